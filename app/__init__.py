@@ -1,0 +1,1 @@
+"""The Bagshift service. Private, except for `app.main:app`."""

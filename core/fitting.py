@@ -1,0 +1,116 @@
+"""What every method is given, and what it gives back."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from core.alignment import adopt_classes, align
+from core.arrays import Array, Floats, Ints
+from core.bags import Bags, class_indices
+from core.errors import InputError, quote, quote_some
+from core.labels import Label, as_label, count_labels, find_class
+from core.model import Model
+
+ClassWeight: TypeAlias = Literal["balanced"] | dict[Any, float] | None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Labelled bags, with the source in their column order if this is an adaptation."""
+
+    bags: Bags
+    targets: Ints
+    """Each bag's place among `classes`."""
+    classes: tuple[Label, ...]
+    class_weights: Floats
+    """One for each class; their mean over the bags is 1."""
+    source: Model | None = None
+    unlabelled: Bags | None = None
+
+    @property
+    def signs(self) -> Floats:
+        """±1 for each bag and each row of a model's weights."""
+        rows = np.arange(len(self.classes))[1 if len(self.classes) == 2 else 0 :]
+        return np.where(self.targets[:, None] == rows, 1.0, -1.0)
+
+    @property
+    def bag_weights(self) -> Floats:
+        return self.class_weights[self.targets]
+
+    def take(self, indices: Array) -> "Problem":
+        """The same problem on some of its labelled bags."""
+        return Problem(
+            self.bags.take(indices),
+            self.targets[indices],
+            self.classes,
+            self.class_weights,
+            self.source,
+            self.unlabelled,
+        )
+
+
+@dataclass
+class Fit:
+    """A method's model, in the problem's column order, and what it has to say about it."""
+
+    model: Model
+    params: dict[str, Any]
+    """The parameters used, given or chosen."""
+    converged: bool = True
+    warnings: list[str] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
+    """The method's own entries of the report, as JSON values."""
+    held_out: Floats | None = None
+    """Out-of-fold scores, bags × rows of weights, for calibration; None if no folds can be made."""
+
+
+def pose(bags: Bags, source: Model | None = None, class_weight: ClassWeight = None) -> Problem:
+    """Split off the unlabelled bags, and settle the classes, their weights and the features."""
+    classes = settle_classes(bags, source)
+    if source is not None:
+        source, bags = align(adopt_classes(source, bags), bags, "the source")
+    targets = class_indices(bags, classes, "the source")
+    known = targets >= 0
+    weights = class_weights(class_weight, classes, targets[known])
+    unlabelled = None if known.all() else bags.take(~known)
+    return Problem(bags.take(known), targets[known], classes, weights, source, unlabelled)
+
+
+def settle_classes(bags: Bags, source: Model | None) -> tuple[Label, ...]:
+    """Return the classes that a fit on these bags will have. It reads the labels alone."""
+    found = tuple(count_labels(bags.labels or ()))
+    if not found:
+        raise InputError(f"none of the {len(bags)} bags has a label", "no_labelled_bags")
+    if source is not None:
+        return adopt_classes(source, bags).classes
+    if len(found) == 1:
+        cause = f"every labelled bag is {quote(found[0])}, but training needs two classes or more"
+        raise InputError(cause, "one_class")
+    return found
+
+
+def class_weights(given: ClassWeight, classes: tuple[Label, ...], targets: Ints) -> Floats:
+    """Turn a `class_weight` parameter into one weight for each class."""
+    weights = np.ones(len(classes))
+    if isinstance(given, dict):
+        for label, weight in given.items():
+            if not 0 < weight < np.inf:
+                raise InputError(f"class_weight: {quote(label)} needs a positive weight")
+            weights[place_of_class(label, classes, "class_weight")] = weight
+    elif given == "balanced":
+        weights /= np.maximum(np.bincount(targets, minlength=len(classes)), 1)
+    elif given is not None:
+        raise InputError(f"class_weight: expected 'balanced' or a mapping, got {quote(given)}")
+    weights /= weights[targets].mean()
+    return weights
+
+
+def place_of_class(value: object, classes: tuple[Label, ...], parameter: str) -> int:
+    """Find the class that a parameter names."""
+    label = as_label(value)
+    place = None if label is None else find_class(label, classes)
+    if place is None:
+        cause = f"{quote(value)} is not among the classes, {quote_some(classes)}"
+        raise InputError(f"{parameter}: {cause}", "unknown_label")
+    return place

@@ -1,0 +1,79 @@
+"""The optional parts of a `Model`.
+
+A part is a dataclass of numbers, arrays and tuples of text, and is exported field by field. A
+field marked `per_feature()` has the features on its last axis, and follows their order.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from core.arrays import Floats
+from core.errors import InputError
+
+
+def per_feature() -> Any:
+    return field(metadata={"per_feature": True})
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Probabilities are softmax(`scale` · scores), so the top score is the most probable class.
+
+    With two classes the second has probability sigmoid(2 · `scale` · g + `shift`). `shift` is zero
+    unless a threshold was folded into the intercept, and then undoes that move.
+    """
+
+    scale: float
+    shift: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not self.scale > 0:
+            raise InputError(f"calibration: the scale must be positive, got {self.scale}")
+
+    def probabilities(self, scores: Floats) -> Floats:
+        logits = self.scale * scores
+        logits[:, -1] += self.shift
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        odds /= odds.sum(axis=1, keepdims=True)
+        return odds
+
+
+@dataclass(frozen=True, eq=False)
+class TaskTerms:
+    """What each task adds to the shared weights, mean weights and intercept (tasks first)."""
+
+    names: tuple[str, ...]
+    weights: Floats
+    intercept: Floats
+    mean_weights: Floats = per_feature()
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """D-SVM's dictionary B (pooled features × atoms) and α (binary tasks × atoms).
+
+    It is a record of the fit, in the fit's own feature order; scoring does not use it.
+    """
+
+    atoms: Floats
+    alpha: Floats
+    floor: float
+
+
+@dataclass(frozen=True, eq=False)
+class DriftReference:
+    """Summary statistics of the bags that a model was fitted on."""
+
+    n_bags: float
+    mean: Floats = per_feature()
+    variance: Floats = per_feature()
+
+
+PARTS: dict[str, type] = {
+    "calibration": Calibration,
+    "tasks": TaskTerms,
+    "covariance": Covariance,
+    "drift": DriftReference,
+}
