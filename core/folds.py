@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -55,7 +56,7 @@ def _fingerprints(bags: Bags) -> Iterator[bytes]:
     matrix = bags.instances
     arrays: list[Array] = [matrix.data, matrix.indices] if bags.is_sparse else [matrix]
     bounds = (matrix.indptr[bags.offsets] if bags.is_sparse else bags.offsets).tolist()
-    for start, end in zip(bounds[:-1], bounds[1:], strict=True):
+    for start, end in pairwise(bounds):
         digest = hashlib.sha256()
         for array in arrays:
             digest.update(array[start:end].tobytes())

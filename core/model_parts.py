@@ -1,20 +1,17 @@
 """The optional parts of a `Model`.
 
 A part is a dataclass of numbers, arrays and tuples of text, and is exported field by field. A
-field marked `per_feature()` has the features on its last axis, and follows their order.
+field marked `PER_FEATURE` has the features on its last axis, and follows their order.
 """
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from core.arrays import Floats
 from core.errors import InputError
 
-
-def per_feature() -> Any:
-    return field(metadata={"per_feature": True})
+PER_FEATURE = {"per_feature": True}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +44,7 @@ class TaskTerms:
     names: tuple[str, ...]
     weights: Floats
     intercept: Floats
-    mean_weights: Floats = per_feature()
+    mean_weights: Floats = field(metadata=PER_FEATURE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +64,8 @@ class DriftReference:
     """Summary statistics of the bags that a model was fitted on."""
 
     n_bags: float
-    mean: Floats = per_feature()
-    variance: Floats = per_feature()
+    mean: Floats = field(metadata=PER_FEATURE)
+    variance: Floats = field(metadata=PER_FEATURE)
 
 
 PARTS: dict[str, type] = {
