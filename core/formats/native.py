@@ -1,0 +1,79 @@
+"""NumPy's files: the native `.npz`, and an `.npy` of one bag."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from core.arrays import Array, Matrix, as_real
+from core.errors import InputError, quote_some
+from core.formats.context import Context, Draft
+from core.npy import read_npz
+
+_CSR = ("data", "indices", "indptr", "shape")
+_PER_BAG = ("labels", "ids", "groups", "tasks")
+_KNOWN = {"X", "offsets", "labelled", "coords", "feature_names", "feature_space", "format"}
+
+
+def read_native(path: Path, context: Context) -> Draft:
+    arrays = read_npz(path, context.room)
+    draft = Draft(_instances(arrays), arrays.get("offsets"), coords=arrays.get("coords"))
+    if draft.offsets is not None and draft.offsets.ndim != 1:
+        raise InputError(f"offsets: expected a list, got shape {draft.offsets.shape}")
+    context.check("max_bags", draft.n_bags, "bags")
+    for key in (*_PER_BAG, "feature_names"):
+        setattr(draft, key, arrays.get(key))
+    if "labelled" in arrays and "labels" in arrays:
+        draft.labels = _masked(arrays["labels"], arrays["labelled"])
+    if (space := arrays.get("feature_space")) is not None:
+        if space.size != 1:
+            raise InputError(f"feature_space: expected one name, got {space.size}")
+        draft.feature_space = space.item()
+    if unknown := sorted(set(arrays) - _KNOWN - {*_CSR, *_PER_BAG, "_is_array"}):
+        context.warn(f"the arrays {quote_some(unknown)} were not read")
+    return draft
+
+
+def checked_csr(data: Array, indices: Array, indptr: Array, shape: Array) -> Matrix:
+    """Make a CSR matrix of arrays that may be unsound. `Bags` checks the columns later."""
+    for name, array in zip(_CSR, (data, indices, indptr, shape), strict=True):
+        if array.ndim != 1 or (name != "data" and array.size and array.dtype.kind not in "iu"):
+            kind = "numbers" if name == "data" else "integers"
+            raise InputError(f"{name}: expected a list of {kind}", "invalid_indices")
+    if len(shape) != 2 or shape.min() < 0 or shape.max() >= 2**62:
+        cause = "shape: expected the numbers of rows and of features"
+    elif len(indptr) != int(shape[0]) + 1:
+        cause = f"indptr: {len(indptr)} entries, but {shape[0]} rows need one more than that"
+    elif len(indices) != len(data):
+        cause = f"indices: {len(indices)} entries for {len(data)} values"
+    elif indptr[0] != 0 or indptr[-1] != len(data) or (indptr[1:] < indptr[:-1]).any():
+        cause = f"indptr: it must rise from 0 to {len(data)}, the number of values"
+    elif len(indices) and (indices.min() < 0 or int(indices.max()) >= int(shape[1])):
+        entry = int(((indices < 0) | (indices >= int(shape[1]))).argmax())
+        row = np.searchsorted(indptr, entry, side="right") - 1
+        cause = f"indices: row {row} has index {indices[entry]}, but there are {shape[1]} features"
+    else:
+        return sparse.csr_array((as_real(data, "data"), indices, indptr), shape=shape.tolist())
+    raise InputError(cause, "invalid_indices")
+
+
+def _instances(arrays: dict[str, Array]) -> Matrix:
+    if "X" in arrays:
+        if arrays["X"].ndim != 2:
+            raise InputError(f"X: expected instances × features, got shape {arrays['X'].shape}")
+        return arrays["X"]
+    if all(key in arrays for key in _CSR):
+        if "format" in arrays and arrays["format"].tolist() not in ("csr", b"csr"):
+            raise InputError("format: the sparse matrix is not CSR; save `matrix.tocsr()`")
+        return checked_csr(*(arrays[key] for key in _CSR))
+    raise InputError(
+        "an .npz of bags holds `X`, or `data`, `indices`, `indptr` and `shape`, "
+        f"but this one holds {quote_some(list(arrays)) or 'nothing'}"
+    )
+
+
+def _masked(labels: Array, labelled: Array) -> list[object]:
+    if labelled.size != labels.size or labelled.dtype.kind not in "biu":
+        raise InputError(f"labelled: expected {labels.size} booleans, one for each label")
+    pairs = zip(labels.reshape(-1).tolist(), labelled.reshape(-1).tolist(), strict=True)
+    return [label if known else None for label, known in pairs]
