@@ -1,0 +1,1 @@
+"""The hinge-loss quadratic program that DTC and D-SVM share."""

@@ -1,0 +1,136 @@
+"""A linear hinge-loss SVM with an offset and a cost for each example."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from core.arrays import Array, Floats, Matrix, as_real
+from core.errors import InputError, quote, quote_some
+from core.qp import kernels
+from core.qp.interior import solve_interior
+from core.qp.newton import finish
+from core.qp.problem import MAX_SIDE, HingeProblem, Iterate
+
+Solver: TypeAlias = Literal["auto", "cd", "cvxopt"]
+SOLVERS: tuple[Solver, ...] = get_args(Solver)
+
+MAX_PASSES = 2000
+_FIRST_PASSES = 30
+
+
+@dataclass(frozen=True)
+class HingeSolution:
+    """`objective` is that of the weights, and lies at most `gap` above the optimum."""
+
+    weights: Floats
+    intercept: float
+    dual: Floats
+    objective: float
+    gap: float
+    converged: bool
+
+
+def solve_hinge(
+    features: Matrix,
+    signs: ArrayLike,
+    costs: ArrayLike,
+    *,
+    offsets: ArrayLike | None = None,
+    variances: ArrayLike | None = None,
+    bias: float = 0.0,
+    rows: ArrayLike | None = None,
+    start: ArrayLike | None = None,
+    tol: float = 1e-4,
+    max_iter: int = MAX_PASSES,
+    qp: str = "auto",
+) -> HingeSolution:
+    """Minimise, over dense or CSR examples x_i = `features[rows[i]]`,
+
+        ½·Σ w_j²/variances_j + ½·(b/bias)² + Σ costs_i·max(0, 1 − signs_i·(offsets_i + w·x_i + b))
+
+    until the duality gap is `tol` of the objective. A `bias` or variance of 0 holds that weight
+    at 0. `start` is a dual vector, and `max_iter` limits the passes of coordinate descent.
+    """
+    features = as_features(features)
+    height, width = features.shape
+    rows = np.arange(height) if rows is None else np.ascontiguousarray(rows, np.int64)
+    n = len(rows)
+    if n and not 0 <= rows.min() <= rows.max() < height:
+        raise InputError(f"rows: expected indices below {height}, got {rows.min()} to {rows.max()}")
+    signs = _vector(signs, n)
+    problem = HingeProblem(
+        features,
+        rows,
+        np.zeros(n, np.int64),
+        signs,
+        1 - signs * _vector(0 if offsets is None else offsets, n),
+        _vector(costs, n),
+        np.append(_vector(1 if variances is None else variances, width), bias**2)[None],
+    )
+    found = solve(problem, None if start is None else _vector(start, n), tol, max_iter, qp)
+    weights, intercept = found.weights[0, :-1], float(found.weights[0, -1])
+    gap = max(found.gap, 0.0)
+    return HingeSolution(weights, intercept, found.dual, found.objective, gap, found.within(tol))
+
+
+def solve(
+    problem: HingeProblem,
+    start: Floats | None,
+    tol: float,
+    max_iter: int = MAX_PASSES,
+    qp: str = "auto",
+) -> Iterate:
+    """Solve by coordinate descent, by cvxopt, or (`auto`) by whatever it takes.
+
+    `auto` descends until that has cost as much as a Newton finish is likely to, then runs the
+    finish, and calls cvxopt if even that falls short.
+    """
+    if qp not in SOLVERS:
+        raise InputError(f"qp: expected one of {quote_some(SOLVERS)}, got {quote(qp)}")
+    if qp == "cvxopt":
+        return solve_interior(problem, tol)
+    dual = np.zeros(len(problem.rows)) if start is None else np.clip(start, 0, problem.costs)
+    spent = max_iter if qp == "cd" else min(max_iter, _FIRST_PASSES)
+    found = _descend(problem, dual, tol, spent)
+    while not found.within(tol) and spent < min(max_iter, _passes_for_newton(problem, found.dual)):
+        found = _descend(problem, found.dual, tol, min(spent, max_iter - spent))
+        spent *= 2
+    if qp == "auto" and not found.within(tol):
+        found = finish(problem, found, tol)
+        if not found.within(tol) and min(len(dual), problem.variances.size) <= MAX_SIDE:
+            found = found.merged(solve_interior(problem, tol))
+    return found
+
+
+def as_features(features: Matrix) -> Matrix:
+    """Return a matrix that the kernels can read, which as a rule is the one given."""
+    if not sparse.issparse(features):
+        return as_real(features, "features")
+    if not isinstance(features, sparse.csr_array):
+        features = sparse.csr_array(features)
+    return features if features.dtype in (np.float32, np.float64) else features.astype(np.float64)
+
+
+def _vector(values: ArrayLike, length: int) -> Floats:
+    vector = np.empty(length)
+    vector[:] = values
+    return vector
+
+
+def _descend(problem: HingeProblem, dual: Floats, tol: float, passes: int) -> Iterate:
+    weights = problem.weights_of(dual)
+    terms = (problem.signs, problem.needed, problem.costs, problem.variances)
+    objective, gap = kernels.descend(*problem.examples, *terms, weights, dual, tol, passes)
+    return Iterate(weights, dual, objective, gap)
+
+
+def _passes_for_newton(problem: HingeProblem, dual: Array) -> float:
+    """Estimate the cost of a Newton finish from counts alone, so that results never vary."""
+    n_free = np.count_nonzero((dual > 0) & (dual < problem.costs))
+    side, length = min(n_free, problem.variances.size), problem.row_length
+    speed = 16 if isinstance(problem.features, np.ndarray) else 1
+    step = 2e5 + n_free * length * (4 + side / speed) + side**3 / 50
+    return float(10 * (1 + step / (len(dual) * (length + 30))))

@@ -1,0 +1,206 @@
+"""The compiled loops of the hinge QP.
+
+One body serves dense and sparse rows: with an empty `indptr`, `data` is dense. Weights and their
+variances have one row for each block, and the intercept in the last column. Every example uses
+block 0, and also the block that `blocks` gives it, if that is another.
+"""
+
+import numba
+import numpy as np
+
+from core.arrays import Array, Floats, Ints
+from core.compiled import kernel, read_only, writable
+
+_INDICES, _VECTOR = read_only("int64", 1), read_only("float64", 1)
+_EXAMPLES = [
+    (read_only(f, 1), read_only("uint32", 1), _INDICES, _INDICES, _INDICES, _VECTOR)
+    for f in ("float32", "float64")
+]
+_SUMS_IN_ANY_ORDER = {"reassoc", "contract"}
+_GAP_SHRINKAGE = 0.05
+"""Between two passes over all examples, the active ones' gap has to fall to this share."""
+
+
+@kernel(fastmath=_SUMS_IN_ANY_ORDER, inline="always")
+def _dot(data: Array, indices: Array, indptr: Ints, row: int, w: Floats, block: int) -> float:
+    width = w.shape[1] - 1
+    total: float = w[block, width]
+    if len(indptr):
+        for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            total += data[k] * w[block, indices[k]]
+    else:
+        first = np.uint64(row * width)
+        for j in range(width):
+            total += data[first + np.uint64(j)] * w[block, j]
+    return total
+
+
+@kernel(fastmath=_SUMS_IN_ANY_ORDER, inline="always")
+def _square(data: Array, indices: Array, indptr: Ints, row: int, v: Floats, block: int) -> float:
+    width = v.shape[1] - 1
+    total: float = v[block, width]
+    if len(indptr):
+        for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            total += v[block, indices[k]] * data[k] * data[k]
+    else:
+        first = np.uint64(row * width)
+        for j in range(width):
+            total += v[block, j] * data[first + np.uint64(j)] * data[first + np.uint64(j)]
+    return total
+
+
+@kernel(fastmath=_SUMS_IN_ANY_ORDER, inline="always")
+def _add(
+    data: Array, indices: Array, indptr: Ints, row: int, step: float, v: Floats, w: Floats, b: int
+) -> None:
+    width = w.shape[1] - 1
+    w[b, width] += step * v[b, width]
+    if len(indptr):
+        for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            w[b, indices[k]] += step * v[b, indices[k]] * data[k]
+    else:
+        first = np.uint64(row * width)
+        for j in range(width):
+            w[b, j] += step * v[b, j] * data[first + np.uint64(j)]
+
+
+@kernel([(*e, read_only("float64", 2)) for e in _EXAMPLES], fastmath=_SUMS_IN_ANY_ORDER)
+def margins(
+    data: Array, indices: Array, indptr: Ints, rows: Ints, blocks: Ints, signs: Floats, w: Floats
+) -> Floats:
+    """Return sign_i · (w · x_i + b) for each example."""
+    found = np.empty(len(rows))
+    for i in range(len(rows)):
+        score = _dot(data, indices, indptr, rows[i], w, 0)
+        if blocks[i]:
+            score += _dot(data, indices, indptr, rows[i], w, blocks[i])
+        found[i] = signs[i] * score
+    return found
+
+
+@kernel([(*e, read_only("float64", 2)) for e in _EXAMPLES], fastmath=_SUMS_IN_ANY_ORDER)
+def combine(
+    data: Array, indices: Array, indptr: Ints, rows: Ints, blocks: Ints, shares: Floats, v: Floats
+) -> Floats:
+    """Return variances · Σ shares_i · (x_i, 1)."""
+    w = np.zeros(v.shape)
+    for i in range(len(rows)):
+        if shares[i]:
+            _add(data, indices, indptr, rows[i], shares[i], v, w, 0)
+            if blocks[i]:
+                _add(data, indices, indptr, rows[i], shares[i], v, w, blocks[i])
+    return w
+
+
+@kernel(inline="always")
+def _shuffle(order: Ints, count: int, state: np.uint64) -> np.uint64:
+    """Shuffle the head of `order` with a generator of its own, so that threads do not interact."""
+    for k in range(count - 1, 0, -1):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = ((state >> np.uint64(32)) * np.uint64(k + 1)) >> np.uint64(32)
+        order[k], order[other] = order[other], order[k]
+    return state
+
+
+_STATE = (read_only("float64", 2), writable("float64", 2), writable("float64", 1))
+
+
+@kernel(
+    [(*e, _VECTOR, _VECTOR, *_STATE, numba.float64, numba.float64) for e in _EXAMPLES],
+    fastmath=_SUMS_IN_ANY_ORDER,
+)
+def descend(
+    data: Array,
+    indices: Array,
+    indptr: Ints,
+    rows: Ints,
+    blocks: Ints,
+    signs: Floats,
+    needed: Floats,
+    costs: Floats,
+    v: Floats,
+    w: Floats,
+    dual: Floats,
+    tol: float,
+    most_passes: float,
+) -> tuple[float, float]:
+    """Improve `dual` and its weights `w` in place; return the objective and the duality gap.
+
+    A pass over all examples measures the gap. Coordinate steps then go to the active ones only:
+    those that violate their bound, lie between the bounds, or are close to the margin.
+    """
+    n = len(rows)
+    active, curvature = np.empty(n, np.int64), np.full(n, -1.0)
+    state, visits = np.uint64(n), 0
+    while True:
+        lacking = needed - margins(data, indices, indptr, rows, blocks, signs, w)
+        objective, gap, reach = 0.0, 0.0, 0.0
+        for i in range(n):
+            loss = costs[i] * max(lacking[i], 0.0)
+            objective += loss + 0.5 * dual[i] * (needed[i] - lacking[i])
+            gap += loss - dual[i] * lacking[i]
+            if dual[i] < costs[i] if lacking[i] > 0 else dual[i] > 0:
+                reach = max(reach, abs(lacking[i]))
+        visits += n
+        if not gap > tol * objective or visits > most_passes * n:
+            return objective, gap
+        count = 0
+        for i in range(n):
+            if abs(lacking[i]) <= reach:
+                active[count] = i
+                count += 1
+        goal = max(0.5 * tol * (objective - gap), _GAP_SHRINKAGE * min(gap, objective))
+        patience = min(visits + 10 * n, most_passes * n)
+        while gap > goal and visits <= patience:
+            state = _shuffle(active, count, state)
+            visits += count
+            kept, gap, worst = 0, 0.0, 0.0
+            for i in active[:count]:
+                row, block = rows[i], blocks[i]
+                score = _dot(data, indices, indptr, row, w, 0)
+                if block:
+                    score += _dot(data, indices, indptr, row, w, block)
+                lack = needed[i] - signs[i] * score
+                bound = costs[i] if lack > 0 else 0.0
+                if dual[i] != bound:
+                    gap += (bound - dual[i]) * lack
+                    worst = max(worst, abs(lack))
+                    if curvature[i] < 0:
+                        curvature[i] = _square(data, indices, indptr, row, v, 0)
+                        if block:
+                            curvature[i] += _square(data, indices, indptr, row, v, block)
+                    if abs(lack) < abs(bound - dual[i]) * curvature[i]:
+                        bound = dual[i] + lack / curvature[i]
+                    step, dual[i] = (bound - dual[i]) * signs[i], bound
+                    _add(data, indices, indptr, row, step, v, w, 0)
+                    if block:
+                        _add(data, indices, indptr, row, step, v, w, block)
+                elif abs(lack) > 0.5 * reach:
+                    continue
+                active[kept] = i
+                kept += 1
+            count, reach = kept, worst
+
+
+@kernel([(*[_VECTOR] * 3, *[numba.float64] * 3)], fastmath=_SUMS_IN_ANY_ORDER)
+def best_step(
+    unclipped: Floats, rates: Floats, costs: Floats, sigma: float, slope: float, bend: float
+) -> float:
+    """Return the root in t > 0 of slope + t·bend − Σ rates_i · clip(unclipped_i − t·σ·rates_i).
+
+    The function rises and is piecewise linear, so Newton's method in a bracket ends on its root.
+    """
+    low, high, step = 0.0, np.inf, 1.0
+    for _ in range(60):
+        value, rise = slope + step * bend, bend
+        for i in range(len(rates)):
+            moved = unclipped[i] - step * sigma * rates[i]
+            value -= rates[i] * min(max(moved, 0.0), costs[i])
+            rise += sigma * rates[i] * rates[i] if 0 < moved < costs[i] else 0.0
+        if abs(value) <= 1e-6 * step * rise or not rise > 0:
+            break
+        low, high = (low, step) if value > 0 else (step, high)
+        step -= value / rise
+        if not low < step < high:
+            step = 0.5 * (low + high)
+    return step

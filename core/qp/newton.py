@@ -1,0 +1,56 @@
+"""The finish for problems on which coordinate descent stalls: proximal steps, solved by Newton.
+
+Holding the dual vector near an anchor with ‖a − anchor‖² / 2σ rounds off each hinge's corner.
+The primal is then piecewise quadratic, with a = clip(anchor + σ·(needed − Zw), 0, costs), and its
+Hessian involves only the examples strictly between their bounds. Moving the anchor to the result
+and raising σ leads to the solution of the QP itself, whatever its condition number.
+"""
+
+import numpy as np
+
+from core.arrays import Floats
+from core.qp import kernels
+from core.qp.problem import HingeProblem, Iterate
+
+_MAX_ANCHORS = 30
+_MAX_STEPS = 30
+_SIGMA_START = 3.0
+_SIGMA_GROWTH = 5.0
+
+
+def finish(problem: HingeProblem, start: Iterate, tol: float) -> Iterate:
+    """Go on from `start` until the relative gap is `tol`, or rounding allows no better."""
+    best, weights, dual = start, start.weights, start.dual
+    sigma = _SIGMA_START * float(np.mean(dual[dual > 0] if dual.any() else problem.costs))
+    for _ in range(_MAX_ANCHORS):
+        try:
+            weights, dual = _proximal_step(problem, weights, dual, sigma)
+        except np.linalg.LinAlgError:
+            break
+        best = best.merged(problem.judge(weights, dual))
+        if best.within(tol):
+            break
+        sigma *= _SIGMA_GROWTH
+    return best
+
+
+def _proximal_step(
+    problem: HingeProblem, weights: Floats, anchor: Floats, sigma: float
+) -> tuple[Floats, Floats]:
+    unclipped = anchor + sigma * (problem.needed - problem.margins(weights))
+    for step in range(_MAX_STEPS):
+        dual = np.minimum(np.maximum(unclipped, 0), problem.costs)
+        direction = problem.weights_of(dual) - weights
+        moved = dual - anchor
+        if step and problem.inner(direction, direction) <= 0.1 * (moved @ moved) / sigma:
+            break
+        free = problem.take(np.flatnonzero(dual == unclipped))
+        if len(free.rows):
+            solve = free.shifted_solver(np.full(len(free.rows), 1 / sigma))
+            direction -= free.weights_of(solve(free.margins(direction)))
+        rates = problem.margins(direction)
+        slope, bend = problem.inner(weights, direction), problem.inner(direction, direction)
+        length = kernels.best_step(unclipped, rates, problem.costs, sigma, slope, bend)
+        weights = weights + length * direction
+        unclipped -= length * sigma * rates
+    return weights, dual
