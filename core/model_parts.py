@@ -61,11 +61,32 @@ class Covariance:
 
 @dataclass(frozen=True, eq=False)
 class DriftReference:
-    """Summary statistics of the bags that a model was fitted on."""
+    """Summary statistics of the bags that a model was fitted on; `core.drift` explains them.
+
+    Each array has two rows: one for the bags' levels and one for their spreads.
+    """
 
     n_bags: float
+    n_groups: float
+    """The effective number: (Σ sizes)² / Σ sizes²."""
+    freedom: float
+    """How many independent features would vary as these do together."""
+    kurtosis: float
+    """How much more than that a single bag's squared distance varies, relative to its mean."""
     mean: Floats = field(metadata=PER_FEATURE)
     variance: Floats = field(metadata=PER_FEATURE)
+    group_share: Floats = field(metadata=PER_FEATURE)
+    """The share of the variance that lies between groups."""
+
+    def __post_init__(self) -> None:
+        arrays = (self.mean, self.variance, self.group_share)
+        if any(np.shape(array) != (2, *np.shape(self.mean)[-1:]) for array in arrays):
+            raise InputError("drift: expected arrays of two rows", "invalid_model")
+        counts_fit = min(self.n_bags, self.n_groups, self.freedom) >= 1
+        if not (
+            counts_fit and min(self.kurtosis, self.variance.min(), self.group_share.min()) >= 0
+        ):
+            raise InputError("drift: a count or a variance is out of range", "invalid_model")
 
 
 PARTS: dict[str, type] = {
