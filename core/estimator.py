@@ -4,14 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from core.alignment import align_model
+from core.alignment import adopt_classes, align, align_model
 from core.arrays import Array, Floats
-from core.bags import as_bags
+from core.bags import as_bags, class_indices
+from core.calibration import calibrate, recall_class
+from core.drift import summarise
+from core.errors import InputError
 from core.fitting import ClassWeight, Fit, Problem, pose
-from core.model import Model, class_array, replace
+from core.model import Model, class_array, class_scores, replace
+from core.parameters import check_count
 from core.progress import Callback, Progress
 
 
@@ -37,24 +42,27 @@ class BagEstimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
         `callback(fraction, stage, objective)` follows the fit, and stops it by returning True.
         """
-        bags = as_bags(bags, y)
-        source: Model | None = getattr(self, "source", None)
+        check_count("random_state", self.random_state, 0)
+        bags, source = as_bags(bags, y), getattr(self, "source", None)
+        if source is not None and not isinstance(source, Model):
+            cause = f"expected a Model, such as an estimator's model_, got {type(source).__name__}"
+            raise InputError(f"source: {cause}", "invalid_parameter")
         problem = pose(bags, source, self.class_weight)
-        fit = self._solve(problem, Progress(callback))
-        known = problem.source or fit.model
-        imputed = problem.bags.imputed
-        model = replace(
-            fit.model,
-            feature_names=known.feature_names or bags.feature_names,
-            feature_space=known.feature_space or bags.feature_space,
-            medians=imputed.medians if imputed else known.medians,
+        positive = recall_class(self.min_recall, self.positive_label, problem.classes)
+        progress = Progress(callback)
+        fit = self._solve(problem, progress)
+        model, entries, warnings = calibrate(
+            _described(fit.model, problem), problem, fit.held_out, self.min_recall, positive
         )
+        model = replace(model, drift=summarise(*align(model, bags)))
+        progress.update(1.0)
         self.model_ = align_model(model, source.feature_names if source else None, None)
         self.report_ = {
-            "params": fit.params,
+            "params": fit.params | self._shared_params(problem, positive),
             "converged": fit.converged,
-            "warnings": fit.warnings,
+            "warnings": fit.warnings + warnings,
             **fit.details,
+            **entries,
         }
         self.classes_ = class_array(self.model_.classes)
         self.n_features_in_ = bags.n_features
@@ -72,6 +80,42 @@ class BagEstimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """Return the probability of each class for each bag."""
         return self._fitted().predict_proba(bags)
 
+    def score(
+        self, bags: Any, y: Iterable[object] | None = None, sample_weight: Any = None
+    ) -> float:
+        """Return the accuracy on the labelled bags; without `y`, `Bags` give their own labels."""
+        bags = as_bags(bags, y)
+        if not (known := bags.labelled).any():
+            raise InputError(f"none of the {len(bags)} bags has a label", "no_labelled_bags")
+        model, bags = align(adopt_classes(self._fitted(), bags, "the model"), bags)
+        right = class_scores(model, bags).argmax(axis=1) == class_indices(bags, model.classes)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(np.average(right[known], weights=weights))
+
+    def _shared_params(self, problem: Problem, positive: int | None) -> dict[str, Any]:
+        """Those of the parameters that all methods take which were set, as JSON values."""
+        params: dict[str, Any] = {}
+        if isinstance(self.class_weight, dict):
+            weights = self.class_weight.items()
+            params["class_weight"] = {str(label): float(weight) for label, weight in weights}
+        elif self.class_weight is not None:
+            params["class_weight"] = self.class_weight
+        if self.min_recall is not None and positive is not None:
+            params["min_recall"] = float(self.min_recall)
+            params["positive_label"] = problem.classes[positive]
+        return params
+
     def _fitted(self) -> Model:
         check_is_fitted(self)
         return self.model_
+
+
+def _described(model: Model, problem: Problem) -> Model:
+    """Give a model the names and medians of its source, or else those of its bags."""
+    known, bags = problem.source or model, problem.bags
+    return replace(
+        model,
+        feature_names=known.feature_names or bags.feature_names,
+        feature_space=known.feature_space or bags.feature_space,
+        medians=bags.imputed.medians if bags.imputed else known.medians,
+    )

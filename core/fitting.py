@@ -11,6 +11,7 @@ from core.bags import Bags, class_indices
 from core.errors import InputError, quote, quote_some
 from core.labels import Label, as_label, count_labels, find_class
 from core.model import Model
+from core.parameters import check_number
 
 ClassWeight: TypeAlias = Literal["balanced"] | dict[Any, float] | None
 
@@ -62,7 +63,10 @@ class Fit:
     details: dict[str, Any] = field(default_factory=dict)
     """The method's own entries of the report, as JSON values."""
     held_out: Floats | None = None
-    """Out-of-fold scores, bags × rows of weights, for calibration; None if no folds can be made."""
+    """Out-of-fold scores, bags × rows of weights, for calibration.
+
+    A bag that no fold scored has a row of NaN. None means that no folds can be made.
+    """
 
 
 def pose(bags: Bags, source: Model | None = None, class_weight: ClassWeight = None) -> Problem:
@@ -95,13 +99,13 @@ def class_weights(given: ClassWeight, classes: tuple[Label, ...], targets: Ints)
     weights = np.ones(len(classes))
     if isinstance(given, dict):
         for label, weight in given.items():
-            if not 0 < weight < np.inf:
-                raise InputError(f"class_weight: {quote(label)} needs a positive weight")
+            check_number(f"class_weight of {quote(label)}", 0 if weight is None else weight)
             weights[place_of_class(label, classes, "class_weight")] = weight
-    elif given == "balanced":
+    elif isinstance(given, str) and given == "balanced":
         weights /= np.maximum(np.bincount(targets, minlength=len(classes)), 1)
     elif given is not None:
-        raise InputError(f"class_weight: expected 'balanced' or a mapping, got {quote(given)}")
+        cause = f"expected 'balanced' or a mapping, got {quote(given)}"
+        raise InputError(f"class_weight: {cause}", "invalid_parameter")
     weights /= weights[targets].mean()
     return weights
 

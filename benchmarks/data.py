@@ -1,0 +1,118 @@
+"""The five source and target pairs, their published splits, and the SVM peers."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from sklearn.model_selection import StratifiedKFold
+from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.svm import SVC, LinearSVC
+
+from core import Bags, DictionaryClassifier, Model, read_bags
+from core.arrays import Array, Ints, Matrix
+from core.pooling import pool_mean
+
+DEFAULT_DATA = Path("../shared/data")
+BUDGETS = {
+    "news": (10, 40, 200),
+    "reviews": (10, 40, 200),
+    "speech": (20, 50, 200),
+    "digits": (20, 50, 200),
+    "office": (20, 50, 200),
+}
+PAIRS = tuple(BUDGETS)
+SEEDS = range(5)
+_TARGET_WEIGHT = 5.0
+
+
+def load_pair(data: Path, name: str, *, reverse: bool = False) -> tuple[Bags, Bags]:
+    """Return a pair's source and target; `reverse` swaps them, which is for development."""
+    source, target = (read_bags(data / name / f"{side}.npz") for side in ("source", "target"))
+    return (target, source) if reverse else (source, target)
+
+
+def labels_of(bags: Bags) -> Array:
+    return np.array(bags.labels)
+
+
+def accuracy(model: Model, bags: Bags) -> float:
+    return float(np.mean(model.predict(bags) == labels_of(bags)))
+
+
+def budget_split(bags: Bags, budget: int, seed: int) -> tuple[Ints, Ints]:
+    """Draw equally many training bags of each class; all the others are the test."""
+    labels, rng = labels_of(bags), np.random.default_rng(seed)
+    classes = np.unique(labels)
+    drawn = [rng.permutation(np.flatnonzero(labels == label)) for label in classes]
+    train = np.concatenate([members[: budget // len(classes)] for members in drawn])
+    return train, np.setdiff1d(np.arange(len(bags)), train)
+
+
+def paper_splits(bags: Bags, seed: int = 0) -> Iterator[tuple[Ints, Ints]]:
+    """The paper's protocol: each of ten stratified folds trains, and the other nine test."""
+    folds = StratifiedKFold(10, shuffle=True, random_state=seed)
+    return ((one, nine) for nine, one in folds.split(np.zeros(len(bags)), labels_of(bags)))
+
+
+def source_model(data: Path, name: str, *, reverse: bool = False) -> Model:
+    """Train on a pair's whole source with the defaults, or reuse the export of an earlier run."""
+    file = data / name / ("target.npz" if reverse else "source.npz")
+    cached = _cache_folder() / f"{name}-{_fingerprint(file)}.npz"
+    if not cached.exists():
+        unfinished = cached.with_suffix(f".{os.getpid()}.npz")
+        DictionaryClassifier().fit(read_bags(file)).model_.save(unfinished)
+        unfinished.replace(cached)
+    return Model.load(cached)
+
+
+class Peers:
+    """Untuned scikit-learn SVMs on summaries of each bag, which are computed once."""
+
+    def __init__(self, source: Bags, target: Bags) -> None:
+        self._source, self._target = _summaries(source), _summaries(target)
+        self._source_labels, self._labels = labels_of(source), labels_of(target)
+
+    def target_only(self, train: Ints, test: Ints) -> float:
+        """Return the accuracy of an SVM on the labelled target bags alone."""
+        return self._accuracy(self._target[train], self._labels[train], None, test)
+
+    def both_domains(self, train: Ints, test: Ints) -> float:
+        """Return the accuracy of an SVM that also sees the source data, at a lower weight."""
+        stack = sparse.vstack if sparse.issparse(self._source) else np.vstack
+        labels = np.concatenate([self._source_labels, self._labels[train]])
+        weights = np.repeat([1.0, _TARGET_WEIGHT], [len(self._source_labels), len(train)])
+        return self._accuracy(stack([self._source, self._target[train]]), labels, weights, test)
+
+    def _accuracy(self, known: Matrix, labels: Array, weights: Array | None, test: Ints) -> float:
+        svm, tested = LinearSVC(random_state=0), self._target[test]
+        if not sparse.issparse(known):
+            scaler = StandardScaler().fit(known)
+            svm, known, tested = SVC(C=10), scaler.transform(known), scaler.transform(tested)
+        return float(svm.fit(known, labels, weights).score(tested, self._labels[test]))
+
+
+def _summaries(bags: Bags) -> Matrix:
+    means = pool_mean(bags)
+    if bags.is_sparse:
+        # liblinear takes 32-bit indices only.
+        parts = (means.data, means.indices.astype(np.int32), means.indptr.astype(np.int32))
+        return normalize(sparse.csr_array(parts, means.shape))
+    extremes = (
+        fold.reduceat(bags.instances, bags.offsets[:-1]) for fold in (np.maximum, np.minimum)
+    )
+    return np.hstack([means, *extremes])
+
+
+def _cache_folder() -> Path:
+    folder = Path(tempfile.gettempdir()) / f"bagshift-benchmarks-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+def _fingerprint(file: Path) -> str:
+    """Digest the data and the code that trains on it, so that no stale model is measured."""
+    return hashlib.sha256(file.read_bytes() + b"1").hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Learning codewords: source models from scratch, and the domain-transfer dictionary (DTC)."""
