@@ -12,7 +12,8 @@ from core.errors import InputError, quote, quote_some
 from core.qp import kernels
 from core.qp.interior import solve_interior
 from core.qp.newton import finish
-from core.qp.problem import MAX_SIDE, HingeProblem, Iterate
+from core.qp.problem import HingeProblem, Iterate
+from core.qp.systems import MAX_SIDE
 
 Solver: TypeAlias = Literal["auto", "cd", "cvxopt"]
 SOLVERS: tuple[Solver, ...] = get_args(Solver)
@@ -90,6 +91,8 @@ def solve(
     """
     if qp not in SOLVERS:
         raise InputError(f"qp: expected one of {quote_some(SOLVERS)}, got {quote(qp)}")
+    if not problem.costs @ (problem.needed > 0):
+        return Iterate(np.zeros(problem.variances.shape), np.zeros(len(problem.rows)), 0.0, 0.0)
     if qp == "cvxopt":
         return solve_interior(problem, tol)
     dual = np.zeros(len(problem.rows)) if start is None else np.clip(start, 0, problem.costs)
@@ -123,7 +126,8 @@ def _vector(values: ArrayLike, length: int) -> Floats:
 def _descend(problem: HingeProblem, dual: Floats, tol: float, passes: int) -> Iterate:
     weights = problem.weights_of(dual)
     terms = (problem.signs, problem.needed, problem.costs, problem.variances)
-    objective, gap = kernels.descend(*problem.examples, *terms, weights, dual, tol, passes)
+    state = (weights, dual, np.empty(len(dual), np.int64), np.empty((2, len(dual))))
+    objective, gap = kernels.descend(*problem.examples, *terms, *state, tol, passes)
     return Iterate(weights, dual, objective, gap)
 
 

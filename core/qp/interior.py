@@ -7,6 +7,7 @@ import numpy as np
 
 from core.arrays import Floats
 from core.qp.problem import HingeProblem, Iterate
+from core.qp.systems import dual_solver
 
 
 def solve_interior(problem: HingeProblem, tol: float) -> Iterate:
@@ -22,7 +23,7 @@ def solve_interior(problem: HingeProblem, tol: float) -> Iterate:
 
     def factor(scaling: dict[str, Any]) -> Callable[[Any, Any, Any], None]:
         lower, upper = _view(scaling["di"]).reshape(2, n).copy()
-        solve = part.shifted_solver(lower**2 + upper**2)
+        solve = dual_solver(part, lower**2 + upper**2)
 
         def solve_kkt(x: Any, _: Any, z: Any) -> None:
             step, (below, above) = _view(x), _view(z).reshape(2, n)

@@ -5,6 +5,8 @@ variances have one row for each block, and the intercept in the last column. Eve
 block 0, and also the block that `blocks` gives it, if that is another.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 
@@ -16,12 +18,15 @@ _EXAMPLES = [
     (read_only(f, 1), read_only("uint32", 1), _INDICES, _INDICES, _INDICES, _VECTOR)
     for f in ("float32", "float64")
 ]
-_SUMS_IN_ANY_ORDER = {"reassoc", "contract"}
+_TABLE, _OUT_VECTOR, _OUT_TABLE = read_only("float64", 2), *(writable("float64", n) for n in (1, 2))
+# Sums may go in any order, so that they vectorise. The callers allocate, which lets numba leave
+# out its reference counting: that would cost more than a short row's product.
+_FAST: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "_nrt": False}
 _GAP_SHRINKAGE = 0.05
 """Between two passes over all examples, the active ones' gap has to fall to this share."""
 
 
-@kernel(fastmath=_SUMS_IN_ANY_ORDER, inline="always")
+@kernel(forceinline=True, **_FAST)
 def _dot(data: Array, indices: Array, indptr: Ints, row: int, w: Floats, block: int) -> float:
     width = w.shape[1] - 1
     total: float = w[block, width]
@@ -35,7 +40,7 @@ def _dot(data: Array, indices: Array, indptr: Ints, row: int, w: Floats, block: 
     return total
 
 
-@kernel(fastmath=_SUMS_IN_ANY_ORDER, inline="always")
+@kernel(forceinline=True, **_FAST)
 def _square(data: Array, indices: Array, indptr: Ints, row: int, v: Floats, block: int) -> float:
     width = v.shape[1] - 1
     total: float = v[block, width]
@@ -49,7 +54,7 @@ def _square(data: Array, indices: Array, indptr: Ints, row: int, v: Floats, bloc
     return total
 
 
-@kernel(fastmath=_SUMS_IN_ANY_ORDER, inline="always")
+@kernel(forceinline=True, **_FAST)
 def _add(
     data: Array, indices: Array, indptr: Ints, row: int, step: float, v: Floats, w: Floats, b: int
 ) -> None:
@@ -64,35 +69,45 @@ def _add(
             w[b, j] += step * v[b, j] * data[first + np.uint64(j)]
 
 
-@kernel([(*e, read_only("float64", 2)) for e in _EXAMPLES], fastmath=_SUMS_IN_ANY_ORDER)
+@kernel([(*e, _TABLE, _OUT_VECTOR) for e in _EXAMPLES], **_FAST)
 def margins(
-    data: Array, indices: Array, indptr: Ints, rows: Ints, blocks: Ints, signs: Floats, w: Floats
-) -> Floats:
-    """Return sign_i · (w · x_i + b) for each example."""
-    found = np.empty(len(rows))
+    data: Array,
+    indices: Array,
+    indptr: Ints,
+    rows: Ints,
+    blocks: Ints,
+    signs: Floats,
+    w: Floats,
+    found: Floats,
+) -> None:
+    """Write sign_i · (w · x_i + b) into `found`."""
     for i in range(len(rows)):
         score = _dot(data, indices, indptr, rows[i], w, 0)
         if blocks[i]:
             score += _dot(data, indices, indptr, rows[i], w, blocks[i])
         found[i] = signs[i] * score
-    return found
 
 
-@kernel([(*e, read_only("float64", 2)) for e in _EXAMPLES], fastmath=_SUMS_IN_ANY_ORDER)
+@kernel([(*e, _TABLE, _OUT_TABLE) for e in _EXAMPLES], **_FAST)
 def combine(
-    data: Array, indices: Array, indptr: Ints, rows: Ints, blocks: Ints, shares: Floats, v: Floats
-) -> Floats:
-    """Return variances · Σ shares_i · (x_i, 1)."""
-    w = np.zeros(v.shape)
+    data: Array,
+    indices: Array,
+    indptr: Ints,
+    rows: Ints,
+    blocks: Ints,
+    shares: Floats,
+    v: Floats,
+    w: Floats,
+) -> None:
+    """Add v · Σ shares_i · (x_i, 1) to `w`."""
     for i in range(len(rows)):
         if shares[i]:
             _add(data, indices, indptr, rows[i], shares[i], v, w, 0)
             if blocks[i]:
                 _add(data, indices, indptr, rows[i], shares[i], v, w, blocks[i])
-    return w
 
 
-@kernel(inline="always")
+@kernel(forceinline=True, **_FAST)
 def _shuffle(order: Ints, count: int, state: np.uint64) -> np.uint64:
     """Shuffle the head of `order` with a generator of its own, so that threads do not interact."""
     for k in range(count - 1, 0, -1):
@@ -102,12 +117,12 @@ def _shuffle(order: Ints, count: int, state: np.uint64) -> np.uint64:
     return state
 
 
-_STATE = (read_only("float64", 2), writable("float64", 2), writable("float64", 1))
+_STATE = (_TABLE, _OUT_TABLE, _OUT_VECTOR, writable("int64", 1), _OUT_TABLE)
 
 
 @kernel(
     [(*e, _VECTOR, _VECTOR, *_STATE, numba.float64, numba.float64) for e in _EXAMPLES],
-    fastmath=_SUMS_IN_ANY_ORDER,
+    **_FAST,
 )
 def descend(
     data: Array,
@@ -121,6 +136,8 @@ def descend(
     v: Floats,
     w: Floats,
     dual: Floats,
+    active: Ints,
+    scratch: Floats,
     tol: float,
     most_passes: float,
 ) -> tuple[float, float]:
@@ -130,12 +147,14 @@ def descend(
     those that violate their bound, lie between the bounds, or are close to the margin.
     """
     n = len(rows)
-    active, curvature = np.empty(n, np.int64), np.full(n, -1.0)
+    lacking, curvature = scratch[0], scratch[1]
+    curvature.fill(-1)
     state, visits = np.uint64(n), 0
     while True:
-        lacking = needed - margins(data, indices, indptr, rows, blocks, signs, w)
+        margins(data, indices, indptr, rows, blocks, signs, w, lacking)
         objective, gap, reach = 0.0, 0.0, 0.0
         for i in range(n):
+            lacking[i] = needed[i] - lacking[i]
             loss = costs[i] * max(lacking[i], 0.0)
             objective += loss + 0.5 * dual[i] * (needed[i] - lacking[i])
             gap += loss - dual[i] * lacking[i]
@@ -182,7 +201,7 @@ def descend(
             count, reach = kept, worst
 
 
-@kernel([(*[_VECTOR] * 3, *[numba.float64] * 3)], fastmath=_SUMS_IN_ANY_ORDER)
+@kernel([(*[_VECTOR] * 3, *[numba.float64] * 3)], **_FAST)
 def best_step(
     unclipped: Floats, rates: Floats, costs: Floats, sigma: float, slope: float, bend: float
 ) -> float:

@@ -11,11 +11,13 @@ import numpy as np
 from core.arrays import Floats
 from core.qp import kernels
 from core.qp.problem import HingeProblem, Iterate
+from core.qp.systems import solve_primal
 
 _MAX_ANCHORS = 30
 _MAX_STEPS = 30
-_SIGMA_START = 3.0
-_SIGMA_GROWTH = 5.0
+_SLACK = 1.0
+_SIGMA_START = 10.0
+_SIGMA_GROWTH = 4.0
 
 
 def finish(problem: HingeProblem, start: Iterate, tol: float) -> Iterate:
@@ -42,12 +44,9 @@ def _proximal_step(
         dual = np.minimum(np.maximum(unclipped, 0), problem.costs)
         direction = problem.weights_of(dual) - weights
         moved = dual - anchor
-        if step and problem.inner(direction, direction) <= 0.1 * (moved @ moved) / sigma:
+        if step and problem.inner(direction, direction) <= _SLACK * (moved @ moved) / sigma:
             break
-        free = problem.take(np.flatnonzero(dual == unclipped))
-        if len(free.rows):
-            solve = free.shifted_solver(np.full(len(free.rows), 1 / sigma))
-            direction -= free.weights_of(solve(free.margins(direction)))
+        direction = solve_primal(problem.take(np.flatnonzero(dual == unclipped)), sigma, direction)
         rates = problem.margins(direction)
         slope, bend = problem.inner(weights, direction), problem.inner(direction, direction)
         length = kernels.best_step(unclipped, rates, problem.costs, sigma, slope, bend)
