@@ -1,16 +1,22 @@
 """What the readers share while one file is read, and the unchecked bags that they return."""
 
+import errno
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import IO, Any, TypeAlias
 
 from core.arrays import Array, Matrix
 from core.errors import MAX_PROBLEMS, BagshiftError, InputError, LimitError
 from core.formats.options import Limits, ReadOptions
 from core.model import Model
 
-_NO_ROOM = {"ENOSPC", "EDQUOT", "EMFILE", "ENFILE", "EFBIG", "EROFS", "EACCES"}
+File: TypeAlias = IO[bytes]
+"""An open file that can seek."""
+
+_FREELY_UNPACKED = 256 << 20
+_MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.EROFS, errno.EACCES}
 
 
 @dataclass
@@ -39,9 +45,15 @@ class Context:
     options: ReadOptions
     limits: Limits
     model: Model | None = None
+    labels: File | None = None
+    """The table of labels, where one came beside the file."""
+    is_bag: bool = False
+    """Whether the file is one of several, each of them a bag."""
     details: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    unpacked: int = 0
+    problems: dict[str, str] = field(default_factory=dict)
+    """The code of each problem found so far."""
+    spent: Counter[str] = field(default_factory=Counter)
 
     @property
     def accepts_missing(self) -> bool:
@@ -53,39 +65,63 @@ class Context:
         """The number of features that the user or the model expects."""
         return self.options.n_features or (self.model.n_features if self.model else None)
 
-    @property
-    def room(self) -> int:
-        """How many more bytes may be unpacked."""
-        return self.limits.max_unpacked_bytes - self.unpacked
+    def inner(self, **changes: Any) -> "Context":
+        """Return a context for a file within this one; the two share what they may unpack."""
+        return replace(self, details={}, warnings=[], problems={}, **changes)
 
     def warn(self, message: str) -> None:
         if message not in self.warnings and len(self.warnings) < MAX_PROBLEMS:
             self.warnings.append(message)
+
+    def report(self, problem: str, code: str = "invalid_input") -> None:
+        """Note a problem and read on, so that the user hears of them all at once."""
+        self.problems[problem] = code
+        if len(self.problems) >= MAX_PROBLEMS:
+            self.raise_problems()
+
+    def raise_problems(self) -> None:
+        if self.problems:
+            raise InputError(list(self.problems), next(iter(self.problems.values())))
+
+    @contextmanager
+    def part(self, name: str) -> Iterator[None]:
+        """Report the faults of one part of the input under its name, and read on."""
+        prefix = f"{name}: " if name else ""
+        try:
+            yield
+        except LimitError as error:
+            raise LimitError([prefix + problem for problem in error.problems]) from None
+        except InputError as error:
+            for problem in error.problems:
+                self.report(prefix + problem, error.code)
 
     def check(self, limit: str, amount: int, what: str) -> None:
         """Refuse an amount that is above the limit of that name."""
         if amount > (most := getattr(self.limits, limit)):
             raise LimitError(f"{what}: {amount:,}, but the limit {limit} is {most:,}")
 
-    def spend(self, n_bytes: int) -> None:
-        """Count bytes that are about to be unpacked."""
-        self.unpacked += n_bytes
-        self.check("max_unpacked_bytes", self.unpacked, "bytes unpacked")
+    def spend(self, unpacked: int, packed: int) -> None:
+        """Count bytes that are about to be unpacked, and the bytes that they come from."""
+        self.spent.update(unpacked=unpacked, packed=packed)
+        total = self.spent["unpacked"]
+        self.check("max_unpacked_bytes", total, "bytes unpacked")
+        if total > _FREELY_UNPACKED:
+            ratio = total // max(1, self.spent["packed"])
+            self.check("max_unpack_ratio", ratio, "bytes unpacked for each byte of the file")
 
 
 @contextmanager
 def parsing(kind: str) -> Iterator[None]:
     """Report whatever a parser raises as damage to the file; the machine's own faults pass."""
-    import errno
-
     try:
         yield
-    except BagshiftError:
+    except (BagshiftError, KeyboardInterrupt, SystemExit):
         raise
-    except MemoryError:
-        raise LimitError(f"the {kind} file needs more memory than there is") from None
-    except Exception as error:
-        if isinstance(error, OSError) and errno.errorcode.get(error.errno or 0) in _NO_ROOM:
+    except BaseException as error:  # A panic in a parser written in Rust is not an Exception.
+        number = error.errno if isinstance(error, OSError) else None
+        if number in _MACHINE_FAULTS:
             raise
+        if isinstance(error, MemoryError) or number == errno.ENOMEM:
+            raise LimitError(f"the {kind} file needs more memory than there is") from None
         cause = ascii(str(error)[:200] or type(error).__name__)[1:-1]
-        raise InputError(f"not a sound {kind} file: {cause}", "corrupt_file") from error
+        raise InputError(f"the {kind} file is damaged: {cause}", "corrupt_file") from error

@@ -1,28 +1,48 @@
 """NumPy's files: the native `.npz`, and an `.npy` of one bag."""
 
-from pathlib import Path
-
 import numpy as np
 from scipy import sparse
 
 from core.arrays import Array, Matrix, as_real
 from core.errors import InputError, quote_some
-from core.formats.context import Context, Draft
-from core.npy import read_npz
+from core.formats.context import Context, Draft, File
+from core.formats.sniff import open_zip
+from core.formats.spool import size_of
+from core.npy import read_npy, read_npz
 
 _CSR = ("data", "indices", "indptr", "shape")
 _PER_BAG = ("labels", "ids", "groups", "tasks")
 _KNOWN = {"X", "offsets", "labelled", "coords", "feature_names", "feature_space", "format"}
 
 
-def read_native(path: Path, context: Context) -> Draft:
-    arrays = read_npz(path, context.room)
+def read_array(file: File, context: Context) -> Draft:
+    return one_bag(read_npy(file, size_of(file), "the array"))
+
+
+def one_bag(array: Array) -> Draft:
+    """Take a vector or a matrix for one bag, and a stack of matrices for one bag each."""
+    if not 1 <= array.ndim <= 3 or not array.size:
+        cause = f"expected instances × features, at least one of each, got shape {array.shape}"
+        raise InputError(cause, None if array.size else "empty_bag")
+    instances = as_real(array, "features").reshape(-1, array.shape[-1])
+    size = array.shape[-2] if array.ndim > 1 else 1
+    return Draft(instances, np.arange(0, len(instances) + 1, size))
+
+
+def read_native(file: File, context: Context) -> Draft:
+    with open_zip(file, context) as archive:
+        context.spend(sum(member.file_size for member in archive.infolist()), size_of(file))
+    return from_arrays(read_npz(file, context.limits.max_unpacked_bytes), context)
+
+
+def from_arrays(arrays: dict[str, Array], context: Context) -> Draft:
+    """Make bags of arrays that are named as in the native file."""
     draft = Draft(_instances(arrays), arrays.get("offsets"), coords=arrays.get("coords"))
     if draft.offsets is not None and draft.offsets.ndim != 1:
         raise InputError(f"offsets: expected a list, got shape {draft.offsets.shape}")
     context.check("max_bags", draft.n_bags, "bags")
     for key in (*_PER_BAG, "feature_names"):
-        setattr(draft, key, arrays.get(key))
+        setattr(draft, key, arrays[key].reshape(-1) if key in arrays else None)
     if "labelled" in arrays and "labels" in arrays:
         draft.labels = _masked(arrays["labels"], arrays["labelled"])
     if (space := arrays.get("feature_space")) is not None:
@@ -58,10 +78,12 @@ def checked_csr(data: Array, indices: Array, indptr: Array, shape: Array) -> Mat
 
 
 def _instances(arrays: dict[str, Array]) -> Matrix:
+    if {"dictionary", "mean_weights"} & set(arrays):
+        raise InputError("this is an exported model, not a file of bags")
     if "X" in arrays:
         if arrays["X"].ndim != 2:
             raise InputError(f"X: expected instances × features, got shape {arrays['X'].shape}")
-        return arrays["X"]
+        return as_real(arrays["X"], "X")
     if all(key in arrays for key in _CSR):
         if "format" in arrays and arrays["format"].tolist() not in ("csr", b"csr"):
             raise InputError("format: the sparse matrix is not CSR; save `matrix.tocsr()`")

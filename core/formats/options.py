@@ -4,8 +4,10 @@ The service's query parameters and settings, and the command line's flags, are m
 fields. Keep this module light to import.
 """
 
-from dataclasses import dataclass, field
-from typing import Literal, TypeAlias, TypeVar
+from dataclasses import dataclass, field, fields
+from typing import Literal, TypeAlias, TypeVar, get_args, get_origin
+
+from core.errors import InputError, quote, quote_some
 
 _T = TypeVar("_T")
 
@@ -36,10 +38,13 @@ class Limits:
     """The largest input that is read. Anything larger is refused with a `LimitError`."""
 
     max_unpacked_bytes: int = _option(64 << 30, "The most bytes that a file may unpack to.")
+    max_unpack_ratio: int = _option(
+        500, "How many times its own size a file may unpack to, once it has passed 256 MiB."
+    )
     max_in_memory_bytes: int = _option(
         512 << 20,
-        "The most bytes of what cannot be streamed: a workbook, a variable of a MATLAB file older "
-        "than 7.3, or one line of text.",
+        "The most bytes of what cannot be streamed: a workbook, a MATLAB file older than 7.3, a "
+        "chunk of HDF5, or one line of text.",
     )
     max_archive_members: int = _option(200_000, "The most files that an archive may hold.")
     max_json_depth: int = _option(32, "The deepest nesting of JSON.")
@@ -53,7 +58,7 @@ class Limits:
 class ReadOptions:
     """How to read a file. Whatever is left out is told from the file's content."""
 
-    format: Format | None = _option(None, "The file's format.")
+    format: Format | None = field(default=None, metadata={"help": "The file's format."})
     bag_column: str | None = _option(
         None, "The column of bag ids: its name, its number from 1, or 'none' if a row is a bag."
     )
@@ -79,6 +84,9 @@ class ReadOptions:
     mixed_labels: Literal["refuse", "max"] = _option(
         "refuse", "Refuse a bag whose instances differ in label, or give it the largest label."
     )
+    unmatched: Literal["refuse", "allow"] = _option(
+        "refuse", "Refuse or allow bags that the table of labels lacks, and its rows without a bag."
+    )
     n_features: int | None = _option(None, "The number of features, for sparse files.")
     feature_space: str | None = _option(None, "The name of the encoder that made the features.")
     delimiter: str | None = _option(
@@ -90,3 +98,25 @@ class ReadOptions:
     skip_rows: int | None = _option(None, "How many lines above a table to leave out.")
     sheet: str | None = _option(None, "The sheet of a workbook: its name, or its number from 1.")
     zero_based: bool | None = _option(None, "Whether svmlight's feature indices start at 0.")
+
+    def __post_init__(self) -> None:
+        for entry in fields(self):
+            value = getattr(self, entry.name)
+            if entry.name.endswith("_columns"):
+                listed = [value] if isinstance(value, str | int) else value or ()
+                object.__setattr__(self, entry.name, tuple(map(str, listed)))
+            elif entry.name.endswith(("_column", "sheet")) and value is not None:
+                object.__setattr__(self, entry.name, str(value))
+            elif (choices := _choices(entry.type)) and value not in (*choices, entry.default):
+                cause = f"expected one of {quote_some(choices, 20)}, got {quote(value)}"
+                raise InputError(f"{entry.name}: {cause}", "invalid_option")
+        for name, least in (("n_features", 1), ("skip_rows", 0)):
+            if (value := getattr(self, name)) is not None and not least <= value < 2**31:
+                cause = f"expected a number from {least} to {2**31 - 1}, got {quote(value)}"
+                raise InputError(f"{name}: {cause}", "invalid_option")
+
+
+def _choices(annotation: object) -> tuple[object, ...]:
+    if get_origin(annotation) is Literal:
+        return get_args(annotation)
+    return tuple(choice for part in get_args(annotation) for choice in _choices(part))

@@ -1,15 +1,26 @@
 """Reading bags from a file of any format."""
 
+import warnings
+from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from core.bags import Bags
-from core.formats.context import Context, parsing
-from core.formats.native import read_native
+from scipy import sparse
+
+from core.bags import Bags, replace
+from core.errors import MAX_PROBLEMS, InputError, LimitError, quote, quote_some
+from core.formats.context import Context, Draft, parsing
+from core.formats.dispatch import read_draft
+from core.formats.missing import MISSING_ADVICE, impute
 from core.formats.options import Limits, ReadOptions
+from core.labels import count_labels
 from core.model import Model
+
+_DEFAULT_OPTIONS = ReadOptions()
+_DEFAULT_LIMITS = Limits()
 
 
 @dataclass(frozen=True)
@@ -22,23 +33,99 @@ class Reading:
     warnings: list[str]
 
 
+def read_bags(
+    path: str | PathLike[str], *, labels: str | PathLike[str] | None = None, **options: Any
+) -> Bags:
+    """Read the bags of a file, or of a folder with one file for each bag.
+
+    `labels` is a table of labels. The options are those of `POST /datasets`, such as
+    `label_column="diagnosis"` or `missing="median"`. What the service would list as warnings is
+    issued as `UserWarning`s.
+    """
+    reading = read_file(path, labels=labels, options=ReadOptions(**options))
+    for message in reading.warnings:
+        warnings.warn(message, stacklevel=2)
+    return reading.bags
+
+
 def read_file(
     path: str | PathLike[str],
     *,
     labels: str | PathLike[str] | None = None,
-    options: ReadOptions = ReadOptions(),  # noqa: B008
-    limits: Limits = Limits(),  # noqa: B008
+    options: ReadOptions = _DEFAULT_OPTIONS,
+    limits: Limits = _DEFAULT_LIMITS,
     model: Model | None = None,
 ) -> Reading:
-    """Read a file, whose format is told from its content."""
+    """Read a file, whose format is told from its content, or a folder.
+
+    `model` is the one that the bags are meant for: it settles what the file leaves open.
+    """
     context = Context(options, limits, model)
-    with parsing("npz"):
-        bags = Bags(**vars(read_native(Path(path), context)))
-    return Reading(bags, "npz", context.details, context.warnings)
+    with ExitStack() as stack:
+        context.labels = None if labels is None else stack.enter_context(Path(labels).open("rb"))
+        try:
+            kind, draft = _read_path(Path(path), context)
+            with parsing(kind):
+                bags = _finish(draft, context)
+        except InputError as error:
+            if isinstance(error, LimitError) or not context.problems:
+                raise
+            problems = list(dict.fromkeys([*context.problems, *error.problems]))[:MAX_PROBLEMS]
+            raise InputError(problems, next(iter(context.problems.values()))) from None
+    return Reading(bags, kind, context.details, context.warnings)
 
 
-def read_bags(
-    path: str | PathLike[str], *, labels: str | PathLike[str] | None = None, **options: Any
-) -> Bags:
-    """Read the bags of a file."""
-    return read_file(path, labels=labels, options=ReadOptions(**options)).bags
+def _read_path(path: Path, context: Context) -> tuple[str, Draft]:
+    if not path.is_dir():
+        with path.open("rb") as file:
+            return read_draft(file, context)
+    from core.formats.archive import read_members
+    from core.formats.members import folder_members
+
+    return "folder", read_members(folder_members(path, context), context)
+
+
+def _finish(draft: Draft, context: Context) -> Bags:
+    if context.labels is not None:
+        from core.formats.label_table import label_bags
+
+        label_bags(draft, context.labels, context)
+    context.raise_problems()
+    _check_shape(draft, context)
+    imputed = impute(draft, context) if context.accepts_missing and draft.instances.size else None
+    draft.feature_space = context.options.feature_space or draft.feature_space
+    try:
+        bags = Bags(**vars(draft))
+    except InputError as error:
+        if not any("feature" in problem and ": NaN" in problem for problem in error.problems):
+            raise
+        advised = [f"{p}; {MISSING_ADVICE}" if ": NaN" in p else p for p in error.problems]
+        raise InputError(advised, error.code) from None
+    context.check("max_classes", len(count_labels(bags.labels or ())), "distinct labels")
+    _warn_of_slips(bags, context)
+    return replace(bags, imputed=imputed)
+
+
+def _check_shape(draft: Draft, context: Context) -> None:
+    width, wanted = draft.instances.shape[1], context.options.n_features
+    context.check("max_features", max(width, wanted or 0), "features")
+    context.check("max_bags", draft.n_bags, "bags")
+    if wanted is not None and sparse.issparse(draft.instances) and wanted > width:
+        draft.instances.resize(draft.instances.shape[0], wanted)
+    elif wanted not in (None, width):
+        raise InputError(f"{width} features, but `n_features` is {wanted}", "wrong_width")
+
+
+def _warn_of_slips(bags: Bags, context: Context) -> None:
+    if twice := [name for name, count in Counter(bags.ids or ()).items() if name and count > 1]:
+        context.warn(f"several bags have the id {quote_some(twice)}; they were kept apart")
+    if bags.is_sparse or bags.labels is None or len(bags) < 20:
+        return
+    # A label that was saved among the features is at one end of them.
+    for column in {0, bags.n_features - 1}:
+        values = bags.instances[bags.offsets[:-1][:1000], column].tolist()
+        pairs = set(zip(values, bags.labels, strict=False))
+        alike = len(pairs) == len(set(values)) == len(set(bags.labels[:1000]))
+        if alike and 1 < len(pairs) <= len(values) // 10:
+            name = bags.feature_names[column] if bags.feature_names else column
+            context.warn(f"feature {quote(name)} tells the label exactly; is it a copy of it?")

@@ -1,0 +1,188 @@
+"""Weka's ARFF: relational, with one row a bag, or flat, with one row an instance."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from core.errors import InputError, quote, quote_some
+from core.formats import names as usual
+from core.formats.arff_syntax import Attribute, read_header, split_row, statements
+from core.formats.cells import is_number
+from core.formats.columns import Layout, assign_role, describe, given_layout, leave_out
+from core.formats.context import Context, Draft, File
+from core.formats.grouping import FIELDS, ROLES
+from core.formats.options import ReadOptions
+from core.formats.table import Row, Table, TextTable
+from core.formats.tabular import data_layout, feature_names, read_table
+from core.formats.text import find_encoding, read_lines
+
+Rows = Callable[[], Iterator[Row]]
+
+
+def read_arff(file: File, context: Context) -> Draft:
+    encoding = find_encoding(file, context)
+
+    def lines() -> Iterator[tuple[int, str]]:
+        return statements(read_lines(file, encoding, context.limits.max_in_memory_bytes))
+
+    def rows() -> Iterator[Row]:
+        read_header(rest := lines(), context)
+        return ((number, split_row(line, attributes, number)) for number, line in rest)
+
+    attributes = read_header(lines(), context)
+    context.options = replace(context.options, decimal=".")
+    table = TextTable(rows, [attribute.name for attribute in attributes], len(attributes), context)
+    relational = any(attribute.kind == "relational" for attribute in attributes)
+    layout = data_layout(table, context, ["ignore_columns"] if relational else [])
+    context.details["layout"] = "relational" if relational else "flat"
+    read = _read_relational if relational else _read_flat
+    return read(table, attributes, layout, context)
+
+
+def _read_flat(
+    table: TextTable, attributes: Sequence[Attribute], layout: Layout, context: Context
+) -> Draft:
+    for role in ROLES:
+        assign_role(table, layout, role)
+    last = table.width - 1
+    if (
+        "label" not in layout.roles
+        and last in layout.undecided(table.width)
+        and attributes[last].kind != "numeric"
+    ):
+        if len(rivals := _flags_around(last, attributes)) > 1:
+            raise _which_label(table, rivals)
+        layout.roles["label"] = last
+    if (label := layout.keys.get("label")) is not None and not usual.is_usual(
+        attributes[label].name
+    ):
+        others = set(_flags_around(label, attributes)) & set(layout.undecided(table.width))
+        leave_out(table, layout, sorted(others), context)
+    if _is_first_a_bag(table, attributes, layout):
+        layout.roles["bag"] = 0
+    spread = {
+        column
+        for column in layout.features(table.width)
+        if column in layout.kept or not usual.is_id(attributes[column].name)
+    }
+    wide, starts = _one_hot(table.rows, attributes, spread, context)
+    roles = {
+        role: None if column is None else starts[column] for role, column in layout.roles.items()
+    }
+    lists = (layout.coords, layout.ignored, layout.kept)
+    moved = (
+        [c for column in columns for c in range(*starts[column : column + 2])] for columns in lists
+    )
+    return read_table(wide, context, Layout(roles, *moved))
+
+
+def _is_first_a_bag(table: Table, attributes: Sequence[Attribute], layout: Layout) -> bool:
+    """Weka's flat form of bags has their id first: a nominal that decides the label."""
+    if "bag" in layout.roles or 0 not in layout.undecided(table.width):
+        return False
+    if attributes[0].kind != "nominal" or len(attributes[0].values) < 3:
+        return False
+    if usual.is_id(attributes[0].name):
+        return True
+    label = layout.keys.get("label", 0)
+    if len({(row[0], row[label]) for row in table.sample}) == len(set(table.cells(0))):
+        cause = "it could be the bag's id or a feature; name it in `bag_column` or `keep_columns`"
+        raise InputError(f"{table.title(0)}: {cause}", "ambiguous_file")
+    return False
+
+
+def _flags_around(column: int, attributes: Sequence[Attribute]) -> range:
+    """Return the run of 0/1 attributes that a column is in: the labels of a multi-label file."""
+    flags = [sorted(attribute.values) == ["0", "1"] for attribute in attributes]
+    start, end = column, column + 1
+    while flags[column] and start and flags[start - 1]:
+        start -= 1
+    while flags[column] and end < len(flags) and flags[end]:
+        end += 1
+    measured = any(attribute.kind == "numeric" for attribute in attributes)
+    return range(start, end) if measured else range(column, column + 1)
+
+
+def _which_label(table: Table, columns: Sequence[int]) -> InputError:
+    rivals = quote_some([table.name(column) for column in columns], 30)
+    cause = "each could be the label; choose one with `label_column`"
+    return InputError(f"attributes {rivals}: {cause}", "ambiguous_file")
+
+
+def _read_relational(
+    table: TextTable, attributes: Sequence[Attribute], layout: Layout, context: Context
+) -> Draft:
+    nested = next(column for column, entry in enumerate(attributes) if entry.kind == "relational")
+    if nested in layout.keys.values():
+        raise InputError(f"{table.title(nested)}: it holds the instances, not ids or labels")
+    layout.kept.append(nested)
+    for role in ROLES:
+        assign_role(table, layout, role)
+    if "bag" not in layout.roles and 0 in layout.undecided(table.width):
+        layout.roles["bag"] = 0
+    if "label" not in layout.roles:
+        rivals = [column for column in layout.undecided(table.width) if column > nested]
+        if len(rivals) > 1 and context.model is None:
+            raise _which_label(table, rivals)
+        layout.roles["label"] = rivals[0] if len(rivals) == 1 else None
+    layout.ignored += layout.undecided(table.width)
+    context.details |= describe(table, layout)
+    draft = _read_instances(table, nested, attributes[nested].children, context)
+    columns, _ = table.read(list(layout.keys.values()))
+    for role, keys in zip(layout.keys, columns, strict=True):
+        setattr(draft, FIELDS[role], keys.values(role, context))
+    return draft
+
+
+def _read_instances(
+    outer: TextTable, nested: int, attributes: Sequence[Attribute], context: Context
+) -> Draft:
+    sizes: list[int] = []
+
+    def rows() -> Iterator[Row]:
+        sizes.clear()
+        for number, cells in outer.rows():
+            lines = [line for line in map(str.strip, cells[nested].split("\n")) if line]
+            if lines in ([], ["?"]):
+                context.report(f"line {number}: the bag has no instances", "empty_bag")
+                continue
+            sizes.append(len(lines))
+            yield from ((number, split_row(line, attributes, number)) for line in lines)
+
+    table, _ = _one_hot(rows, attributes, set(range(len(attributes))), context)
+    options = ReadOptions(ignore_columns=context.options.ignore_columns)
+    layout = given_layout(table, context.inner(options=options), ["ignore_columns"])
+    features = layout.features(table.width)
+    _, (instances,) = table.read([], [features])
+    return Draft(instances, np.cumsum([0, *sizes]), feature_names=feature_names(table, features))
+
+
+def _one_hot(
+    rows: Rows, attributes: Sequence[Attribute], features: set[int], context: Context
+) -> tuple[TextTable, list[int]]:
+    """Give each value of a nominal feature a 0/1 column; say where each attribute now starts."""
+    spread = {
+        column: entry.values
+        for column, entry in enumerate(attributes)
+        if column in features and not all(map(is_number, entry.values))
+    }
+    names, starts = [], [0]
+    for column, entry in enumerate(attributes):
+        names += [f"{entry.name}={value}" for value in spread.get(column, ())] or [entry.name]
+        starts.append(len(names))
+
+    def wide_rows() -> Iterator[Row]:
+        for number, cells in rows():
+            for column, values in reversed(spread.items() if len(cells) >= len(attributes) else ()):
+                if (cell := cells[column]) != "?" and cell not in values:
+                    cause = f"{quote(cell)} is not among its declared values"
+                    context.report(f"line {number}, {quote(attributes[column].name)}: {cause}")
+                cells[column : column + 1] = [
+                    "?" if cell == "?" else str(int(cell == v)) for v in values
+                ]
+            yield number, cells
+
+    if spread:
+        context.details["one_hot"] = [attributes[column].name for column in spread][:100]
+    return TextTable(wide_rows, names, len(names), context), starts

@@ -1,0 +1,80 @@
+"""Joining bags that are read a few at a time."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from core.arrays import Matrix, as_real
+from core.errors import InputError, quote, quote_some
+from core.formats.context import Context, Draft
+from core.formats.names import loose
+from core.formats.spool import SparseSpool, Spool
+
+
+class Joiner:
+    """Spools drafts into one, refusing any whose features are not those of the first."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._first: tuple[str, int] | None = None
+        self._names: list[str] | None = None
+        self._space: str | None = None
+        self._instances: Spool | SparseSpool = Spool(context)
+        self._coords = Spool(context)
+        self._coords_widths: set[tuple[int, ...] | None] = set()
+        self._sizes: list[int] = []
+        self._per_bag: dict[str, list[Any]] = {"labels": [], "ids": [], "groups": [], "tasks": []}
+
+    @property
+    def n_bags(self) -> int:
+        return len(self._sizes)
+
+    def add(self, draft: Draft, name: str) -> None:
+        """Add a draft whose arrays fit each other. `name` stands for it in later errors."""
+        instances = self._aligned(draft, name)
+        if sparse.issparse(instances) and isinstance(self._instances, Spool):
+            earlier, self._instances = self._instances, SparseSpool(self._context)
+            if earlier.n_rows:
+                self._instances.append(earlier.finish())
+        self._instances.append(instances)
+        self._coords_widths.add(None if draft.coords is None else draft.coords.shape[1:])
+        if draft.coords is not None and len(self._coords_widths) == 1:
+            self._coords.append(as_real(draft.coords, "coords"))
+        n_bags = draft.n_bags
+        self._sizes += [1] * n_bags if draft.offsets is None else np.diff(draft.offsets).tolist()
+        self._context.check("max_bags", len(self._sizes), "bags")
+        for key, values in self._per_bag.items():
+            values.extend([None] * n_bags if (given := getattr(draft, key)) is None else given)
+
+    def finish(self) -> Draft:
+        draft = Draft(self._instances.finish(), np.cumsum([0, *self._sizes]))
+        draft.feature_names, draft.feature_space = self._names, self._space
+        for key, values in self._per_bag.items():
+            setattr(draft, key, values if any(value is not None for value in values) else None)
+        if len(self._coords_widths) > 1:
+            self._context.warn("`coords` were left out, because not all bags have them alike")
+        elif self._coords.n_rows:
+            draft.coords = self._coords.finish()
+        return draft
+
+    def _aligned(self, draft: Draft, name: str) -> Matrix:
+        matrix = draft.instances
+        matrix = matrix if sparse.issparse(matrix) else as_real(matrix, "features")
+        names = None if draft.feature_names is None else list(map(str, draft.feature_names))
+        if self._first is None:
+            self._first, self._names = (name, matrix.shape[1]), names
+        first, width = self._first
+        if matrix.shape[1] != width:
+            raise InputError(f"{matrix.shape[1]} features, but {first} has {width}", "wrong_width")
+        space = self._space = self._space or draft.feature_space
+        if draft.feature_space and space and loose(draft.feature_space) != loose(space):
+            cause = f"its encoder is {quote(draft.feature_space)}, but others' is {quote(space)}"
+            raise InputError(cause, "wrong_feature_space")
+        if names is None or self._names is None or names == self._names:
+            return matrix
+        places = {loose(known): place for place, known in enumerate(names)}
+        if lacking := [known for known in self._names if loose(known) not in places]:
+            cause = f"it lacks the features {quote_some(lacking)}, which {first} has"
+            raise InputError(cause, "wrong_feature_names")
+        return matrix[:, [places[loose(known)] for known in self._names]]

@@ -1,0 +1,77 @@
+"""The usual names of the columns that are not features."""
+
+import re
+import unicodedata
+
+_SUFFIXES = ("", "id", "ids", "name", "no", "nr", "num", "number", "idx", "index", "key")
+
+
+def _spelled(stems: str) -> set[str]:
+    return {stem + suffix for stem in stems.split() for suffix in _SUFFIXES}
+
+
+USUAL: dict[str, list[set[str]]] = {
+    "bag": [
+        _spelled("bag bags"),
+        _spelled("slide wsi molecule"),
+        _spelled("mol compound image img scan document doc video recording utterance"),
+        _spelled("file sample") | {"id", "ids", "name", "path", "filepath"},
+    ],
+    "label": [
+        {"baglabel", "bagclass", "slidelabel"},
+        {"label", "labels", "class", "classlabel", "target"},
+        _spelled("label class") | {"y", "diagnosis", "outcome", "groundtruth"},
+        {"instancelabel", "instlabel", "patchlabel", "tilelabel"},
+    ],
+    "group": [
+        {"group", "groups", "groupid"},
+        _spelled("patient case subject participant speaker donor"),
+    ],
+    "task": [
+        {"task", "tasks", "taskid", "taskname"},
+        _spelled("site hospital centre center"),
+    ],
+}
+"""For each role, sets of names from the most telling to the least."""
+
+COORDS = {
+    name
+    for axis in "xyz"
+    for name in (f"{axis}coord", *(stem + axis for stem in ("coord", "coords", "tile", "patch")))
+}
+
+_INDEX = re.compile(r"(unnamed\d*|indexlevel\d+)?")
+_BOOKKEEPING = _spelled("instance inst row conformation conformer patch tile") | {
+    *("index", "idx", "level0", "fold", "split", "uuid"),
+}
+_ENDS_IN_ID = re.compile(r"(?i:[\W_]id)$|[a-z](Id|ID)$")
+
+
+def loose(name: str) -> str:
+    """Return what two spellings of a name share, if they differ in case or outer spaces only."""
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def fold(name: str) -> str:
+    """Reduce a name to its letters and digits, so that "Bag ID" is "bag_id"."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def rank(name: str, role: str) -> int | None:
+    """Say how telling a name is for a role, from 0; None if it is not a usual one."""
+    folded = fold(name)
+    return next((place for place, names in enumerate(USUAL[role]) if folded in names), None)
+
+
+def is_usual(name: str) -> bool:
+    return fold(name) in _BOOKKEEPING or any(rank(name, role) is not None for role in USUAL)
+
+
+def is_index(name: str) -> bool:
+    """Whether pandas or R gave this name to the row numbers."""
+    return bool(_INDEX.fullmatch(fold(name)))
+
+
+def is_id(name: str) -> bool:
+    """Whether the name says that a column identifies or labels rows, not measures them."""
+    return is_usual(name) or bool(_ENDS_IN_ID.search(name))

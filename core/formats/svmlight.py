@@ -1,0 +1,128 @@
+"""svmlight: `label index:value …`, with the bag as a `qid` or in `instance:bag:label`."""
+
+import re
+from array import array
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from core.arrays import Matrix, row_steps
+from core.errors import InputError, quote
+from core.formats.context import Context, Draft, File
+from core.formats.grouping import Keys, gather
+from core.formats.numbers import parse_numbers
+from core.formats.spool import SparseSpool, dense_if_full
+from core.formats.text import find_encoding, read_lines
+
+_BATCH_VALUES = 1 << 17
+_LINE = re.compile(
+    r"(?:(?:[^\s:]++:(?P<bag>[^\s:]++):(?P<mil>[^\s:]*+)|(?P<label>[^\s:]++))(?:\s++|$))?"
+    r"(?:qid:(?P<qid>\S++)\s*+)?(?P<pairs>(?:[0-9]{1,18}+:[^\s:]++(?:\s++|$))*+)"
+)
+_BASE = re.compile(r"Column indices are (zero|one)-based")
+
+
+class _Instance(NamedTuple):
+    line: int
+    bag: str | None
+    label: str
+    tokens: list[str]
+    """Indices and values, in turn."""
+
+
+def read_svmlight(file: File, context: Context) -> Draft:
+    encoding = find_encoding(file, context)
+    lines = read_lines(file, encoding, context.limits.max_in_memory_bytes)
+    spool, numbers = SparseSpool(context), array("q")
+    keys = {"bag": Keys(), "label": Keys()}
+    for batch in _batches(lines, context):
+        spool.append(_matrix(batch, context))
+        numbers.extend(instance.line for instance in batch)
+        keys["bag"].extend(instance.bag or "" for instance in batch)
+        keys["label"].extend(instance.label for instance in batch)
+    if not numbers:
+        context.raise_problems()
+        raise InputError("the file has no instances", "empty_file")
+    if list(keys["bag"].distinct) == [""] or (context.options.bag_column or "").lower() == "none":
+        del keys["bag"]
+    if (context.options.label_column or "").lower() == "none":
+        del keys["label"]
+    instances = dense_if_full(_with_width(spool.finish(), context))
+    return gather(instances, keys, lambda row: f"line {numbers[row]}", context)
+
+
+def _batches(lines: Iterator[str], context: Context) -> Iterator[list[_Instance]]:
+    batch, size = [], 0
+    for number, line in enumerate(lines, 1):
+        text, _, comment = line.partition("#")
+        if declared := _BASE.search(comment):
+            context.details["zero_based"] = declared[1] == "zero"
+        if not (text := text.strip()):
+            continue
+        context.check("max_features", text.count(":") - 3, f"values in line {number}")
+        if not (match := _LINE.fullmatch(text)):
+            rest = text[sound.end() :] if (sound := _LINE.match(text)) else text
+            context.report(f"line {number}: expected index:value, got {quote(rest.split()[0])}")
+            continue
+        label = match["label"] or match["mil"] or ""
+        if "," in label:
+            context.report(f"line {number}: {quote(label)} is several labels, but a bag has one")
+        tokens = match["pairs"].replace(":", " ").split()
+        batch.append(_Instance(number, match["bag"] or match["qid"], label, tokens))
+        if (size := size + 4 + len(tokens) // 2) > _BATCH_VALUES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _matrix(batch: list[_Instance], context: Context) -> Matrix:
+    tokens = [token for instance in batch for token in instance.tokens]
+    indptr = np.cumsum([0] + [len(instance.tokens) // 2 for instance in batch])
+    indices = np.array(list(map(int, tokens[::2])), np.int64)
+    context.check("max_features", int(indices.max(initial=0)), "the largest index")
+
+    def place(entry: int) -> str:
+        row = int(np.searchsorted(indptr, entry, "right")) - 1
+        return f"line {batch[row].line}, index {indices[entry]}"
+
+    values = parse_numbers(tokens[1::2], ".", place, context)
+    matrix = sparse.csr_array((values, indices, indptr), (len(batch), indices.max(initial=0) + 1))
+    matrix.sort_indices()
+    indices = matrix.indices
+    repeats = np.flatnonzero(indices[1:] == indices[:-1]) + 1
+    for entry in repeats[~np.isin(repeats, indptr)].tolist():
+        context.report(f"{place(entry)}: the index comes twice", "invalid_indices")
+    return matrix
+
+
+def _with_width(matrix: Matrix, context: Context) -> Matrix:
+    """Settle whether the indices start at 0 or at 1, and how many features there are."""
+    indices, width = matrix.indices, context.width
+    lowest, highest = (int(indices.min()), int(indices.max())) if len(indices) else (1, 0)
+    zero_based = context.options.zero_based
+    if zero_based is None:
+        zero_based = context.details.get("zero_based", lowest == 0)
+        if (
+            "zero_based" not in context.details
+            and lowest
+            and highest != width
+            and (width or lowest > 1)
+        ):
+            context.warn("the indices were taken to start at 1; `zero_based=true` starts them at 0")
+    context.details["zero_based"] = zero_based
+    if not zero_based and lowest == 0:
+        raise InputError("there is an index 0, but the indices start at 1; set `zero_based=true`")
+    needed = highest + zero_based
+    if width is not None and needed > width:
+        cause = f"index {highest} needs {needed} features, but there are {width}"
+        raise InputError(cause, "wrong_width")
+    if not zero_based:
+        for step in row_steps(indices):
+            indices[step] -= 1
+    context.check("max_features", width or needed, "features")
+    return sparse.csr_array(
+        (matrix.data, indices, matrix.indptr), (matrix.shape[0], width or needed)
+    )
