@@ -115,4 +115,4 @@ def _cache_folder() -> Path:
 
 def _fingerprint(file: Path) -> str:
     """Digest the data and the code that trains on it, so that no stale model is measured."""
-    return hashlib.sha256(file.read_bytes() + b"1").hexdigest()[:16]
+    return hashlib.sha256(file.read_bytes() + b"2").hexdigest()[:16]

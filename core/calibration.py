@@ -7,12 +7,9 @@ import numpy as np
 from scipy import optimize, special, stats
 
 from core.arrays import Array, Floats, Ints
-from core.errors import InputError, quote_some
-from core.fitting import Problem, place_of_class
-from core.labels import Label, label_key
+from core.fitting import Problem
 from core.model import Model, replace, row_scores
 from core.model_parts import Calibration
-from core.parameters import check_number
 
 RECALL_CONFIDENCE = 0.9
 """How sure it must be that new bags reach `min_recall`."""
@@ -33,7 +30,7 @@ def calibrate(
     """Return the model with probabilities and its threshold, entries for the report, and warnings.
 
     `held_out` has a row of NaN for each bag that no fold scored. `positive` comes from
-    `recall_class`.
+    `core.fitting.recall_class`.
     """
     scores = np.full(problem.signs.shape, np.nan) if held_out is None else held_out
     scores = np.asarray(scores, np.float64).reshape(len(problem.targets), -1)
@@ -63,27 +60,6 @@ def calibrate(
     )
 
 
-def recall_class(
-    min_recall: object, positive_label: object, classes: tuple[Label, ...]
-) -> int | None:
-    """Check the two parameters; return the place of the class whose recall is required, if any."""
-    check_number("min_recall", min_recall, most=1)
-    named = positive_label is not None
-    place = place_of_class(positive_label, classes, "positive_label") if named else None
-    if min_recall is None:
-        return None
-    keys = [label_key(label) for label in classes]
-    if len(classes) != 2:
-        cause = f"it needs two classes, but there are {len(classes)}: {quote_some(classes)}"
-    elif named:
-        return place
-    elif set(keys) in ({0, 1}, {-1, 1}):
-        return keys.index(1)
-    else:
-        cause = f"give positive_label too, to say which of {quote_some(classes)} must be found"
-    raise InputError(f"min_recall: {cause}", "invalid_parameter")
-
-
 def fit_scale(scores: Floats, targets: Ints) -> float:
     """Return the s for which softmax(s · scores) best predicts the targets.
 
@@ -103,6 +79,13 @@ def fit_scale(scores: Floats, targets: Ints) -> float:
 
     best = optimize.minimize_scalar(cost, bounds=(-10, 10), method="bounded")
     return cautious * math.exp(best.x)
+
+
+def calibrated_loss(scores: Floats, targets: Ints, weights: Floats) -> float:
+    """Return the Brier score of held-out scores once calibrated, which ignores their scale."""
+    errors = special.softmax(fit_scale(scores, targets) * _by_class(scores), axis=1)
+    errors[np.arange(len(targets)), targets] -= 1
+    return float(np.average(np.sum(errors**2, axis=1), weights=weights))
 
 
 def _by_class(scores: Floats) -> Floats:

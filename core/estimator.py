@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from core.alignment import adopt_classes, align, align_model
 from core.arrays import Array, Floats
 from core.bags import as_bags, class_indices
-from core.calibration import calibrate, recall_class
+from core.calibration import calibrate
 from core.drift import summarise
 from core.errors import InputError
-from core.fitting import ClassWeight, Fit, Problem, pose
+from core.fitting import ClassWeight, Fit, Problem, pose, recall_class
 from core.model import Model, class_array, class_scores, replace
 from core.parameters import check_count
 from core.progress import Callback, Progress

@@ -9,7 +9,7 @@ from core.alignment import adopt_classes, align
 from core.arrays import Array, Floats, Ints
 from core.bags import Bags, class_indices
 from core.errors import InputError, quote, quote_some
-from core.labels import Label, as_label, count_labels, find_class
+from core.labels import Label, as_label, count_labels, find_class, label_key
 from core.model import Model
 from core.parameters import check_number
 
@@ -118,3 +118,24 @@ def place_of_class(value: object, classes: tuple[Label, ...], parameter: str) ->
         cause = f"{quote(value)} is not among the classes, {quote_some(classes)}"
         raise InputError(f"{parameter}: {cause}", "unknown_label")
     return place
+
+
+def recall_class(
+    min_recall: object, positive_label: object, classes: tuple[Label, ...]
+) -> int | None:
+    """Check the two parameters; return the place of the class whose recall is required, if any."""
+    check_number("min_recall", min_recall, most=1)
+    named = positive_label is not None
+    place = place_of_class(positive_label, classes, "positive_label") if named else None
+    if min_recall is None:
+        return None
+    keys = [label_key(label) for label in classes]
+    if len(classes) != 2:
+        cause = f"it needs two classes, but there are {len(classes)}: {quote_some(classes)}"
+    elif named:
+        return place
+    elif set(keys) in ({0, 1}, {-1, 1}):
+        return keys.index(1)
+    else:
+        cause = f"give positive_label too, to say which of {quote_some(classes)} must be found"
+    raise InputError(f"min_recall: {cause}", "invalid_parameter")

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +11,12 @@ from scipy.sparse.csgraph import connected_components
 
 from core.arrays import Array, Ints
 from core.bags import Bags
+from core.fitting import Problem
+
+Folds: TypeAlias = list[tuple[Ints, Ints]]
+
+_ENOUGH_BAGS = 300
+_ENOUGH_OF_EACH = 100
 
 
 def group_codes(bags: Bags) -> Ints:
@@ -25,7 +32,7 @@ def group_codes(bags: Bags) -> Ints:
     return np.asarray(connected_components(graph, directed=False)[1], np.int64)
 
 
-def make_folds(strata: Ints, groups: Ints, n_folds: int, seed: int) -> list[tuple[Ints, Ints]]:
+def make_folds(strata: Ints, groups: Ints, n_folds: int, seed: int) -> Folds:
     """Return up to `n_folds` (train, test) pairs that test each bag once; none for one group.
 
     Groups go, largest first, to the fold that has least of their strata (as a rule, classes).
@@ -50,6 +57,20 @@ def make_folds(strata: Ints, groups: Ints, n_folds: int, seed: int) -> list[tupl
         fold_of_group[group] = fold
     folds = fold_of_group[groups]
     return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+
+
+def calibration_folds(problem: Problem, seed: int) -> Folds:
+    """Return as many of five folds as it takes to hold out enough bags to calibrate on.
+
+    With two classes that includes enough of each, since either may need a recall threshold.
+    """
+    folds = make_folds(problem.targets, group_codes(problem.bags), 5, seed)
+    counts = np.zeros(len(problem.classes))
+    for used, (_, test) in enumerate(folds, 1):
+        counts += np.bincount(problem.targets[test], minlength=len(counts))
+        if counts.sum() >= _ENOUGH_BAGS and (len(counts) > 2 or counts.min() >= _ENOUGH_OF_EACH):
+            return folds[:used]
+    return folds
 
 
 def _fingerprints(bags: Bags) -> Iterator[bytes]:

@@ -1,19 +1,19 @@
 """Training a source model from labelled bags."""
 
-import numpy as np
-
-from core.dictionary.frame import draw_codewords, make_frame
-from core.dictionary.settings import QP
-from core.dictionary.training import Training
+from core.dictionary.settings import Settings
+from core.dictionary.source import SourceFit
 from core.estimator import BagEstimator
 from core.fitting import ClassWeight, Fit, Problem
-from core.model import Model
-from core.pooling import pool_mean
 from core.progress import Progress
 
 
 class DictionaryClassifier(BagEstimator):
-    """A dictionary of codewords and a classifier on it, learnt together."""
+    """A dictionary of codewords and a classifier on it, learnt together, with a mean term.
+
+    `n_codewords` sizes the dictionary, `c1` and `c2` penalise its weights and its codewords, and
+    `max_iter` and `tol` end the rounds. `qp` ("auto", "cd" or "cvxopt") solves the mean term.
+    A parameter left as None is chosen from the data.
+    """
 
     def __init__(
         self,
@@ -23,7 +23,7 @@ class DictionaryClassifier(BagEstimator):
         c2: float | None = None,
         max_iter: int | None = None,
         tol: float | None = None,
-        qp: QP | None = None,
+        qp: str | None = None,
         class_weight: ClassWeight = None,
         min_recall: float | None = None,
         positive_label: object = None,
@@ -41,25 +41,4 @@ class DictionaryClassifier(BagEstimator):
         self.random_state = random_state
 
     def _solve(self, problem: Problem, progress: Progress) -> Fit:
-        frame = make_frame(problem.bags, 2.0)
-        signs, n = problem.signs, len(problem.bags)
-        means = pool_mean(frame.bags).astype(np.float32)
-        size = float((means * means).sum() / n) ** 0.5 or 1.0
-        task = Training(frame.bags, means / size, signs, problem.bag_weights / n, 1e-3, 1e-3)
-        count = self.n_codewords or (16 if signs.shape[1] == 1 else 128)
-        start = task.start(
-            draw_codewords(frame.bags, count, np.random.default_rng(self.random_state))
-        )
-        found = task.run(start, self.max_iter or 100, 1e-3, progress)
-        net = found.point
-        model = Model(
-            frame.restore(net.codewords),
-            net.weights,
-            mean_weights=frame.restore(net.mean_weights / size),
-            intercept=net.intercept,
-            classes=problem.classes,
-            centre=frame.centre,
-        )
-        return Fit(
-            model, {"n_codewords": count}, found.converged, [], {"objective": found.objective}
-        )
+        return SourceFit(problem, Settings.of(self), self.random_state).run(progress)

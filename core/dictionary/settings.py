@@ -1,13 +1,34 @@
 """The parameters that source training and DTC share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from math import sqrt
-from typing import Literal, TypeAlias, get_args
+from typing import Self
 
-from core.dictionary.descent import recent_fall
+import numpy as np
+
 from core.parameters import check_choice, check_count, check_number
+from core.qp.hinge import SOLVERS
 
-QP: TypeAlias = Literal["auto", "cd", "cvxopt"]
+_STRENGTHS = (1e-9, 1e6)
+_IMBALANCE = 1e12
+
+
+@dataclass(frozen=True)
+class Penalties:
+    """C1 and C2, and the one penalty that they amount to in a frame of the given radius.
+
+    Scaling a codeword up and its weight down changes no score, so the solvers work with
+    C1 = C2 = `strength`. Codewords times `stretch`, and weights over it, then have the same
+    objective under C1 and C2.
+    """
+
+    c1: float
+    c2: float
+    strength: float
+
+    @property
+    def stretch(self) -> float:
+        return sqrt(self.c1 / self.strength)
 
 
 @dataclass(frozen=True)
@@ -19,7 +40,7 @@ class Settings:
     c2: float | None = None
     max_iter: int | None = None
     tol: float | None = None
-    qp: QP | None = None
+    qp: str | None = None
 
     def __post_init__(self) -> None:
         check_count("n_codewords", self.n_codewords)
@@ -27,24 +48,30 @@ class Settings:
         check_number("c2", self.c2)
         check_count("max_iter", self.max_iter)
         check_number("tol", self.tol, zero=True)
-        check_choice("qp", self.qp, get_args(QP))
+        check_choice("qp", self.qp, SOLVERS)
 
-    def penalties(self, strength: float, radius: float) -> tuple[float, float]:
-        """Return C1 and C2, choosing those left out so that sqrt(C1·C2) / radius is `strength`."""
+    @classmethod
+    def of(cls, estimator: object) -> Self:
+        return cls(**{entry.name: getattr(estimator, entry.name) for entry in fields(cls)})
+
+    def penalties(self, default_strength: float, radius: float) -> Penalties:
+        """Choose what was left out, and bring in values that the arithmetic could not hold."""
+        given = sqrt(self.c1) * sqrt(self.c2) / radius if self.c1 and self.c2 else default_strength
+        strength = float(np.clip(given, *_STRENGTHS))
         balanced = strength * radius
-        c1 = self.c1 or (balanced**2 / self.c2 if self.c2 else balanced)
-        return float(c1), float(self.c2 or balanced**2 / c1)
-
-
-def strength_of(c1: float, c2: float, radius: float) -> float:
-    """Return the one penalty, on weights and codewords alike, that C1 and C2 amount to."""
-    return sqrt(c1) * sqrt(c2) / radius
+        wanted = float(self.c1 or (balanced**2 / self.c2 if self.c2 else balanced))
+        c1 = float(np.clip(wanted, balanced / _IMBALANCE, balanced * _IMBALANCE))
+        stands = self.c2 and (c1, strength) == (wanted, given)
+        return Penalties(c1, float(self.c2 or 0) if stands else balanced**2 / c1, strength)
 
 
 def unconverged(objective: list[float], tol: float) -> str:
     """Word the warning for a fit that ran out of rounds."""
+    fall = 1 - objective[-1] / objective[-2] if len(objective) > 1 and objective[-2] else None
+    last = (
+        "" if fall is None else f" (the last lowered it by {fall:.2g} of its value; tol is {tol:g})"
+    )
     return (
-        f"after {len(objective)} rounds the objective was still falling by "
-        f"{recent_fall(objective):.2g} of its value a round, and tol is {tol:g}; "
+        f"the objective had not settled after {len(objective)} rounds{last}; "
         "the model is usable, and a larger max_iter would take it further"
     )

@@ -11,8 +11,8 @@ import numpy as np
 from core.arrays import Array, Floats, Ints
 from core.bags import Bags
 from core.dictionary.descent import Descent, descend
-from core.dictionary.frame import respond, sum_winners
-from core.dictionary.settings import QP
+from core.dictionary.codewords import sum_winners
+from core.pooling import pool_argmax
 from core.progress import Progress
 from core.qp.hinge import solve_hinge
 
@@ -32,7 +32,7 @@ class Transfer:
     shares: Floats
     """Each bag's share of the loss: 1/n without class weights."""
     strength: float
-    qp: QP
+    qp: str
 
     def run(
         self, codewords: Array, max_iter: int, tol: float, progress: Progress
@@ -44,7 +44,7 @@ class Transfer:
 
     def at(self, codewords: Array, start: Floats | None) -> "Adaptation":
         """Solve the QP of each row of weights, from the dual `start`."""
-        pooled, winners = respond(self.bags, codewords)
+        pooled, winners = pool_argmax(self.bags, codewords)
         pooled, costs = pooled.astype(np.float64), self.shares / self.strength
         solutions = [
             solve_hinge(
@@ -59,7 +59,10 @@ class Transfer:
             )
             for row in range(self.signs.shape[1])
         ]
-        value = sum(solution.objective for solution in solutions) + np.sum(codewords**2) / 2
+        value = (
+            sum(solution.objective for solution in solutions)
+            + np.sum(codewords**2, dtype=np.float64) / 2
+        )
         return Adaptation(
             self,
             codewords,
@@ -68,6 +71,7 @@ class Transfer:
             np.array([solution.intercept for solution in solutions]),
             np.array([solution.dual for solution in solutions]),
             float(self.strength * value),
+            all(solution.converged for solution in solutions),
         )
 
 
@@ -82,6 +86,8 @@ class Adaptation:
     intercept: Floats
     dual: Floats
     value: float
+    solved: bool
+    """Whether every QP reached its duality gap."""
 
     @property
     def position(self) -> Array:

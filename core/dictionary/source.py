@@ -1,0 +1,173 @@
+"""A source model: codewords and a mean term, mixed as held-out bags suggest."""
+
+from dataclasses import dataclass
+from math import sqrt
+
+import numpy as np
+
+from core.arrays import Array, Floats, Ints
+from core.calibration import calibrated_loss
+from core.dictionary.codewords import affordable
+from core.dictionary.frame import make_frame
+from core.dictionary.mean_term import COSTS, Linear, MeanTerm
+from core.dictionary.settings import Settings, unconverged
+from core.dictionary.training import Trained, Training
+from core.dictionary.workspace import Workspace
+from core.fitting import Fit, Problem
+from core.folds import Folds, calibration_folds
+from core.model import Model, replace
+from core.pooling import pool_max
+from core.progress import Progress
+
+_BAND = 2.0
+_RARITY = 0.35
+_STRENGTH = 0.04
+"""The default penalty is this over the square root of the number of bags."""
+_MAX_ITER = 60
+_TOL = 0.01
+_FIRST_LENGTH = 0.5
+_MEAN_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8)
+_THINNING_BONUS = 0.01
+_MEAN_BONUS = 0.004
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """What the folds decide, with the values for when there are none."""
+
+    thinned: bool = False
+    cost: float = 1.0
+    mean_share: float = 0.2
+
+    @property
+    def bonus(self) -> float:
+        """Near-ties in the Brier score go to what carries over better to other sites."""
+        return _THINNING_BONUS * self.thinned + _MEAN_BONUS * self.mean_share
+
+
+@dataclass(frozen=True)
+class _Codewords:
+    """A trained dictionary, with its intercept and its scores of all the bags."""
+
+    trained: Trained
+    intercept: Array
+    scores: Array
+
+
+class SourceFit:
+    """One training job."""
+
+    def __init__(self, problem: Problem, settings: Settings, seed: int) -> None:
+        self.problem, self.settings, self.seed = problem, settings, seed
+        bags, self.signs = problem.bags, problem.signs
+        self.is_plain = bags.n_instances == len(bags)
+        self.frame = make_frame(bags, band=_BAND, rarity=_RARITY)
+        wanted = max(16, min(256, self.signs.shape[1] * (2 if self.is_plain else 16)))
+        count = settings.n_codewords or affordable(wanted, len(self.frame.columns))
+        self.space = Workspace(bags, self.frame, int(count))
+        self.penalties = settings.penalties(_STRENGTH / sqrt(len(bags)), self.frame.radius)
+        self.max_iter = int(settings.max_iter or _MAX_ITER)
+        self.tol = float(_TOL if settings.tol is None else settings.tol)
+        self.qp = settings.qp or "auto"
+        self.mean_term = MeanTerm(self.space.means, self.signs, problem.bag_weights, self.qp)
+
+    def run(self, progress: Progress) -> Fit:
+        targets = self.problem.targets
+        folds = calibration_folds(self.problem, self.seed)
+        folds = [(train, test) for train, test in folds if np.ptp(targets[train])]
+        choice, held_out, done = _Choice(), None, 0.0
+        if folds:
+            done = len(folds) / (len(folds) + 0.6)
+            checks = progress.part(0, done, "cross-validating", objective=False)
+            choice, held_out = self._choose(folds, checks)
+        everyone, final = np.arange(len(targets)), progress.part(done, 1, "training")
+        words = self._learn(everyone, choice.thinned, final.part(0, 0.9))
+        linear = Linear(np.zeros((1, len(self.frame.columns))), np.zeros(1), True)
+        if choice.mean_share:
+            linear = self.mean_term.fit(everyone, choice.cost, final.part(0.9, 1))
+        objective = words.trained.objective
+        warnings = [] if words.trained.converged else [unconverged(objective, self.tol)]
+        if not linear.converged:
+            warnings.append("the mean term's QP stopped short of its optimum; try qp='auto'")
+        params = {"n_codewords": self.space.n_codewords, "c1": self.penalties.c1}
+        params |= {"c2": self.penalties.c2, "max_iter": self.max_iter, "tol": self.tol}
+        details = {"objective": objective, "thinned": choice.thinned}
+        return Fit(
+            self._model(words, linear, choice.mean_share),
+            {**params, "qp": self.qp},
+            not warnings,
+            warnings,
+            {**details, "mean_share": choice.mean_share},
+            held_out,
+        )
+
+    def _choose(self, folds: Folds, progress: Progress) -> tuple[_Choice, Floats]:
+        """Return the choice whose held-out scores make the best probabilities, and those scores."""
+        cost, linear = self._choose_cost(folds, progress.part(0, 0.1))
+        options = (False,) if self.is_plain else (False, True)
+        candidates = {}
+        for place, thinned in enumerate(options):
+            scores = np.full(self.signs.shape, np.nan)
+            stage = progress.part(0.1, 1).part(place / len(options), (place + 1) / len(options))
+            for index, (train, test) in enumerate(folds):
+                part = stage.part(index / len(folds), (index + 1) / len(folds))
+                scores[test] = self._learn(train, thinned, part).scores[test]
+            for share in _MEAN_SHARES:
+                candidates[_Choice(thinned, cost, share)] = (1 - share) * scores + share * linear
+        return min(candidates.items(), key=lambda pair: self._loss(pair[1]) - pair[0].bonus)
+
+    def _choose_cost(self, folds: Folds, progress: Progress) -> tuple[float, Floats]:
+        """Raise the mean term's C, which makes it slower to fit, until that does harm."""
+        tried: list[tuple[float, float, Floats]] = []
+        for place, cost in enumerate(COSTS):
+            scores = np.full(self.signs.shape, np.nan)
+            for train, test in folds:
+                linear = self.mean_term.fit(train, cost, progress.part(*[place / len(COSTS)] * 2))
+                scores[test] = linear.scores(self.space.means)[test]
+            tried.append((self._loss(scores), cost, scores))
+            if tried[-1][0] > 1.005 * min(tried)[0]:
+                break
+        return min(tried)[1:]
+
+    def _loss(self, scores: Floats) -> float:
+        scored = np.isfinite(scores[:, 0])
+        weights = self.problem.bag_weights[scored]
+        return calibrated_loss(scores[scored], self.problem.targets[scored], weights)
+
+    def _learn(self, members: Ints, thinned: bool, progress: Progress) -> _Codewords:
+        rng, weights = np.random.default_rng(self.seed), self.problem.bag_weights
+        start = _FIRST_LENGTH * self.space.start(members, self.signs[members], rng)
+
+        def train(guide: Array, progress: Progress) -> Trained:
+            bags, strength = self.space.view(guide), self.penalties.strength
+            task = Training(bags, self.signs, weights, members, strength, thinned, rng)
+            return task.run(start, self.max_iter, self.tol, progress)
+
+        guide = start
+        if self.space.is_cut:
+            # A pilot finds out which instances of the long bags matter.
+            guide = train(start, progress.part(0, 0.5, objective=False)).network.codewords
+            progress = progress.part(0.5, 1)
+        trained = train(guide, progress)
+        codewords, weights, level = trained.network
+        scores = pool_max(self.space.view(codewords), codewords) @ weights.T
+        intercept = level - scores[members].mean(axis=0)
+        return _Codewords(trained, intercept, scores + intercept)
+
+    def _model(self, words: _Codewords, linear: Linear, share: float) -> Model:
+        codewords, weights, _ = words.trained.network
+        stretch = self.penalties.stretch
+        mean_weights = share * self.frame.restore(linear.weights)
+        model = Model(
+            self.frame.restore(codewords) * stretch,
+            weights.astype(np.float64) * (1 - share) / stretch,
+            mean_weights=np.broadcast_to(mean_weights, (len(weights), mean_weights.shape[1])),
+            intercept=(1 - share) * words.intercept + share * linear.intercept,
+            classes=self.problem.classes,
+            centre=self.frame.model_centre,
+        )
+        if self.is_plain and self.settings.n_codewords is None:
+            # The max over one instance is its mean, so the codewords fold into the mean term.
+            folded = model.mean_weights + model.weights @ model.dictionary
+            return replace(model, dictionary=None, weights=None, mean_weights=folded)
+        return model

@@ -1,0 +1,66 @@
+"""The bags of one fit, in their frame, and cut down to a working set if they are very large."""
+
+from functools import cached_property
+
+import numpy as np
+
+from core.arrays import Array, Floats, Ints, Matrix
+from core.bags import Bags, replace
+from core.dictionary.codewords import first_codewords
+from core.dictionary.frame import Frame
+from core.pooling import pool_argmax, pool_mean
+
+WORKING_VALUES = 1 << 24
+"""Bags with more numbers than this are worth cutting down."""
+
+
+class Workspace:
+    """Only the instances that win a max count, so a few of a long bag can stand in for it."""
+
+    def __init__(self, bags: Bags, frame: Frame, n_codewords: int) -> None:
+        self.raw, self.frame, self.n_codewords = bags, frame, n_codewords
+        allowed = (
+            WORKING_VALUES / bags.instances.size * bags.n_instances
+            if bags.instances.size
+            else np.inf
+        )
+        self._pieces = max(1, int(min(allowed, bags.n_instances) / (len(bags) * n_codewords)))
+        kept = np.minimum(bags.sizes, self._pieces * n_codewords).sum()
+        self.is_cut = bool(bags.n_instances > max(allowed, 2 * kept))
+
+    @cached_property
+    def whole(self) -> Bags:
+        return bare(self.frame.place(self.raw.instances), self.raw.offsets, self.raw)
+
+    @cached_property
+    def means(self) -> Matrix:
+        """Each bag's mean instance."""
+        if self.raw.n_instances == len(self.raw):
+            return self.whole.instances
+        return self.frame.place(pool_mean(self.raw))
+
+    def start(self, members: Ints, pulls: Floats, rng: np.random.Generator) -> Array:
+        """Return first codewords from the bags `members`, which have a row of `pulls` each."""
+        owners = np.resize(rng.permutation(members), self.n_codewords)
+        rows = self.raw.offsets[owners] + rng.integers(self.raw.sizes[owners])
+        spread = np.zeros((len(self.raw), pulls.shape[1]))
+        spread[members] = pulls - pulls.mean(axis=0)
+        return first_codewords(self.frame.place(self.raw.instances[rows]), self.means, spread, rng)
+
+    def view(self, codewords: Array) -> Bags:
+        """Return bags on which `codewords`, and nearly their neighbours, pool as on the whole."""
+        if not self.is_cut:
+            return self.whole
+        raw = self.raw
+        shares = np.arange(self._pieces) / self._pieces
+        cuts = raw.offsets[:-1, None] + (raw.sizes[:, None] * shares).astype(np.int64)
+        pieces = bare(raw.instances, np.append(np.unique(cuts), raw.n_instances), raw)
+        _, winners = pool_argmax(pieces, self.frame.restore(codewords), self.frame.model_centre)
+        rows = np.unique(winners)
+        return bare(self.frame.place(raw.instances[rows]), np.searchsorted(rows, raw.offsets), raw)
+
+
+def bare(instances: Matrix, offsets: Ints, like: Bags) -> Bags:
+    """Wrap instances that are known to be sound, without checks and without per-bag fields."""
+    absent = ("labels", "ids", "groups", "tasks", "coords", "feature_names", "imputed")
+    return replace(like, instances=instances, offsets=offsets, **dict.fromkeys(absent))
