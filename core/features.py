@@ -59,14 +59,20 @@ def max_block(
     return scaled_block(pool_max(bags, codewords, centre), codewords, standardise)
 
 
-def scaled_block(pooled: Matrix, codewords: Floats | None, standardise: float = 0.0) -> Block:
-    """Centre and scale pooled features. A column that varies only by rounding gets scale zero."""
+def scaled_block(
+    pooled: Matrix, codewords: Floats | None, standardise: float = 0.0, floor: float = 0.0
+) -> Block:
+    """Centre and scale pooled features. A column that varies only by rounding gets scale zero.
+
+    `floor` times the median variance is added to each, so that quiet columns are not blown up.
+    """
     mean, variance = column_moments(pooled)
     spread = np.sqrt(variance)
     alive = spread > 16 * np.finfo(pooled.dtype).eps * np.abs(mean)
     scale = np.zeros(len(mean))
     if alive.any():
-        scale[alive] = spread[alive] ** -standardise
+        padded = variance[alive] + floor * np.median(variance[alive])
+        scale[alive] = padded ** (-standardise / 2)
         scale /= np.linalg.norm(scale * spread)
     if sparse.issparse(pooled):
         values = sparse.csr_array(pooled @ sparse.diags_array(scale))
