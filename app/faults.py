@@ -1,0 +1,57 @@
+"""From any exception to what a user should be told about it."""
+
+import errno
+import logging
+import sqlite3
+
+from sqlalchemy import exc
+
+from app.errors import ServiceError
+from core.errors import BagshiftError, InputError, LimitError
+
+log = logging.getLogger("bagshift")
+
+_NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+_SQLITE_NO_ROOM = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE}
+_POSTGRES_DISK_FULL = "53100"
+
+
+def explain_fault(error: BaseException) -> InputError | ServiceError:
+    """Return an error that is safe to show. An unforeseen one is logged, and not described."""
+    if isinstance(error, InputError | ServiceError):
+        return error
+    if _is_disk_full(error):
+        log.error("the disk is full")
+        cause = "the disk is full or refuses writes, so nothing was stored: free some space"
+        return ServiceError(507, "disk_full", cause)
+    if is_outage(error):
+        log.warning("the database is unavailable: %s", getattr(error, "orig", error))
+        return ServiceError(503, "database_unavailable", "the database is unavailable: try again")
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return LimitError("this needs more memory than the service has", "out_of_memory")
+    log.error("unexpected error", exc_info=error)
+    return ServiceError(500, "internal_error", "an internal error, which the service's log holds")
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the database could not be used just now, but may be later."""
+    if isinstance(error, ServiceError):
+        return error.code == "database_unavailable"
+    if isinstance(error, exc.DBAPIError) and error.connection_invalidated:
+        return True
+    return isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError)
+
+
+def status_of(error: BagshiftError) -> int:
+    if isinstance(error, ServiceError):
+        return error.status
+    return 413 if isinstance(error, LimitError) else 422
+
+
+def _is_disk_full(error: BaseException) -> bool:
+    cause = getattr(error, "orig", error)
+    return (
+        getattr(cause, "errno", None) in _NO_ROOM
+        or getattr(cause, "sqlite_errorcode", None) in _SQLITE_NO_ROOM
+        or getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL
+    )

@@ -1,0 +1,1 @@
+"""The web layer around the routes: bodies, access, errors, logs and metrics."""

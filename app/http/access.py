@@ -1,0 +1,97 @@
+"""Who may ask: API keys or, without them, only clients and pages of this machine."""
+
+import hashlib
+import hmac
+import ipaddress
+import re
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from starlette.types import Scope
+
+from app.errors import ServiceError
+from app.http.problems import route_path
+from app.settings import Settings
+from core.errors import quote
+
+_HEALTH = re.compile(r"/(healthz|readyz|v2/health/(live|ready))")
+_PAGES = re.compile(r"/?|/docs|/openapi\.json|/static/.*")
+_PREDICTING = re.compile(r"/predict|/v2(/.*)?")
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._full = [_digest(key.encode()) for key in settings.api_keys]
+        self._predicting = [_digest(key.encode()) for key in settings.predict_keys]
+        self._hosts = {_host_name(host) for host in settings.allowed_hosts}
+
+    def check(self, scope: Scope, headers: dict[bytes, bytes]) -> None:
+        """Raise a `ServiceError` unless the request may go on."""
+        path = route_path(scope)
+        if _HEALTH.fullmatch(path):
+            return
+        if not self._settings.has_keys:
+            self._check_local(scope, headers)
+        elif not _PAGES.fullmatch(path):
+            self._check_key(path, headers.get(b"authorization", b""))
+
+    def _check_key(self, path: str, authorization: bytes) -> None:
+        scheme, _, key = authorization.partition(b" ")
+        given = _digest(key.strip() if scheme.lower() == b"bearer" else b"")
+        is_full, can_predict = _is_among(given, self._full), _is_among(given, self._predicting)
+        if not (is_full or can_predict):
+            cause = "send a valid API key, as the header `Authorization: Bearer KEY`"
+            raise ServiceError(401, "unauthorized", cause)
+        if not is_full and not _PREDICTING.fullmatch(path):
+            raise ServiceError(403, "forbidden", "this API key can only predict")
+
+    def _check_local(self, scope: Scope, headers: dict[bytes, bytes]) -> None:
+        if not self._settings.allow_no_keys and _is_outward((scope.get("server") or ("",))[0]):
+            cause = "without API keys the service answers on loopback only: set BAGSHIFT_API_KEYS"
+            raise ServiceError(403, "forbidden", cause)
+        # A hostile page can point its own DNS name at this machine, so a name must be known.
+        host = headers.get(b"host", b"").decode("latin-1")
+        if not (_is_own(host) or _host_name(host) in self._hosts):
+            cause = f"the host {quote(host)} is not in BAGSHIFT_ALLOWED_HOSTS, and no keys are set"
+            raise ServiceError(403, "forbidden_host", cause)
+        if (origin := headers.get(b"origin")) is not None:
+            page = origin.decode("latin-1").partition("://")[2]
+            if page.lower() != host.lower() and _host_name(page) not in self._hosts:
+                cause = "without API keys, a page from another origin may not call this service"
+                raise ServiceError(403, "forbidden_origin", cause)
+
+
+def _digest(key: bytes) -> bytes:
+    return hashlib.sha256(key).digest()
+
+
+def _is_among(given: bytes, keys: list[bytes]) -> bool:
+    """Compare with every key, so that the time tells nothing of which one matched, or how far."""
+    return sum(hmac.compare_digest(given, key) for key in keys) > 0
+
+
+def _host_name(host: str) -> str:
+    try:
+        return urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return ""
+
+
+def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        address = ipaddress.ip_address(name)
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+@lru_cache(maxsize=64)
+def _is_own(host: str) -> bool:
+    name = _host_name(host)
+    return name == "localhost" or _address(name) is not None
+
+
+@lru_cache(maxsize=64)
+def _is_outward(interface: str) -> bool:
+    return (address := _address(interface)) is not None and not address.is_loopback

@@ -1,0 +1,112 @@
+"""Receiving a request's body: into memory if it is small, otherwise streamed to disk."""
+
+import asyncio
+import shutil
+import tempfile
+import zlib
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from fastapi import Request
+
+from app.errors import ServiceError
+from app.http.multipart import FormReader, boundary_of
+from app.http.state import state_of
+from app.services.calls import Call
+from core.errors import InputError, LimitError, quote
+
+IN_MEMORY_BYTES = 8 << 20
+_WRITE_BYTES = 1 << 20
+_KEPT_HEADERS = (b"accept", b"idempotency-key", b"inference-header-content-length")
+
+
+@asynccontextmanager
+async def receive(request: Request, *, forms: bool = True) -> AsyncIterator[Call]:
+    """Yield the whole request as a `Call`. Its files are deleted afterwards."""
+    state = state_of(request)
+    headers = dict(request.scope["headers"])
+    query = request.query_params.multi_items() if request.scope["query_string"] else []
+    kept = {key.decode(): headers[key].decode("latin-1") for key in _KEPT_HEADERS if key in headers}
+    call = Call(b"", query, kept)
+    boundary = boundary_of(headers.get(b"content-type", b"")) if forms else None
+    batches = _batches(request, headers)
+    first, more = await anext(batches)
+    if not more and boundary is None:
+        call.body = first
+        await anext(batches, None)
+        yield call
+        return
+    folder = Path(tempfile.mkdtemp(dir=state.scratch))
+    try:
+        await _spool(call, first, batches, folder, boundary)
+        yield call
+    finally:
+        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+
+
+async def _spool(
+    call: Call,
+    first: bytes,
+    batches: AsyncIterator[tuple[bytes, bool]],
+    folder: Path,
+    boundary: bytes | None,
+) -> None:
+    call.body = folder / "file"
+    with call.body.open("wb") if boundary is None else FormReader(boundary, call, folder) as sink:
+        await asyncio.to_thread(sink.write, first)
+        async for batch, _ in batches:
+            await asyncio.to_thread(sink.write, batch)
+
+
+async def _batches(
+    request: Request, headers: dict[bytes, bytes]
+) -> AsyncIterator[tuple[bytes, bool]]:
+    """Yield the decoded body in batches, each with whether more may follow."""
+    settings = state_of(request).settings
+    declared = headers.get(b"content-length", b"0")
+    if declared.isdigit() and int(declared) > settings.max_body_bytes:
+        raise _too_large(settings.max_body_bytes)
+    inflater = _inflater(headers.get(b"content-encoding", b"").strip().lower())
+    # A body that is known to be large goes to disk at once, without one big copy on the way.
+    room = (
+        _WRITE_BYTES if declared.isdigit() and int(declared) > IN_MEMORY_BYTES else IN_MEMORY_BYTES
+    )
+    parts: list[bytes] = []
+    held = total = 0
+    async for chunk in request.stream():
+        for part in (chunk,) if inflater is None else _inflate(inflater, chunk):
+            parts.append(part)
+            held, total = held + len(part), total + len(part)
+            if total > settings.max_body_bytes:
+                raise _too_large(settings.max_body_bytes)
+            if held > room:
+                yield b"".join(parts), True
+                parts, held, room = [], 0, _WRITE_BYTES
+    if inflater is not None and not inflater.eof:
+        raise InputError("the compressed body is cut short", "corrupt_file")
+    yield b"".join(parts), False
+
+
+def _inflater(encoding: bytes) -> "zlib._Decompress | None":
+    if encoding in (b"", b"identity"):
+        return None
+    if encoding in (b"gzip", b"x-gzip", b"deflate"):
+        return zlib.decompressobj(zlib.MAX_WBITS | 32)  # 32: tell gzip from zlib by the header
+    cause = f"Content-Encoding: expected gzip or deflate, got {quote(encoding.decode('latin-1'))}"
+    raise ServiceError(415, "unsupported_encoding", cause)
+
+
+def _inflate(inflater: "zlib._Decompress", chunk: bytes) -> Iterator[bytes]:
+    try:
+        while part := inflater.decompress(chunk, _WRITE_BYTES):
+            yield part
+            chunk = inflater.unconsumed_tail
+    except zlib.error as error:
+        raise InputError(f"the compressed body is damaged: {error}", "corrupt_file") from None
+    if inflater.unused_data:
+        raise InputError("there are bytes after the end of the compressed body", "corrupt_file")
+
+
+def _too_large(limit: int) -> LimitError:
+    return LimitError(f"the body is larger than the limit, {limit} bytes", "body_too_large")

@@ -1,0 +1,73 @@
+"""Putting the application together."""
+
+import asyncio
+import gc
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from threadpoolctl import threadpool_limits
+
+from app.http.dispatch import Dispatcher
+from app.http.gateway import Gateway
+from app.http.openapi import build_schema
+from app.http.problems import handle_framework_errors
+from app.http.state import State
+from app.logs import configure_logging
+from app.processes.scratch import scratch_folder
+from app.routes import datasets, health, inference, jobs, models, pages, predictions
+from app.services.model_cache import ModelCache
+from app.settings import Settings
+from app.storage.database import Database
+from app.storage.migrate import prepare_database
+
+_DESCRIPTION = """\
+Adapt a classifier of bags to a new site from a few labels, learn whether that helped, and serve it.
+
+The examples work as they stand, in this order: **POST /models**, **POST /adapt**,
+**GET /jobs/{job_id}**, **POST /predict**. Wherever a route takes `bags`, it also takes a file as
+its body, with the other fields in the query string.
+"""
+
+
+def create_app(settings: Settings) -> FastAPI:
+    app = FastAPI(
+        title="Bagshift",
+        version=version("bagshift"),
+        description=_DESCRIPTION,
+        lifespan=_lifespan,
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    database = Database(settings)
+    app.state.shared = State(settings, database, ModelCache(database, settings.model_cache_bytes))
+    # Routes are tried in order, so the busiest come first.
+    for routes in (predictions, inference, models, datasets, jobs, health, pages):
+        app.include_router(routes.router)
+    pages.mount_static(app)
+    handle_framework_errors(app)
+    app.add_middleware(Gateway, settings=settings)
+    app.openapi = cache(lambda: build_schema(app))  # type: ignore[method-assign]
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    state: State = app.state.shared
+    configure_logging(state.settings)
+    prepare_database(state.database, state.settings.database_wait_seconds)
+    # What runs in this process is small, and BLAS's idle threads would spin on the other cores.
+    with scratch_folder(state.settings) as state.scratch, threadpool_limits(1):
+        state.dispatcher = Dispatcher(state)
+        warming = asyncio.create_task(state.dispatcher.warm_up())
+        gc.freeze()  # a full collection over the imports would pause requests for 100 ms
+        try:
+            yield
+        finally:
+            warming.cancel()
+            state.dispatcher.close()
+            state.database.engine.dispose()

@@ -1,0 +1,37 @@
+"""What the routes of one API process share."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from fastapi import Depends, Request
+
+from app.services.model_cache import ModelCache
+from app.settings import Settings
+from app.storage.database import Database
+
+if TYPE_CHECKING:
+    from app.http.dispatch import Dispatcher
+
+
+@dataclass
+class State:
+    settings: Settings
+    database: Database
+    models: ModelCache
+    scratch: Path = field(init=False)
+    dispatcher: "Dispatcher" = field(init=False)
+    draining: bool = False
+    """Set on SIGTERM: long polls and event streams end, so that the process can."""
+
+
+def state_of(request: Request) -> State:
+    state: State = request.app.state.shared
+    return state
+
+
+async def _shared(request: Request) -> State:
+    return state_of(request)
+
+
+Shared = Annotated[State, Depends(_shared)]

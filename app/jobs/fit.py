@@ -1,0 +1,70 @@
+"""The fit itself, in a worker's child process. It reads the database, and never writes to it."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from app.processes.children import Parent
+from app.services import models
+from app.storage.bag_blobs import load_bags
+from app.storage.database import Database
+from core.estimator import BagEstimator
+from core.model import Model, replace
+
+_REPORT_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Order:
+    job_id: str
+    blob_id: str
+    dataset_id: str | None
+    source: str | None
+    recipe: dict[str, Any]
+    output: Path
+
+
+def fit(parent: Parent, order: Order) -> dict[str, Any]:
+    """Write the model to `order.output`, and return its description for the registry."""
+    database = Database(parent.settings)
+    parent.tell((0.0, "loading the bags", None))
+    bags = load_bags(database, order.blob_id)
+    source, lineage = None, []
+    if order.source is not None:
+        source = models.load_model(database, models.locate(database, order.source)[1])
+        info = models.get_model(database, order.source)
+        ancestors = [info, *info.lineage]
+        lineage = [one.model_dump(include={"ref", "method", "dataset", "job"}) for one in ancestors]
+    database.engine.dispose()
+    estimator = _estimator(order.recipe, source).fit(bags, callback=_Reporter(parent))
+    description = order.recipe["description"]
+    metadata = {"description": description, "lineage": lineage, "report": estimator.report_}
+    model = replace(estimator.model_, metadata=metadata)
+    model.save(order.output)
+    origin = {"source": order.source, "dataset": order.dataset_id, "job": order.job_id}
+    return models.describe(model, description, origin | {"method": order.recipe["method"]})
+
+
+def _estimator(recipe: dict[str, Any], source: Model | None) -> BagEstimator:
+    from core import DSVM, DTC, AutoAdapter, DictionaryClassifier
+
+    method, options = recipe["method"], recipe["params"] | {"random_state": recipe["seed"]}
+    if method == "dictionary":
+        return DictionaryClassifier(**options)
+    if method in ("auto", "dtc") and source is not None:
+        return (AutoAdapter if method == "auto" else DTC)(source, **options)
+    return DSVM(source, method=method, **options)
+
+
+class _Reporter:
+    """Passes on each value of the objective, and the progress between them now and then."""
+
+    def __init__(self, parent: Parent) -> None:
+        self._parent, self._last = parent, 0.0
+
+    def __call__(self, fraction: float, stage: str, objective: float | None) -> None:
+        now = time.monotonic()
+        if objective is not None or now - self._last > _REPORT_SECONDS:
+            self._last = now
+            self._parent.tell((float(fraction), stage, objective))

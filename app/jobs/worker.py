@@ -1,0 +1,101 @@
+"""`bagshift worker`: takes jobs from the queue, one at a time."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from typing import NoReturn
+
+from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
+
+from app.faults import explain_fault
+from app.jobs import queue
+from app.jobs.attempt import Attempt, Workshop
+from app.jobs.janitor import Janitor
+from app.logs import configure_logging, fields
+from app.processes import lifeline
+from app.processes.children import Children
+from app.processes.scratch import scratch_folder
+from app.settings import Settings
+from app.storage.database import IDLE_TRANSACTION_SECONDS, Database, new_id
+from app.storage.migrate import prepare_database
+
+log = logging.getLogger("bagshift")
+
+_POLL_SECONDS = 0.1
+_HAND_BACK_SECONDS = 5
+
+
+def run_worker(settings: Settings) -> NoReturn:
+    """Work until SIGTERM or SIGINT, then hand the running job back to the queue."""
+    lifeline.when_orphaned(lambda: os.kill(os.getpid(), signal.SIGTERM))
+    database = Database(settings)
+    prepare_database(database, settings.database_wait_seconds)
+    with scratch_folder(settings) as scratch:
+        children = Children(settings, scratch, ["app.jobs.preload"], nice=0)
+        children.warm_up()
+        _work(Workshop(settings, database, children, scratch, threading.Event()))
+    os._exit(0)  # DBOS's threads would wait for ever on a database that is down
+
+
+def _work(workshop: Workshop) -> None:
+    stops: list[int] = []
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda number, frame: stops.append(number))
+    worker_id, busy = new_id("worker"), threading.Lock()
+    janitor = Janitor(workshop, worker_id)
+    janitor.beat()
+    for chore in (janitor.keep_beating, janitor.keep_recovering, janitor.keep_sweeping):
+        threading.Thread(target=chore, daemon=True).start()
+    _launch(workshop, worker_id, busy)
+    log.info("worker ready", extra=fields(worker=worker_id))
+    while not stops:
+        time.sleep(_POLL_SECONDS)
+    workshop.stopping.set()
+    leaving = threading.Thread(target=_leave, args=(janitor, busy), daemon=True)
+    leaving.start()
+    leaving.join(_HAND_BACK_SECONDS)
+
+
+def _launch(workshop: Workshop, worker_id: str, busy: threading.Lock) -> None:
+    config: DBOSConfig = {
+        "name": queue.APPLICATION,
+        "application_version": queue.APPLICATION_VERSION,
+        "executor_id": worker_id,
+        "system_database_url": workshop.database.url.render_as_string(hide_password=False),
+        "sys_db_pool_size": 4,
+        "sys_db_idle_transaction_timeout_sec": IDLE_TRANSACTION_SECONDS,
+        "serializer": DBOSPortableJSONSerializer(),
+        "run_migrations": False,
+        "enable_otlp": False,
+        "log_level": "WARNING",
+    }
+    DBOS(config=config)
+    configure_logging(workshop.settings)  # DBOS has just installed a handler that masks nothing
+
+    @DBOS.step()
+    def attempt(job_id: str, workflow_id: str) -> None:
+        with busy:
+            try:
+                Attempt(workshop, job_id, workflow_id).run()
+            except Exception as error:
+                explain_fault(error)  # it is logged, and the janitor queues the job again
+
+    # One recovery more than the job's own limit, so that the last can record why it failed.
+    @DBOS.workflow(
+        name=queue.WORKFLOW, max_recovery_attempts=workshop.settings.job_max_attempts + 1
+    )
+    def run_job(job_id: str, workflow_id: str) -> None:
+        attempt(job_id, workflow_id)
+
+    DBOS.launch()
+    DBOS.register_queue(queue.QUEUE, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS)
+
+
+def _leave(janitor: Janitor, busy: threading.Lock) -> None:
+    busy.acquire()  # and never released, so this worker starts nothing more
+    try:
+        janitor.sign_off()
+    except Exception as error:
+        explain_fault(error)

@@ -1,0 +1,96 @@
+"""/v2: the Open Inference Protocol. A model's version is a number or an alias."""
+
+import asyncio
+import re
+from importlib.metadata import version as package_version
+
+from fastapi import APIRouter, Request, Response
+
+from app.errors import not_found
+from app.http.body import receive
+from app.http.dispatch import is_light, respond
+from app.http.openapi import takes
+from app.http.state import Shared, state_of
+from app.routes import examples
+from app.routes.health import check_ready
+from app.schemas.common import REF_PATTERN
+from app.schemas.inference import InferReply, InferRequest, ModelMetadata, ServerMetadata
+from app.services import inference, models
+from core.errors import quote
+
+router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
+
+_REF = re.compile(REF_PATTERN)
+_BINARY_REPLY = {"content": {"application/octet-stream": {}}}
+
+
+def _ref(request: Request) -> str:
+    ref = ":".join(request.path_params.values())
+    if not _REF.fullmatch(ref):
+        raise not_found(f"there is no model {quote(ref)}")
+    return ref
+
+
+async def infer(request: Request) -> Response:
+    """Classify bags sent as `instances` [N, d], `lengths` [bags] and optionally `tasks`."""
+    state, ref = state_of(request), _ref(request)
+    async with receive(request, forms=False) as call:
+        call.ref = ref
+        served = await state.models.get(ref)
+        if isinstance(call.body, bytes):
+            asked = inference.read_inference(call, state.settings)
+            if is_light(served.model, len(asked.bags), asked.bags):
+                return respond(request, inference.answer(asked, served))
+        return respond(request, await state.dispatcher.in_helper(inference.infer, call))
+
+
+async def model_metadata(request: Request) -> ModelMetadata:
+    """Describe a model's tensors. `parameters` has the exact version and the classes."""
+    state = state_of(request)
+    served = await state.models.get(_ref(request))
+    versions = await asyncio.to_thread(models.version_numbers, state.database, served.ref)
+    return inference.describe(served, versions)
+
+
+async def model_ready(request: Request) -> dict[str, str | bool]:
+    """Load a model, and answer 200 if it can predict."""
+    served = await state_of(request).models.get(_ref(request))
+    return {"name": served.ref.partition(":")[0], "ready": True}
+
+
+for suffix, path in {"": "/models/{name}", "_version": "/models/{name}/versions/{version}"}.items():
+    # The handlers read these themselves, which is quicker than having them injected.
+    declared = {
+        "parameters": [
+            {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+            for name in re.findall(r"{(\w+)}", path)
+        ]
+    }
+    router.post(
+        f"{path}/infer",
+        name=f"infer{suffix}",
+        response_model=InferReply,
+        responses={200: _BINARY_REPLY},
+        openapi_extra=takes(InferRequest, examples.INFERENCE) | declared,
+    )(infer)
+    router.get(path, name=f"model_metadata{suffix}", openapi_extra=declared)(model_metadata)
+    router.get(f"{path}/ready", name=f"model_ready{suffix}", openapi_extra=declared)(model_ready)
+
+
+@router.get("")
+async def server_metadata() -> ServerMetadata:
+    extensions = ["binary_tensor_data"]
+    return ServerMetadata(
+        name="bagshift", version=package_version("bagshift"), extensions=extensions
+    )
+
+
+@router.get("/health/live")
+async def server_live() -> dict[str, bool]:
+    return {"live": True}
+
+
+@router.get("/health/ready")
+async def server_ready(state: Shared) -> dict[str, bool]:
+    await check_ready(state)
+    return {"ready": True}

@@ -1,0 +1,135 @@
+"""/train, /adapt and /jobs."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from app.http.dispatch import forward
+from app.http.openapi import takes
+from app.http.state import Shared, State, state_of
+from app.routes import examples
+from app.routes.parameters import IdPath
+from app.schemas.common import Page
+from app.schemas.jobs import JobInfo, JobPaging, JobSummary, NewAdaptation, NewTraining, Waiting
+from app.services import jobs, submission
+from app.services.calls import Handler
+from app.storage.tables import UNFINISHED
+
+router = APIRouter(tags=["jobs"])
+
+_FILE_FIELDS = ("name", "method", "seed", "description")
+_FASTEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.03, 0.25
+_KEEP_ALIVE_SECONDS = 15
+
+
+def _idempotent(described: dict[str, Any]) -> dict[str, Any]:
+    text = "Any text. The same key and body give the same job; another body gives 422."
+    header = {"name": "Idempotency-Key", "in": "header", "description": text}
+    return described | {"parameters": [header | {"schema": {"type": "string"}}]}
+
+
+async def _submit(request: Request, handler: Handler) -> Response:
+    response = await forward(request, handler, stores=True)
+    state_of(request).models.expire()  # a repeated request may report a job that has succeeded
+    return response
+
+
+@router.post(
+    "/train",
+    status_code=202,
+    response_model=JobInfo,
+    openapi_extra=_idempotent(takes(NewTraining, examples.TRAINING, *_FILE_FIELDS)),
+)
+async def train(request: Request) -> Response:
+    """Queue the training of a new model on labelled bags."""
+    return await _submit(request, submission.train)
+
+
+@router.post(
+    "/adapt",
+    status_code=202,
+    response_model=JobInfo,
+    openapi_extra=_idempotent(takes(NewAdaptation, examples.ADAPTATION, "source", *_FILE_FIELDS)),
+)
+async def adapt(request: Request) -> Response:
+    """Queue the adaptation of a source model to the target's bags."""
+    return await _submit(request, submission.adapt)
+
+
+@router.get("/jobs")
+async def list_jobs(state: Shared, paging: Annotated[JobPaging, Query()]) -> Page[JobSummary]:
+    """List the jobs, newest first."""
+    page = await asyncio.to_thread(jobs.list_jobs, state.database, paging)
+    state.models.expire()
+    return page
+
+
+@router.get("/jobs/{job_id}")
+async def get_job(state: Shared, job_id: IdPath, waiting: Annotated[Waiting, Query()]) -> JobInfo:
+    """Describe a job, after waiting up to `wait` seconds for it to end."""
+    if waiting.wait:
+        async for _ in _pulses(state, job_id, waiting.wait):
+            pass
+    return await _current(state, job_id)
+
+
+@router.post("/jobs/{job_id}/cancel")
+async def cancel_job(state: Shared, job_id: IdPath) -> JobInfo:
+    """Cancel a job. One that has ended stays as it is."""
+    return _reported(state, await asyncio.to_thread(jobs.cancel_job, state.database, job_id))
+
+
+@router.get(
+    "/jobs/{job_id}/events",
+    response_class=Response,
+    responses={200: {"content": {"text/event-stream": {}}}},
+)
+async def job_events(state: Shared, job_id: IdPath) -> Response:
+    """Stream server-sent events: the whole job at each change, until it has ended."""
+    await asyncio.to_thread(jobs.pulse, state.database, job_id)
+    headers = {"cache-control": "no-cache", "x-accel-buffering": "no"}
+    return StreamingResponse(
+        _events(state, job_id), headers=headers, media_type="text/event-stream"
+    )
+
+
+async def _events(state: State, job_id: str) -> AsyncIterator[str]:
+    last, sent_at = None, time.monotonic()
+    async for pulse in _pulses(state, job_id, float("inf")):
+        if pulse != last:
+            job = await _current(state, job_id)
+            yield f"data: {job.model_dump_json()}\n\n"
+            if job.status not in UNFINISHED:
+                return
+        elif time.monotonic() - sent_at > _KEEP_ALIVE_SECONDS:
+            yield ": waiting\n\n"
+        else:
+            continue
+        last, sent_at = pulse, time.monotonic()
+
+
+async def _pulses(state: State, job_id: str, seconds: float) -> AsyncIterator[tuple[Any, ...]]:
+    """Poll a job, ever less often, until it ends, the time is up or this process must stop."""
+    start = time.monotonic()
+    while True:
+        yield (pulse := await asyncio.to_thread(jobs.pulse, state.database, job_id))
+        waited = time.monotonic() - start
+        if pulse[0] not in UNFINISHED or waited >= seconds or state.draining:
+            return
+        pause = min(max(_FASTEST_POLL_SECONDS, waited / 10), _SLOWEST_POLL_SECONDS)
+        await asyncio.sleep(min(pause, seconds - waited))
+
+
+async def _current(state: State, job_id: str) -> JobInfo:
+    return _reported(state, await asyncio.to_thread(jobs.get_job, state.database, job_id))
+
+
+def _reported(state: State, job: JobInfo) -> JobInfo:
+    """From the moment that this process names a job's model, it must serve it."""
+    if job.model is not None:
+        state.models.expire()
+    return job

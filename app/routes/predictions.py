@@ -1,0 +1,86 @@
+"""/predict, /evaluate, /drift and /suggest."""
+
+from fastapi import APIRouter, Request, Response
+
+from app.http.body import receive
+from app.http.dispatch import forward, is_light, respond
+from app.http.openapi import takes
+from app.http.state import State, state_of
+from app.routes import examples
+from app.schemas.predictions import (
+    Drift,
+    Evaluation,
+    Predictions,
+    PredictRequest,
+    Question,
+    Suggestions,
+    SuggestRequest,
+)
+from app.services import analysis, predictions
+from app.services.calls import Call, Result
+from app.services.envelope import is_json_object, open_envelope
+from app.services.intake import Intake, json_bags, named_dataset
+
+router = APIRouter(tags=["predictions"])
+
+
+@router.post(
+    "/predict",
+    response_model=Predictions,
+    responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
+    openapi_extra=takes(
+        PredictRequest, examples.PREDICTION, "model", "explain", "indices", "output"
+    ),
+)
+async def predict(request: Request) -> Response:
+    """Classify bags: one prediction for each, in order."""
+    state = state_of(request)
+    async with receive(request) as call:
+        result = await _predict_here(state, call)
+        return respond(
+            request, result or await state.dispatcher.in_helper(predictions.predict, call)
+        )
+
+
+async def _predict_here(state: State, call: Call) -> Result | None:
+    """Answer a light request without leaving the event loop; return None for any other."""
+    if not isinstance(call.body, bytes) or not is_json_object(call.body):
+        return None
+    envelope = open_envelope(call, PredictRequest, state.settings)
+    if envelope.bags is None or named_dataset(envelope):
+        return None
+    served = await state.models.get(envelope.fields.model)
+    if not is_light(served.model, len(envelope.bags)):
+        return None
+    bags = json_bags(envelope, served, state.settings)
+    if not is_light(served.model, len(bags), bags):
+        return None
+    return predictions.answer(envelope, served, Intake(bags))
+
+
+@router.post(
+    "/evaluate",
+    response_model=Evaluation,
+    openapi_extra=takes(Question, examples.QUESTION, "model"),
+)
+async def evaluate(request: Request) -> Response:
+    """Measure a model on labelled bags."""
+    return await forward(request, analysis.evaluate)
+
+
+@router.post(
+    "/drift", response_model=Drift, openapi_extra=takes(Question, examples.QUESTION, "model")
+)
+async def drift(request: Request) -> Response:
+    """Tell whether bags, labelled or not, differ from those that the model was fitted on."""
+    return await forward(request, analysis.drift)
+
+
+@router.post(
+    "/suggest",
+    response_model=Suggestions,
+    openapi_extra=takes(SuggestRequest, examples.SUGGESTION, "model", "count", "seed"),
+)
+async def suggest(request: Request) -> Response:
+    """Name the unlabelled bags that are most worth labelling: uncertain, and unlike each other."""
+    return await forward(request, analysis.suggest)

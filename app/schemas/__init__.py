@@ -1,0 +1,1 @@
+"""The requests and replies, which check input and make the OpenAPI schema."""

@@ -1,0 +1,58 @@
+"""The Open Inference Protocol's messages, as the OpenAPI schema shows them."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Message(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class TensorMetadata(_Message):
+    name: str
+    datatype: str
+    shape: list[int]
+
+
+class Tensor(TensorMetadata):
+    parameters: dict[str, Any] | None = None
+    data: list[Any] | None = None
+
+
+class WantedOutput(_Message):
+    name: str
+    parameters: dict[str, Any] | None = None
+
+
+class InferRequest(_Message):
+    id: str | None = None
+    parameters: dict[str, Any] | None = None
+    inputs: list[Tensor]
+    outputs: list[WantedOutput] | None = None
+
+
+class InferReply(_Message):
+    model_name: str
+    model_version: str
+    id: str | None = None
+    outputs: list[Tensor]
+
+
+class ServerMetadata(_Message):
+    name: str
+    version: str
+    extensions: list[str]
+
+
+class ModelMetadata(_Message):
+    name: str
+    versions: list[str]
+    platform: str
+    inputs: list[TensorMetadata]
+    outputs: list[TensorMetadata]
+    parameters: dict[str, Any]
+
+
+class InferenceError(_Message):
+    error: str

@@ -1,0 +1,78 @@
+"""Models and aliases."""
+
+from typing import Any
+
+from pydantic import Field
+
+from app.schemas.common import Description, Label, Name, Paging, Reply, Request, Time
+
+
+class NewModel(Request):
+    """The arrays are declared for the schema's sake: `core` decodes and checks them."""
+
+    name: Name
+    dictionary: list[list[float]] | None = Field(None, description="Codewords × features.")
+    weights: list[float] | list[list[float]] | None = Field(
+        None, description="One for each codeword: a vector for two classes, else a row a class."
+    )
+    mean_weights: list[float] | list[list[float]] | None = Field(
+        None, description="Weights on the bag's mean instance, shaped like `weights`."
+    )
+    intercept: float | list[float] | None = None
+    classes: list[Label | float] | None = Field(
+        None, description="With two, a positive score means the second. By default [-1, 1]."
+    )
+    feature_names: list[str] | None = None
+    feature_space: str | None = Field(None, max_length=1000, description="The encoder's name.")
+    description: Description = None
+
+
+class ModelPaging(Paging):
+    search: str | None = Field(None, max_length=128, description="Part of the name.")
+
+
+class Ancestor(Reply):
+    ref: str
+    method: str
+    dataset: str | None = None
+    job: str | None = None
+
+
+class ModelSummary(Reply):
+    ref: str
+    name: str
+    version: int
+    aliases: list[str]
+    created_at: Time
+    description: str | None
+    classes: list[Label]
+    n_features: int
+    n_codewords: int
+    n_tasks: int
+    feature_space: str | None
+    calibrated: bool
+    has_drift_statistics: bool
+    method: str = Field(description="The job's method, or `upload` or `import`.")
+    source: str | None = Field(description="The version that this one was adapted from.")
+    dataset: str | None
+    job: str | None
+    verdict: str | None
+
+
+class ModelInfo(ModelSummary):
+    lineage: list[Ancestor] = Field(description="Its source, that one's source, and so on.")
+    feature_names: list[str] | None
+    tasks: list[str]
+    report: dict[str, Any] | None
+
+
+class AliasTarget(Request):
+    version: int = Field(ge=1, lt=10**9, strict=True)
+
+
+class AliasInfo(Reply):
+    name: str
+    alias: str
+    version: int
+    ref: str
+    previous_version: int | None = Field(description="Where the alias pointed before, if anywhere.")

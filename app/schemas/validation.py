@@ -1,0 +1,46 @@
+"""Checking fields against a schema, with errors that name the field and never echo the input."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from app.schemas.common import PATTERN_MEANINGS
+from core.errors import MAX_PROBLEMS, InputError, quote
+
+_Schema = TypeVar("_Schema", bound=BaseModel)
+_UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
+
+
+def validate(schema: type[_Schema], values: object, *, strict: bool, within: str = "") -> _Schema:
+    """Check JSON strictly, so that "3" is no number, and query parameters leniently."""
+    try:
+        return schema.model_validate(values, strict=strict)
+    except ValidationError as error:
+        raise field_error(error.errors(), schema.model_fields, within) from None
+
+
+def field_error(
+    faults: Iterable[Mapping[str, Any]], known: Iterable[str] = (), within: str = ""
+) -> InputError:
+    """Turn pydantic's list of faults into one error."""
+    causes: dict[str, list[str]] = {}
+    code = "invalid_field"
+    for fault in faults:
+        first = str(fault["loc"][0]) if fault["loc"] else ""
+        place = ".".join(part for part in (within, quote(first)[1:-1]) if part) or "the request"
+        if fault["type"] in _UNKNOWN:
+            code = "unknown_field"
+        causes.setdefault(place, []).append(_cause(fault, known))
+    problems = [f"{place}: {', or '.join(dict.fromkeys(found))}" for place, found in causes.items()]
+    return InputError(problems[:MAX_PROBLEMS], code)
+
+
+def _cause(fault: Mapping[str, Any], known: Iterable[str]) -> str:
+    if fault["type"] in _UNKNOWN:
+        return "unknown" + (f" (the choices are {', '.join(known)})" if known else "")
+    if fault["type"] == "model_type":
+        return "expected an object"
+    if meaning := PATTERN_MEANINGS.get(fault.get("ctx", {}).get("pattern")):
+        return f"expected {meaning}"
+    return str(fault["msg"]).replace("Input should be", "expected").replace("Field r", "r")

@@ -1,0 +1,1 @@
+"""What the routes do, free of the web framework, so that any process can do it."""

@@ -1,0 +1,49 @@
+"""The demo's data: real handwritten digits as bags of patches, and a simulated second site.
+
+The digits are those of Alpaydin and Kaynak (1998), which scikit-learn ships.
+"""
+
+import io
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from app.services.calls import Call, Context, Result
+from core.arrays import Array
+
+Part: TypeAlias = Literal["source", "target", "test"]
+
+_IMAGES = {"source": slice(0, 900), "target": slice(900, 1300), "test": slice(1300, None)}
+_LABELS_A_DIGIT = 6
+_PATCH = 5
+
+
+def download(context: Context, call: Call) -> Result:
+    from sklearn.datasets import load_digits
+
+    images, labels = load_digits(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(labels))[_IMAGES[call.ref]]
+    images, labels = images[order].reshape(-1, 8, 8) / 16, labels[order]
+    patches = np.lib.stride_tricks.sliding_window_view(
+        images if call.ref == "source" else _at_new_site(images), (_PATCH, _PATCH), axis=(1, 2)
+    )
+    side = patches.shape[1]
+    rank = np.array([(labels[:index] == label).sum() for index, label in enumerate(labels)])
+    file = io.BytesIO()
+    np.savez_compressed(
+        file,
+        X=patches.reshape(-1, _PATCH**2).astype(np.float32),
+        offsets=np.arange(len(labels) + 1) * side**2,
+        labels=labels,
+        labelled=(rank < _LABELS_A_DIGIT) | (call.ref != "target"),
+        ids=np.array([f"digit-{number:04}" for number in order]),
+        coords=np.tile([(x, y) for y in range(side) for x in range(side)], (len(labels), 1)),
+    )
+    return Result(file.getvalue(), media_type="application/octet-stream")
+
+
+def _at_new_site(images: Array) -> Array:
+    """Simulate another scanner: it smears the ink sideways, and its light falls off to one side."""
+    smeared = np.maximum(images, 0.8 * np.pad(images, ((0, 0), (0, 0), (1, 0)))[:, :, :-1])
+    shifted: Array = 0.7 * smeared + np.linspace(0.4, 0.0, images.shape[2])
+    return shifted

@@ -1,0 +1,75 @@
+"""Following and cancelling jobs."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session, undefer
+
+from app.errors import not_found
+from app.schemas.common import Page
+from app.schemas.jobs import JobInfo, JobPaging, JobSummary
+from app.services.paging import page_of
+from app.storage import blobs
+from app.storage.database import Database
+from app.storage.tables import UNFINISHED, Job
+from core.errors import quote
+
+_COLUMNS = JobSummary.model_fields.keys() & Job.__table__.columns.keys()
+_PULSE = sa.select(Job.status, Job.progress, Job.stage).where(Job.id == sa.bindparam("id"))
+
+
+def get_job(database: Database, job_id: str) -> JobInfo:
+    with database.read() as session:
+        return job_info(find_job(session, job_id))
+
+
+def pulse(database: Database, job_id: str) -> tuple[Any, ...]:
+    """Return a job's status, progress and stage: cheap enough to poll."""
+    with database.engine.connect() as connection:
+        row = connection.execute(_PULSE, {"id": job_id}).first()
+    if row is None:
+        raise not_found(f"there is no job {quote(job_id)}")
+    return tuple(row)
+
+
+def list_jobs(database: Database, paging: JobPaging) -> Page[JobSummary]:
+    query = sa.select(Job).filter_by(status=paging.status) if paging.status else sa.select(Job)
+    with database.read() as session:
+        rows, cursor = page_of(session, query, Job.number, paging)
+        return Page(items=[JobSummary.model_validate(_summary(row)) for row in rows], next=cursor)
+
+
+def cancel_job(database: Database, job_id: str) -> JobInfo:
+    """Cancel a job unless it has ended. Its worker sees the status, and kills the fit."""
+    with database.write() as session:
+        job = find_job(session, job_id)
+        if job.status in UNFINISHED:
+            finish(database, session, job, "cancelled")
+        return job_info(job)
+
+
+def finish(database: Database, session: Session, job: Job, status: str, **values: Any) -> None:
+    """End a job, in an exclusive transaction, and let go of the bags that came with it."""
+    ending = {"status": status, "claim": None, "stage": None, "finished_at": database.now}
+    session.execute(sa.update(Job).filter_by(id=job.id).values(**ending, **values))
+    session.refresh(job)
+    if job.dataset_id is None:
+        blobs.release(session, job.blob_id)
+
+
+def find_job(session: Session, job_id: str) -> Job:
+    job = session.scalar(sa.select(Job).filter_by(id=job_id).options(undefer("*")))
+    if job is None:
+        raise not_found(f"there is no job {quote(job_id)}")
+    return job
+
+
+def job_info(job: Job) -> JobInfo:
+    return JobInfo.model_validate(
+        _summary(job) | {"objective": job.objective, "report": job.report}
+    )
+
+
+def _summary(job: Job) -> dict[str, Any]:
+    derived = {"kind": "adapt" if job.source else "train", "dataset": job.dataset_id}
+    return {name: getattr(job, name) for name in _COLUMNS} | job.recipe | derived

@@ -1,0 +1,189 @@
+"""The registry: model versions and their aliases."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session, aliased
+
+from app.errors import in_use, not_found
+from app.schemas.common import Page, Paging
+from app.schemas.models import AliasInfo, ModelInfo, ModelPaging, ModelSummary
+from app.services.paging import page_of
+from app.storage import blobs
+from app.storage.database import Database
+from app.storage.tables import UNFINISHED, Alias, Job, ModelName, ModelVersion
+from core.errors import InputError, quote
+from core.model import Model
+from core.model_file import read_model
+
+LATEST = "latest"
+
+
+def find_version(session: Session, ref: str) -> ModelVersion:
+    name, _, tag = ref.partition(":")
+    query = sa.select(ModelVersion).where(ModelVersion.name == name)
+    if tag.isdecimal():
+        query = query.where(ModelVersion.version == int(tag))
+    elif tag not in ("", LATEST):
+        query = query.join(Alias).where(Alias.alias == tag)
+    row = session.scalar(query.order_by(ModelVersion.version.desc()).limit(1))
+    if row is None:
+        raise not_found(f"there is no model {quote(ref, 300)}")
+    return row
+
+
+def locate(database: Database, ref: str) -> tuple[str, str]:
+    """Return the exact reference that `ref` stands for now, and that version's blob."""
+    with database.read() as session:
+        row = find_version(session, ref)
+        return row.ref, row.blob_id
+
+
+def load_model(database: Database, blob_id: str) -> Model:
+    return read_model(blobs.open_blob(database, blob_id))
+
+
+def describe(model: Model, description: str | None, origin: dict[str, Any]) -> dict[str, Any]:
+    """Return a version's `summary` and `details`, so that listing it never opens the model.
+
+    `origin` has its `method`, and its `source`, `dataset` and `job` where it has them.
+    """
+    report = model.metadata.get("report")
+    summary = {
+        "description": description,
+        "classes": model.classes,
+        "n_features": model.n_features,
+        "n_codewords": len(model.dictionary),
+        "n_tasks": len(model.tasks.names) if model.tasks else 0,
+        "feature_space": model.feature_space,
+        "calibrated": model.calibration is not None,
+        "has_drift_statistics": model.drift is not None,
+        "verdict": (report or {}).get("verdict"),
+        **{key: origin.get(key) for key in ("method", "source", "dataset", "job")},
+    }
+    details = {
+        "lineage": model.metadata.get("lineage", []),
+        "feature_names": model.feature_names,
+        "tasks": model.tasks.names if model.tasks else [],
+        "report": report,
+    }
+    return {"summary": summary, "details": details}
+
+
+def add_version(
+    database: Database, session: Session, name: str, blob_id: str, described: dict[str, Any]
+) -> ModelVersion:
+    """Publish a staged model as the next version of `name`, in an exclusive transaction."""
+    blobs.publish(session, blob_id)
+    counter = session.scalar(sa.select(ModelName).filter_by(name=name))
+    if counter is None:
+        session.add(counter := ModelName(name=name, last_version=0))
+    counter.last_version += 1
+    session.flush()
+    row = ModelVersion(
+        name=name,
+        version=counter.last_version,
+        blob_id=blob_id,
+        job_id=described["summary"]["job"],
+        created_at=database.now,
+        **described,
+    )
+    session.add(row)
+    session.flush()
+    return row
+
+
+def model_info(session: Session, row: ModelVersion) -> ModelInfo:
+    return ModelInfo.model_validate(_summaries(session, [row])[0] | row.details)
+
+
+def get_model(database: Database, ref: str) -> ModelInfo:
+    with database.read() as session:
+        return model_info(session, find_version(session, ref))
+
+
+def list_models(database: Database, paging: ModelPaging) -> Page[ModelSummary]:
+    """List the latest version of each name."""
+    other = aliased(ModelVersion)
+    latest = sa.select(sa.func.max(other.version)).where(other.name == ModelName.name)
+    query = sa.select(ModelVersion).join(ModelName)
+    query = query.where(ModelVersion.version == latest.scalar_subquery())
+    if paging.search:
+        query = query.where(
+            ModelName.name.icontains(paging.search.replace("\0", " "), autoescape=True)
+        )
+    with database.read() as session:
+        return _page(session, *page_of(session, query, ModelName.number, paging))
+
+
+def list_versions(database: Database, name: str, paging: Paging) -> Page[ModelSummary]:
+    with database.read() as session:
+        find_version(session, name)
+        query = sa.select(ModelVersion).filter_by(name=name)
+        return _page(session, *page_of(session, query, ModelVersion.version, paging))
+
+
+def version_numbers(database: Database, ref: str) -> list[int]:
+    """List the versions that share a name with `ref`."""
+    query = sa.select(ModelVersion.version).filter_by(name=ref.partition(":")[0])
+    with database.read() as session:
+        return sorted(session.scalars(query))
+
+
+def delete_version(database: Database, ref: str) -> str:
+    """Delete an exact version, and return its reference as the registry spells it."""
+    if not ref.partition(":")[2].isdecimal():
+        raise InputError(
+            f"{quote(ref)}: name the exact version to delete, as name:3", "inexact_ref"
+        )
+    with database.write() as session:
+        row = find_version(session, ref)
+        aliases = sa.select(Alias.alias).filter_by(name=row.name, version=row.version)
+        if alias := session.scalar(aliases.limit(1)):
+            raise in_use(f"the alias '{alias}' points to '{row.ref}': move or delete it first")
+        jobs = sa.select(Job.id).where(Job.source == row.ref, Job.status.in_(UNFINISHED))
+        if job_id := session.scalar(jobs.limit(1)):
+            raise in_use(f"job '{job_id}' needs '{row.ref}': wait for it, or cancel it")
+        session.delete(row)
+        blobs.release(session, row.blob_id)
+    blobs.erase_if_hidden(database, row.blob_id)
+    return row.ref
+
+
+def set_alias(database: Database, name: str, alias: str, version: int) -> AliasInfo:
+    if alias == LATEST:
+        raise InputError("the alias 'latest' is reserved for the newest version", "reserved_alias")
+    with database.write() as session:
+        ref = find_version(session, f"{name}:{version}").ref
+        before = session.scalar(sa.select(Alias.version).filter_by(name=name, alias=alias))
+        session.merge(Alias(name=name, alias=alias, version=version))
+    return AliasInfo(name=name, alias=alias, version=version, ref=ref, previous_version=before)
+
+
+def delete_alias(database: Database, name: str, alias: str) -> None:
+    with database.write() as session:
+        row = session.get(Alias, (name, alias))
+        if row is None:
+            raise not_found(f"model '{name}' has no alias '{alias}'")
+        session.delete(row)
+
+
+def _page(session: Session, rows: list[ModelVersion], cursor: str | None) -> Page[ModelSummary]:
+    items = [ModelSummary.model_validate(summary) for summary in _summaries(session, rows)]
+    return Page(items=items, next=cursor)
+
+
+def _summaries(session: Session, rows: Sequence[ModelVersion]) -> list[dict[str, Any]]:
+    aliases = defaultdict(list)
+    for found in session.scalars(
+        sa.select(Alias).where(Alias.name.in_({row.name for row in rows}))
+    ):
+        aliases[found.name, found.version].append(found.alias)
+    return [
+        row.summary
+        | {"ref": row.ref, "name": row.name, "version": row.version, "created_at": row.created_at}
+        | {"aliases": sorted(aliases[row.name, row.version])}
+        for row in rows
+    ]

@@ -1,0 +1,158 @@
+"""Accepting jobs. All that can be wrong with one is found here, before anything is stored."""
+
+import hashlib
+import json
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from app.errors import ServiceError
+from app.jobs.queue import enqueue, load_queue
+from app.schemas.jobs import NewAdaptation, NewJob, NewTraining
+from app.schemas.params import PARAMS
+from app.schemas.validation import validate
+from app.services import datasets, jobs, models
+from app.services.calls import Call, Context, Result, Served, created
+from app.services.envelope import Envelope, open_envelope
+from app.services.intake import check_class_count, named_dataset, take_bags
+from app.settings import Settings
+from app.storage import blobs
+from app.storage.bag_blobs import load_outline, write_bags
+from app.storage.database import new_id
+from app.storage.tables import Job
+from core.alignment import adopt_classes, align
+from core.bags import Bags, class_indices
+from core.errors import InputError
+from core.fitting import class_weights, recall_class, settle_classes
+from core.labels import count_labels
+
+
+def train(context: Context, call: Call) -> Result:
+    return _submit(context, open_envelope(call, NewTraining, context.settings))
+
+
+def adapt(context: Context, call: Call) -> Result:
+    return _submit(context, open_envelope(call, NewAdaptation, context.settings))
+
+
+def _submit(context: Context, envelope: Envelope[Any]) -> Result:
+    database, fields = context.database, envelope.fields
+    params = _checked_params(fields, context.settings)
+    dataset_id = named_dataset(envelope)
+    hashes = _idempotency(envelope, params)
+    with database.read() as session:
+        if earlier := _earlier(session, hashes):
+            return _accepted(earlier)
+        _check_room(session, context.settings)
+    source = _source(context, fields)
+    with ExitStack() as staging:
+        if dataset_id is not None:
+            blob_id = datasets.blob_of(database, dataset_id)
+            _check_bags(load_outline(database, blob_id), source, params, context.settings)
+        else:
+            bags = take_bags(context, envelope, source).bags
+            _check_bags(bags, source, params, context.settings)
+            blob_id = staging.enter_context(blobs.staged(database, partial(write_bags, bags)))
+        job = Job(
+            id=new_id("job"),
+            name=fields.name,
+            source=source.ref if source else None,
+            dataset_id=dataset_id,
+            blob_id=blob_id,
+            recipe=fields.model_dump(include={"method", "seed", "description"})
+            | {"params": params},
+            created_at=database.now,
+            **hashes,
+        )
+        return _queue(context, job, hashes)
+
+
+def _queue(context: Context, job: Job, hashes: dict[str, str]) -> Result:
+    """Commit the job with its queue entry, checking again what another request could change."""
+    load_queue(context.database)
+    with context.database.write() as session:
+        if earlier := _earlier(session, hashes):
+            return _accepted(earlier)
+        _check_room(session, context.settings)
+        if job.source is not None:
+            models.find_version(session, job.source)
+        if job.dataset_id is not None:
+            datasets.find_dataset(session, job.dataset_id)
+        else:
+            blobs.publish(session, job.blob_id)
+        enqueue(context.database, session, job)
+        return _accepted(job)
+
+
+def _accepted(job: Job) -> Result:
+    return created(jobs.job_info(job), f"/jobs/{job.id}", 202)
+
+
+def _source(context: Context, fields: NewJob) -> Served | None:
+    if not isinstance(fields, NewAdaptation):
+        return None
+    return context.find_model(models.locate(context.database, fields.source)[0])
+
+
+def _checked_params(fields: NewJob, settings: Settings) -> dict[str, Any]:
+    given = {} if fields.params is None else fields.params
+    checked = validate(PARAMS[fields.method], given, strict=True, within="params")
+    params = checked.model_dump(exclude_none=True)
+    limits = {
+        "n_codewords": settings.max_codewords,
+        "n_atoms": settings.max_atoms,
+        "max_iter": settings.max_iterations,
+    }
+    for name, limit in limits.items():
+        if params.get(name, 0) > limit:
+            raise InputError(f"params.{name}: the limit is {limit}", "limit_exceeded")
+    return params
+
+
+def _check_bags(
+    bags: Bags, source: Served | None, params: dict[str, Any], settings: Settings
+) -> None:
+    check_class_count(len(count_labels(bags.labels or ())), settings)
+    model, owner = None, ""
+    if source is not None:
+        align(source.model, bags, owner := source.owner)
+        model = adopt_classes(source.model, bags, owner)
+    classes = settle_classes(bags, model)
+    targets = class_indices(bags, classes, owner)
+    class_weights(params.get("class_weight"), classes, targets[targets >= 0])
+    recall_class(params.get("min_recall"), params.get("positive_label"), classes)
+
+
+def _check_room(session: Session, settings: Settings) -> None:
+    waiting = session.scalar(sa.select(sa.func.count()).where(Job.status == "queued")) or 0
+    if waiting >= settings.max_queued_jobs:
+        raise ServiceError(
+            429, "queue_full", f"{waiting} jobs are waiting already: try again later"
+        )
+
+
+def _idempotency(envelope: Envelope[Any], params: dict[str, Any]) -> dict[str, str]:
+    """Hash the key and the request; the order and spacing of its small fields do not count."""
+    call = envelope.call
+    if not (key := call.headers.get("idempotency-key")):
+        return {}
+    fields = envelope.fields.model_dump(exclude={"params"}) | {"params": params}
+    digest = hashlib.sha256(json.dumps([fields, repr(envelope.options)], sort_keys=True).encode())
+    for part in [call.view()] if envelope.options else envelope.bags or []:
+        digest.update(part)
+    if call.labels is not None:
+        digest.update(Call(call.labels).view())
+    return {"key_hash": hashlib.sha256(key.encode()).hexdigest(), "body_hash": digest.hexdigest()}
+
+
+def _earlier(session: Session, hashes: dict[str, str]) -> Job | None:
+    if not hashes:
+        return None
+    job = session.scalar(sa.select(Job).filter_by(key_hash=hashes["key_hash"]))
+    if job is not None and job.body_hash != hashes["body_hash"]:
+        cause = f"this Idempotency-Key was used for job '{job.id}', with another body"
+        raise InputError(cause, "idempotency_key_reused")
+    return job

@@ -1,0 +1,92 @@
+"""Storing what users send: data sets and models."""
+
+import io
+from typing import Any
+
+from pydantic import BaseModel
+
+from app.schemas.bags import NewDataset
+from app.schemas.models import Ancestor, NewModel
+from app.schemas.validation import validate
+from app.services import datasets, models
+from app.services.calls import Call, Context, Result, created
+from app.services.envelope import Envelope, open_envelope
+from app.services.intake import check_class_count, take_bags
+from app.settings import Settings
+from app.storage import blobs
+from core.errors import InputError, LimitError
+from core.formats.json_numbers import decode_array
+from core.formats.options import ReadOptions
+from core.labels import count_labels
+from core.model import Model, replace
+from core.model_file import read_model
+
+
+class _Report(BaseModel, extra="allow"):
+    verdict: str | None = None
+
+
+class _Metadata(BaseModel, extra="allow"):
+    """The entries of a model's metadata that the service reads."""
+
+    description: str | None = None
+    lineage: list[Ancestor] = []
+    report: _Report | None = None
+
+
+def upload_dataset(context: Context, call: Call) -> Result:
+    envelope = open_envelope(call, NewDataset, context.settings)
+    intake = take_bags(context, envelope)
+    check_class_count(len(count_labels(intake.bags.labels or ())), context.settings)
+    info = datasets.store_dataset(
+        context.database,
+        intake.bags,
+        name=envelope.fields.name,
+        format=intake.format,
+        reading=intake.reading,
+        warnings=intake.warnings,
+    )
+    return created(info, f"/datasets/{info.id}")
+
+
+def upload_model(context: Context, call: Call) -> Result:
+    database, settings = context.database, context.settings
+    envelope = open_envelope(call, NewModel, settings)
+    is_file = envelope.options is not None
+    model = _imported(envelope, settings) if is_file else _from_json(envelope)
+    check_class_count(len(model.classes), settings)
+    if model.n_features > (limit := settings.file_limits.max_features):
+        raise LimitError(f"the model has {model.n_features} features; the limit is {limit}")
+    if (description := envelope.fields.description) is not None:
+        model = replace(model, metadata=model.metadata | {"description": description})
+    origin = {"method": "import" if is_file else "upload"}
+    described = models.describe(model, model.metadata.get("description"), origin)
+    with blobs.staged(database, model.save) as blob_id, database.write() as session:
+        row = models.add_version(database, session, envelope.fields.name, blob_id, described)
+        info = models.model_info(session, row)
+    return created(info, f"/models/{info.ref}")
+
+
+def _from_json(envelope: Envelope[NewModel]) -> Model:
+    arrays: dict[str, Any] = {
+        name: decode_array(text, name)
+        for name, text in envelope.arrays.items()
+        if memoryview(text) != b"null"
+    }
+    named = envelope.fields.model_dump(include={"classes", "feature_names", "feature_space"})
+    return Model(**arrays, **named)
+
+
+def _imported(envelope: Envelope[NewModel], settings: Settings) -> Model:
+    from core.formats.context import Context as FileContext
+    from core.formats.sniff import sniff
+
+    extra = envelope.fields.model_fields_set - {"name", "description"}
+    if extra or envelope.options not in (ReadOptions(), ReadOptions(format="npz")):
+        raise InputError("a model file takes `name` and `description` only", "unknown_field")
+    body = envelope.call.body
+    with io.BytesIO(body) if isinstance(body, bytes) else body.open("rb") as file:
+        sniff(file, FileContext(ReadOptions(), settings.file_limits, None))  # refuses pickles
+        model = read_model(file, settings.max_model_bytes)
+    validate(_Metadata, model.metadata, strict=False, within="metadata")
+    return model

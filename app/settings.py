@@ -1,0 +1,101 @@
+"""The settings, each read from an environment variable that starts with BAGSHIFT_."""
+
+import dataclasses
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import unquote
+
+import platformdirs
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic.functional_validators import field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from app.errors import StartupError
+from core.formats.options import Limits
+
+_PASSWORDS = (re.compile(r"://[^:/]*:(.+)@"), re.compile(r"[?&]password=([^&]+)"))
+
+
+def _split(value: object) -> object:
+    if isinstance(value, str):
+        return tuple(item.strip() for item in value.split(",") if item.strip())
+    return value
+
+
+Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
+
+
+def _file_limits() -> Limits:
+    """Read the readers' limits, whose variables are named like any other setting's."""
+    given = {}
+    for limit in dataclasses.fields(Limits):
+        variable = f"BAGSHIFT_{limit.name.upper()}"
+        if value := os.environ.get(variable):
+            if not value.isdecimal() or int(value) == 0:
+                raise StartupError(f"{variable}: expected a positive integer")
+            given[limit.name] = int(value)
+    return Limits(**given)
+
+
+class Settings(BaseSettings):
+    """docs/operations.md describes each of these."""
+
+    model_config = SettingsConfigDict(env_prefix="BAGSHIFT_", env_ignore_empty=True, frozen=True)
+
+    database_url: str | None = Field(None, repr=False)
+    data_dir: Path = platformdirs.user_data_path("bagshift")
+    scratch_dir: Path | None = None
+    database_wait_seconds: PositiveFloat = 30
+
+    api_keys: Words = Field((), repr=False)
+    predict_keys: Words = Field((), repr=False)
+    allow_no_keys: bool = False
+    allowed_hosts: Words = ()
+    root_path: str = Field("", pattern=r"^[A-Za-z0-9._~/-]*$")
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["auto", "json", "text"] = "auto"
+    threads: PositiveInt | None = None
+    model_cache_bytes: PositiveInt = 1 << 30
+    shutdown_seconds: PositiveFloat = 20
+
+    job_time_limit_seconds: PositiveFloat = 6 * 3600
+    job_max_attempts: PositiveInt = 3
+    worker_timeout_seconds: float = Field(10, ge=2)
+    max_queued_jobs: PositiveInt = 1000
+
+    request_time_limit_seconds: PositiveFloat = 3600
+    max_body_bytes: PositiveInt = 32 << 30
+    max_json_bytes: PositiveInt = 512 << 20
+    max_model_bytes: PositiveInt = 1 << 30
+    max_codewords: PositiveInt = 4096
+    max_atoms: PositiveInt = 1024
+    max_iterations: PositiveInt = 100_000
+    file_limits: Limits = Field(default_factory=_file_limits)
+
+    @field_validator("root_path")
+    @classmethod
+    def _one_leading_slash(cls, path: str) -> str:
+        return f"/{path.strip('/')}".rstrip("/")
+
+    @property
+    def has_keys(self) -> bool:
+        return bool(self.api_keys or self.predict_keys)
+
+    @property
+    def secrets(self) -> list[str]:
+        """All that must never be shown, longest first."""
+        url = self.database_url or ""
+        passwords = [match[1] for pattern in _PASSWORDS if (match := pattern.search(url))]
+        found = {*self.api_keys, *self.predict_keys, *passwords, *map(unquote, passwords)}
+        return sorted(found, key=len, reverse=True)
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        faults = (f"BAGSHIFT_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+        raise StartupError("; ".join(faults)) from None

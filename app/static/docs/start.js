@@ -1,0 +1,6 @@
+SwaggerUIBundle({
+  url: new URL("openapi.json", location.href).href,
+  dom_id: "#docs",
+  tryItOutEnabled: true,
+  validatorUrl: null,
+});

@@ -1,0 +1,113 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+import sqlite3
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from app.errors import StartupError
+from app.settings import Settings
+
+IDLE_TRANSACTION_SECONDS = 10
+"""PostgreSQL then ends the transaction, so a frozen process cannot keep its locks."""
+
+_CATALOGUE_LOCK = 0x62616773_0001
+_POSTGRES_DEFAULTS = {
+    "connect_timeout": "3",
+    "tcp_user_timeout": "10000",
+    "keepalives_idle": "10",
+    "application_name": "bagshift",
+}
+
+
+class Database:
+    """A pool of connections; none is made before its first use."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.url = _url(settings)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self.engine = sa.create_engine(
+            self.url,
+            hide_parameters=True,
+            pool_pre_ping=not self.is_sqlite,
+            pool_size=5,
+            max_overflow=40 if self.is_sqlite else 10,
+            connect_args={"timeout": 60, "isolation_level": None} if self.is_sqlite else {},
+        )
+        sa.event.listen(self.engine, "connect", _prepare_sqlite if self.is_sqlite else _prepare_pg)
+        self._autocommit = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """A session outside any transaction: each query sees all that is committed."""
+        with Session(self.engine if self.is_sqlite else self._autocommit) as session:
+            yield session
+
+    @contextmanager
+    def write(self, *, exclusive: bool = True) -> Iterator[Session]:
+        """A short transaction. Exclusive ones take turns, so what one has checked stays true.
+
+        SQLite has only that kind. Writes that rest on no check, such as chunks, heartbeats and
+        progress, need not wait their turn on PostgreSQL.
+        """
+        with Session(self.engine, expire_on_commit=False) as session, session.begin():
+            if self.is_sqlite:
+                session.execute(sa.text("BEGIN IMMEDIATE"))
+            elif exclusive:
+                session.execute(sa.select(sa.func.pg_advisory_xact_lock(_CATALOGUE_LOCK)))
+            yield session
+
+    @property
+    def now(self) -> sa.ColumnElement[float]:
+        """The database's clock, which all processes share."""
+        if self.is_sqlite:
+            return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double)
+        return sa.literal_column("CAST(extract(epoch FROM clock_timestamp()) AS float8)", sa.Double)
+
+    def ping(self) -> None:
+        with self.read() as session:
+            session.execute(sa.select(1))
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4().hex[:20]}"
+
+
+def _url(settings: Settings) -> sa.URL:
+    if settings.database_url is None:
+        return _sqlite_url(settings.data_dir / "bagshift.db")
+    try:
+        url = sa.make_url(settings.database_url)
+    except (sa.exc.ArgumentError, ValueError):
+        raise StartupError("BAGSHIFT_DATABASE_URL: this is not a database URL") from None
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        if "@" in (url.host or ""):
+            raise StartupError("BAGSHIFT_DATABASE_URL: write an @ in the password as %40")
+        return url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query})
+    if url.get_backend_name() == "sqlite" and url.database and url.database != ":memory:":
+        return _sqlite_url(Path(url.database))
+    raise StartupError("BAGSHIFT_DATABASE_URL: expected postgresql://… or sqlite:///FILE")
+
+
+def _sqlite_url(path: Path) -> sa.URL:
+    path = path.expanduser().absolute()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StartupError(f"cannot make the folder for the database: {error}") from None
+    return sa.URL.create("sqlite", database=str(path))
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute(f"PRAGMA journal_size_limit = {64 << 20}")
+
+
+def _prepare_pg(connection: Any, _: object) -> None:
+    connection.execute(f"SET idle_in_transaction_session_timeout = '{IDLE_TRANSACTION_SECONDS}s'")
+    connection.commit()

@@ -1,0 +1,114 @@
+"""Bringing a database to this release's schema, with any number of processes starting at once."""
+
+import fcntl
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from app.errors import StartupError
+from app.storage.database import Database
+from app.storage.tables import Base, Component
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+log = logging.getLogger("bagshift")
+
+MIGRATIONS = Path(__file__).parents[1] / "migrations"
+VERSION_TABLE = "alembic_version"
+_MIGRATION_LOCK = 0x62616773_0002
+_STARTING = "FATAL:  the database system is"
+
+
+def prepare_database(database: Database, wait_seconds: float) -> None:
+    """Wait for the database and migrate it. An up-to-date one costs two queries and no imports."""
+    deadline = time.monotonic() + wait_seconds
+    while True:
+        try:
+            return _prepare(database)
+        except sa.exc.DBAPIError as error:
+            cause = " ".join(str(error.orig).split())
+            hopeless = database.is_sqlite or "FATAL:  " in str(error.orig).replace(_STARTING, "")
+            if hopeless or time.monotonic() > deadline:
+                raise StartupError(f"cannot use the database: {cause}") from None
+            log.warning("waiting for the database: %s", cause)
+            time.sleep(1)
+
+
+def revisions() -> list[str]:
+    """This release's revisions, oldest first. A migration's file name starts with its revision."""
+    return sorted(path.name[:4] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
+
+
+def alembic_config(connection: sa.Connection) -> "Config":
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    return config
+
+
+def is_ours(name: str | None, kind: str, parents: object) -> bool:
+    """Hide DBOS's tables from Alembic: in SQLite they stand beside ours."""
+    return kind != "table" or name in Base.metadata.tables
+
+
+def _prepare(database: Database) -> None:
+    if _is_current(database):
+        return
+    from alembic import command
+    from dbos import DBOS
+
+    with _lock(database):
+        if _is_current(database):
+            return
+        if database.is_sqlite:
+            with database.read() as session:
+                session.execute(sa.text("PRAGMA journal_mode = WAL"))
+        with database.write() as session:
+            command.upgrade(alembic_config(session.connection()), "head")
+        DBOS.migrate(database.url.render_as_string(hide_password=False))
+        with database.write() as session:
+            session.merge(Component(name="dbos", version=version("dbos")))
+        log.info("migrated the database to revision %s", revisions()[-1])
+
+
+def _is_current(database: Database) -> bool:
+    with database.read() as session:
+        if not sa.inspect(session.connection()).has_table(VERSION_TABLE):
+            return False
+        found = session.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
+        if found is not None and found not in revisions():
+            raise StartupError(
+                f"the database has schema {found}, from a newer Bagshift than this one, which "
+                f"knows up to {revisions()[-1]}: upgrade Bagshift, or restore an older backup"
+            )
+        if found != revisions()[-1]:
+            return False
+        return session.scalar(sa.select(Component.version).filter_by(name="dbos")) == version(
+            "dbos"
+        )
+
+
+@contextmanager
+def _lock(database: Database) -> Iterator[None]:
+    if database.is_sqlite:
+        with Path(f"{database.url.database}.lock").open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+        return
+    with database.read() as session:
+        # A waiting query would hold a snapshot, and DBOS's CREATE INDEX CONCURRENTLY waits for
+        # every snapshot to end. So the others poll.
+        while not session.scalar(sa.select(sa.func.pg_try_advisory_lock(_MIGRATION_LOCK))):
+            time.sleep(0.1)
+        try:
+            yield
+        finally:
+            session.execute(sa.select(sa.func.pg_advisory_unlock(_MIGRATION_LOCK)))

@@ -1,0 +1,58 @@
+"""A real service on a throw-away database, for the demo and the benchmarks."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from app.errors import StartupError
+
+_ADDRESS = re.compile(r"serving on (http://\S+?)/?[\"\s]")
+_START_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Running:
+    url: str
+    pid: int
+
+
+@contextmanager
+def throwaway_service(*flags: str, **settings: str) -> Iterator[Running]:
+    """Run `bagshift serve` on a free port, with `settings` and none of the user's own."""
+    with tempfile.TemporaryDirectory(prefix="bagshift-") as folder:
+        log = Path(folder) / "log"
+        with log.open("wb") as output:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "app", "serve", "--port", "0", *flags],
+                env=environment_with(**{"data_dir": folder} | settings),
+                stdout=output,
+                stderr=output,
+            )
+        try:
+            yield Running(wait_for_address(process, log), process.pid)
+        finally:
+            process.terminate()
+            process.wait()
+
+
+def environment_with(**settings: object) -> dict[str, str]:
+    """Return this process's environment with these settings in place of all the user's."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("BAGSHIFT_")}
+    return kept | {f"BAGSHIFT_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def wait_for_address(process: subprocess.Popen[bytes], log: Path) -> str:
+    """Return the URL that `serve` logs. Requests to it wait until an API process is up."""
+    deadline = time.monotonic() + _START_SECONDS
+    while not (found := _ADDRESS.search(log.read_text())):
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise StartupError(f"the service did not start:\n{log.read_text()}")
+        time.sleep(0.01)
+    return found[1]

@@ -1,0 +1,61 @@
+import os
+
+import pytest
+
+from tests.app.harness import Cluster
+from tests.app.postgres import Postgres, find_binaries
+
+DATABASES = ["sqlite", "postgres"]
+
+
+def require(found, what):
+    """Skip where a program is not installed, unless BAGSHIFT_TESTS_NO_SKIP forbids that."""
+    if not found:
+        (pytest.fail if os.environ.get("BAGSHIFT_TESTS_NO_SKIP") else pytest.skip)(f"no {what}")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    require(find_binaries(), "PostgreSQL")
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+def new_cluster(request, kind):
+    folder = request.getfixturevalue("tmp_path_factory").mktemp(kind)
+    if kind == "sqlite":
+        return Cluster(folder, f"sqlite:///{folder}/bagshift.db")
+    return Cluster(folder, request.getfixturevalue("postgres").new_database())
+
+
+@pytest.fixture(params=DATABASES)
+def cluster(request):
+    """An empty database of each kind, on which the test starts its own processes."""
+    with new_cluster(request, request.param) as fresh:
+        yield fresh
+
+
+@pytest.fixture
+def sqlite_cluster(request):
+    with new_cluster(request, "sqlite") as fresh:
+        yield fresh
+
+
+@pytest.fixture(scope="session")
+def sqlite_server(request):
+    """A server with a worker, shared by many tests: use names of your own."""
+    with new_cluster(request, "sqlite") as shared:
+        yield shared.serve()
+
+
+@pytest.fixture(scope="session")
+def postgres_server(request):
+    with new_cluster(request, "postgres") as shared:
+        yield shared.serve()
+
+
+@pytest.fixture(params=DATABASES)
+def http(request):
+    """A client of the shared server, on each database in turn."""
+    return request.getfixturevalue(f"{request.param}_server").http

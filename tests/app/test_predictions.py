@@ -1,0 +1,111 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+
+from tests.app.harness import make_bags, ok, refused, run_job, upload_source
+
+
+@pytest.fixture
+def http(sqlite_server):
+    return sqlite_server.http
+
+
+def predict(http, model, bags, **fields):
+    return ok(http.post("/predict", json={"model": model, "bags": bags} | fields))["predictions"]
+
+
+def test_scores_follow_the_model_form(http):
+    source = upload_source(http, mean_weights=[0, 0, 2], intercept=-1, classes=None)["ref"]
+    bags = [[[1, 2, 3], [4, 0, 1]], {"id": "007", "instances": [{"indices": [1], "values": [5]}]}]
+    first, second = predict(http, source, bags)
+    assert first == {
+        "id": None,
+        "label": 1,
+        "scores": pytest.approx([-3.2, 3.2]),
+        "probabilities": None,
+    }
+    assert (second["id"], second["label"], second["scores"]) == ("007", -1, [1.5, -1.5])
+
+
+def test_a_request_too_heavy_for_the_event_loop_gets_the_same_answers(http):
+    source, bags = upload_source(http)["ref"], make_bags(30)
+    assert predict(http, source, bags * 100) == predict(http, source, bags) * 100
+
+
+def test_contributions_and_baseline_add_up_to_the_score(http):
+    bags = [bag | {"task": f"site-{n % 4 // 2}"} for n, bag in enumerate(make_bags(36, "abc"))]
+    model = run_job(http, "/train", bags=bags, method="dsvm")["model"]
+    for bag in bags:
+        bag["coords"] = [[place, 7] for place in range(len(bag["instances"]))]
+    bags[0]["task"], bags[1]["task"] = None, "elsewhere"
+    predictions = predict(http, model, bags, explain=99)
+    assert [one["task"] for one in predictions[:3]] == [None, None, "site-1"]
+    for bag, one in zip(bags, predictions, strict=True):
+        shares = [instance["contribution"] for instance in one["instances"]]
+        assert len(shares) == len(bag["instances"])
+        assert shares == sorted(shares, reverse=True)
+        assert sum(shares) + one["baseline"] == pytest.approx(max(one["scores"]))
+        assert one["label"] == "abc"[np.argmax(one["probabilities"])]
+        assert all(each["coords"] == [each["index"], 7] for each in one["instances"])
+    (only,) = predict(http, model, bags, explain=1, indices=[5])
+    assert (only["id"], len(only["instances"])) == ("bag-5", 1)
+
+
+def test_named_columns_are_aligned_and_foreign_features_refused(http):
+    source = upload_source(http, feature_names=["a", "b", "c"], feature_space="uni")["ref"]
+    straight = predict(http, source, [[[1, 2, 3]]])
+    assert predict(http, source, [[[3, 1, 2]]], feature_names=["c", "a", "b"]) == straight
+    ask = {"model": source, "bags": [[[1, 2, 3]]]}
+    renamed = http.post("/predict", json=ask | {"feature_names": ["a", "b", "z"]})
+    refused(renamed, 422, "wrong_feature_names", "'z'", "'c'")
+    other = http.post("/predict", json=ask | {"feature_space": "conch"})
+    refused(other, 422, "wrong_feature_space", "conch", "uni")
+
+
+def test_an_adaptation_keeps_the_column_order_of_its_source(http):
+    source, bags = upload_source(http, feature_names=["a", "b", "c"])["ref"], make_bags()
+    turned = [bag | {"instances": [row[::-1] for row in bag["instances"]]} for bag in bags]
+    job = run_job(http, "/adapt", source=source, bags=turned, feature_names=["c", "b", "a"])
+    assert ok(http.post("/evaluate", json={"model": job["model"], "bags": bags}))["accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    "asking", [{"params": {"output": "csv"}}, {"headers": {"accept": "text/csv"}}]
+)
+def test_csv_holds_no_formula(http, asking):
+    source = upload_source(http, classes=["-no", "yes"])["ref"]
+    ids = ["=1+1", " @x", "+2", "\tx", 'a,"b"\nc']
+    bags = [{"id": name, "instances": [[0, 1, 0]]} for name in ids]
+    response = http.post("/predict", json={"model": source, "bags": bags}, **asking)
+    rows = list(csv.DictReader(io.StringIO(response.text)))
+    assert [row["id"] for row in rows] == [f"'{name}" for name in ids[:-1]] + ids[-1:]
+    assert (rows[0]["label"], rows[0]["score_yes"]) == ("'-no", "-0.1")
+
+
+def test_drift_and_suggestions(http):
+    bags = make_bags(60)
+    model = run_job(http, "/train", bags=bags, feature_names=["a", "b", "c"])["model"]
+    moved = [
+        (np.array(bag["instances"]) + np.array([0, 0, 2])).tolist() for bag in make_bags(40, seed=1)
+    ]
+    drift = ok(http.post("/drift", json={"model": model, "bags": moved}))
+    assert (drift["drifted"], drift["features"][0]["name"]) == (True, "c")
+    assert not ok(http.post("/drift", json={"model": model, "bags": make_bags(40, seed=1)}))[
+        "drifted"
+    ]
+    unknown = ok(http.post("/drift", json={"model": upload_source(http)["ref"], "bags": moved}))
+    assert unknown["drifted"] is None
+    assert "no statistics" in unknown["message"]
+    chosen = ok(http.post("/suggest", json={"model": model, "bags": bags + moved, "count": 5}))
+    assert len({bag["index"] for bag in chosen["bags"]} - set(range(60))) == 5
+
+
+def test_a_request_needs_exactly_one_source_of_bags(http):
+    model = {"model": upload_source(http)["ref"]}
+    refused(http.post("/predict", json=model), 422, "invalid_field", "`bags` or `dataset`")
+    both = model | {"bags": [[[1, 2, 3]]], "dataset": "ds_1"}
+    refused(http.post("/predict", json=both), 422, "invalid_field", "not both")
+    refused(http.post("/predict", json=model | {"dataset": "ds_1"}), 404, "not_found", "ds_1")
+    refused(http.post("/predict", content="x,y,z\n1,2,3"), 422, "invalid_field", "model")
