@@ -91,12 +91,12 @@ class HingeProblem:
         """leftᵀV⁻¹right."""
         return float(np.vdot(left * self.precisions, right))
 
-    def loss(self, weights: Floats) -> float:
-        return float(self.costs @ np.maximum(self.needed - self.margins(weights), 0))
+    def objective(self, weights: Floats) -> float:
+        loss = self.costs @ np.maximum(self.needed - self.margins(weights), 0)
+        return 0.5 * self.inner(weights, weights) + float(loss)
 
     def judge(self, weights: Floats, dual: Floats) -> Iterate:
         """Measure the objective and the duality gap."""
-        objective = 0.5 * self.inner(weights, weights) + self.loss(weights)
-        implied = self.weights_of(dual)
+        objective, implied = self.objective(weights), self.weights_of(dual)
         bound = float(dual @ self.needed) - 0.5 * self.inner(implied, implied)
         return Iterate(weights, dual, objective, objective - bound)

@@ -1,0 +1,1 @@
+"""D-SVM and MD-SVM: many linear tasks that share a dictionary of covariances."""

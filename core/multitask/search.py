@@ -1,0 +1,96 @@
+"""The search for the parameters that a user left out: first the SVMs', then the dictionary's."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from core.arrays import Floats
+from core.multitask.candidates import Candidate, Settings
+from core.multitask.design import Design
+from core.multitask.validation import Ladders, Trial, Validator
+
+_COSTS = tuple(2.5**power for power in range(-6, 9))
+_FIRST_COST = 2.5
+_FIRST_COST_WITH_SOURCE = 1.0
+_STANDARDISE = (0.0, 0.5, 1.0)
+_BALANCES = (0.0, 0.25, 0.5, 0.75, 1.0)
+_SOURCE_WEIGHTS = (0.0, 0.25, 0.5, 1.0, 2.0)
+_FIRST_SOURCE_WEIGHT = 0.5
+_OWN_SHARES = (0.001, 0.01, 0.1, 0.3, 0.6, 0.9, 1.0)
+_FIRST_OWN_SHARE = 0.3
+_FLOORS = (0.02, 0.1, 0.4, 1.0)
+_ATOMS = (1, 2, 3, 4, 6, 8, 12, 16)
+_PULLS = (0.01, 0.1, 1.0, 10.0, 100.0)
+"""λ3·α² as a multiple of γ·α, for a typical α."""
+
+
+def tune_independent(validator: Validator, settings: Settings) -> Trial:
+    """Tune one SVM for each task: the method `svm`, and the baseline of the others."""
+    first, ladders = _plain_space(validator.design, settings)
+    return validator.climb(validator.run(first, settings), settings, ladders)
+
+
+def tune_plain(validator: Validator, settings: Settings, independent: Trial) -> Trial:
+    """Tune the model with α = 0, in which sites share a term but tasks no covariance."""
+    is_free = settings.lambda1 is None
+    if not validator.design.n_sites:
+        return independent if is_free else validator.run(independent.candidate, settings)
+    first, ladders = _plain_space(validator.design, settings)
+    best = validator.run(replace(first, own_share=_FIRST_OWN_SHARE), settings)
+    best = validator.climb(best, settings, {"own_share": _OWN_SHARES} | ladders)
+    return independent if is_free and validator.beats(independent, best, telling=True) else best
+
+
+def tune_dictionary(
+    validator: Validator, settings: Settings, plain: Trial, weights: Floats
+) -> Trial:
+    """Tune the covariance dictionary, around the `weights` that `plain` gives on all bags.
+
+    γ is set so that a weight of typical size has a variance of 1, as it had in the plain SVM;
+    the cost and the floor then span all that λ1, λ2, γ and the floor can express.
+    """
+    total = float(np.abs(weights).sum())
+    typical = float(np.sum(weights**2)) / total if total > 1e-100 else 1.0
+    gamma = settings.gamma or (settings.lambda2 or 0.5) * typical**2
+    unit = gamma / max(1.0, total / typical / max(1, len(weights)))
+    free: Ladders = {
+        "floor": _FLOORS,
+        "n_atoms": [count for count in _ATOMS if count <= max(1, min(weights.shape) // 2)],
+        "lambda3": [unit * pull for pull in _PULLS] if settings.method == "mdsvm" else [0.0],
+    }
+    given = (settings.variance_floor, settings.n_atoms, settings.lambda3)
+    ladders = {
+        name: rungs if value is None else [value]
+        for (name, rungs), value in zip(free.items(), given, strict=True)
+    }
+    first = replace(plain.candidate, gamma=gamma)
+    for name, rungs in ladders.items():
+        first = first.with_field(name, rungs[:3][-1])
+    if settings.lambda1 is None:
+        ladders = {"cost": _COSTS} | ladders
+    return validator.climb(validator.run(first, settings, plain), settings, ladders, plain)
+
+
+def _plain_space(design: Design, settings: Settings) -> tuple[Candidate, Ladders]:
+    """Return where the search for plain SVMs starts, and the values that it may try."""
+    problem = design.problem
+    first = Candidate(
+        standardise=0.5,
+        balance=0.75 if len(problem.classes) == 2 else 0.5,
+        source_weight=0.0,
+        cost=_FIRST_COST if problem.source is None else _FIRST_COST_WITH_SOURCE,
+        own_share=1.0,
+    )
+    ladders: Ladders = {"cost": _COSTS} if settings.lambda1 is None else {}
+    ladders["standardise"] = _STANDARDISE
+    counts = np.bincount(problem.targets, minlength=len(problem.classes))
+    if len(counts) > 2 or np.ptp(counts * problem.class_weights) > 0.1 * len(problem.targets):
+        ladders["balance"] = _BALANCES
+    else:
+        first = replace(first, balance=0.0)
+    if problem.source is None:
+        return first, ladders
+    if not counts.all():  # Only the source knows the missing classes, so it keeps a full say.
+        return replace(first, source_weight=design.source_unit), ladders
+    ladders["source_weight"] = [design.source_unit * weight for weight in _SOURCE_WEIGHTS]
+    return replace(first, source_weight=design.source_unit * _FIRST_SOURCE_WEIGHT), ladders
