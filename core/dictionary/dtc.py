@@ -1,12 +1,12 @@
 """DTC: adapting a source model with a domain-transfer dictionary."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from math import sqrt
 from typing import Any
 
 import numpy as np
 
-from core.arrays import Array, Floats
+from core.arrays import Array
 from core.blending import blend
 from core.dictionary.codewords import affordable
 from core.dictionary.descent import Descent
@@ -14,7 +14,7 @@ from core.dictionary.frame import make_frame
 from core.dictionary.settings import Settings, unconverged
 from core.dictionary.transfer import Adaptation, Transfer
 from core.dictionary.workspace import Workspace
-from core.errors import InputError
+from core.errors import InputError, quote_some
 from core.estimator import BagEstimator
 from core.fitting import ClassWeight, Fit, Problem
 from core.folds import calibration_folds
@@ -22,15 +22,13 @@ from core.model import Model, row_scores
 from core.progress import Progress
 
 _BAND = 4.0
-_RARITY = 0.0
-_STRENGTH = 0.03
+_STRENGTH = 0.07
 """The default penalty is this over the square root of the number of bags."""
-_POWER = 0.5
-_FIRST_LENGTH = 1.0
 _CODEWORDS = (16, 64)
-_MAX_ITER = 100
-_TOL = 0.005
-_WORKING_SETS = 3
+"""The default for two classes, and for more."""
+_MAX_ITER = 200
+_TOL = 0.003
+_FIRST_LENGTH = 0.5
 
 
 class DTC(BagEstimator):
@@ -86,38 +84,60 @@ def fit_dtc(problem: Problem, progress: Progress, *, seed: int, **params: Any) -
     if problem.source is None:
         raise InputError("source: DTC needs a Model to adapt, got None", "invalid_parameter")
     settings, bags, signs = Settings(**params), problem.bags, problem.signs
-    frame = make_frame(bags, band=_BAND, rarity=_RARITY)
-    wanted = _CODEWORDS[signs.shape[1] > 1]
-    space = Workspace(
-        bags, frame, int(settings.n_codewords or affordable(wanted, len(frame.columns)))
-    )
-    penalties = settings.penalties(_STRENGTH / sqrt(50) * (50 / len(bags)) ** _POWER, frame.radius)
-    max_iter, tol = (
-        int(settings.max_iter or _MAX_ITER),
-        _TOL if settings.tol is None else float(settings.tol),
-    )
-    offsets, shares = row_scores(problem.source, bags), problem.bag_weights / len(bags)
-    shortfall = np.maximum(1 - signs * offsets, 0)
-    start = _FIRST_LENGTH * space.start(
-        np.arange(len(bags)), signs * shortfall, np.random.default_rng(seed)
-    )
+    frame = make_frame(bags, band=_BAND)
+    count = settings.n_codewords or affordable(_CODEWORDS[signs.shape[1] > 1], len(frame.columns))
+    space = Workspace(bags, frame, int(count))
+    penalties = settings.penalties(_STRENGTH / sqrt(len(bags)), frame.radius)
+    used = settings.filled(space.n_codewords, penalties, _MAX_ITER, _TOL)
+    offsets = row_scores(problem.source, bags)
     task = Transfer(
-        space.view(start), signs, offsets, shares, penalties.strength, settings.qp or "auto"
+        space,
+        signs,
+        offsets,
+        problem.bag_weights / len(bags),
+        penalties.strength,
+        used["qp"],
     )
-    found = task.run(start, max_iter, tol, progress)
-    point = found.point
+    found = task.run(_start(task, seed), used["max_iter"], used["tol"], progress)
     change = Model(
-        frame.restore(point.codewords) * penalties.stretch,
-        point.weights / penalties.stretch,
-        intercept=point.intercept,
+        frame.restore(found.point.codewords) * penalties.stretch,
+        found.point.weights / penalties.stretch,
+        intercept=found.point.intercept,
         classes=problem.classes,
         centre=frame.model_centre,
     )
-    model = blend([(1.0, problem.source), (1.0, change)])
     return Fit(
-        model,
-        {"c1": penalties.c1, "c2": penalties.c2},
-        found.converged,
-        [],
-        {"objective": found.objective},
+        blend([(1.0, problem.source), (1.0, change)]),
+        used,
+        found.converged and found.point.solved,
+        _warnings(problem, task, found, used["tol"]),
+        {"objective": found.objective, "n_rescaled": int(np.count_nonzero(frame.units != 1))},
     )
+
+
+def _start(task: Transfer, seed: int) -> Array:
+    """Return codewords as long as the source's errors are large: zero if it makes none."""
+    shortfall = task.source_shortfall
+    length = _FIRST_LENGTH * task.reach if shortfall.any() else 0.0
+    members, pulls = np.arange(len(shortfall)), task.signs * (shortfall > 0)
+    return length * task.space.start(members, pulls, np.random.default_rng(seed))
+
+
+def _warnings(
+    problem: Problem, task: Transfer, found: Descent[Adaptation], tol: float
+) -> list[str]:
+    warnings = [] if found.converged else [unconverged(found.objective, tol)]
+    if not found.point.solved:
+        warnings.append("the last QP stopped short of its optimum; try qp='auto' or a larger c1·c2")
+    unadapted = float(task.shares @ task.source_shortfall.sum(axis=1))
+    if not unadapted:
+        warnings.append("nothing was changed: the source clears the margin on every labelled bag")
+    elif found.converged and found.point.value > (1 - 1e-3) * unadapted:
+        warnings.append("next to nothing was changed; a smaller c1·c2 would let the model move")
+    present = set(problem.targets.tolist())
+    if absent := [label for place, label in enumerate(problem.classes) if place not in present]:
+        warnings.append(
+            f"no bag is labelled {quote_some(absent)}, so the model will predict that less often "
+            "than the source did; label some if they occur at this site"
+        )
+    return warnings

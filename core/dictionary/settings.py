@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from math import sqrt
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -63,6 +63,19 @@ class Settings:
         c1 = float(np.clip(wanted, balanced / _IMBALANCE, balanced * _IMBALANCE))
         stands = self.c2 and (c1, strength) == (wanted, given)
         return Penalties(c1, float(self.c2 or 0) if stands else balanced**2 / c1, strength)
+
+    def filled(
+        self, n_codewords: int, penalties: Penalties, max_iter: int, tol: float
+    ) -> dict[str, Any]:
+        """Return the parameters in use, as JSON values; `max_iter` and `tol` are the defaults."""
+        return {
+            "n_codewords": n_codewords,
+            "c1": penalties.c1,
+            "c2": penalties.c2,
+            "max_iter": int(self.max_iter or max_iter),
+            "tol": tol if self.tol is None else float(self.tol),
+            "qp": self.qp or "auto",
+        }
 
 
 def unconverged(objective: list[float], tol: float) -> str:

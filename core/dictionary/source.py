@@ -25,6 +25,7 @@ _STRENGTH = 0.04
 """The default penalty is this over the square root of the number of bags."""
 _MAX_ITER = 60
 _TOL = 0.01
+_PILOT_ROUNDS = 3
 _FIRST_LENGTH = 0.5
 _MEAN_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8)
 _THINNING_BONUS = 0.01
@@ -66,10 +67,10 @@ class SourceFit:
         count = settings.n_codewords or affordable(wanted, len(self.frame.columns))
         self.space = Workspace(bags, self.frame, int(count))
         self.penalties = settings.penalties(_STRENGTH / sqrt(len(bags)), self.frame.radius)
-        self.max_iter = int(settings.max_iter or _MAX_ITER)
-        self.tol = float(_TOL if settings.tol is None else settings.tol)
-        self.qp = settings.qp or "auto"
-        self.mean_term = MeanTerm(self.space.means, self.signs, problem.bag_weights, self.qp)
+        self.used = settings.filled(self.space.n_codewords, self.penalties, _MAX_ITER, _TOL)
+        self.mean_term = MeanTerm(
+            self.space.means, self.signs, problem.bag_weights, self.used["qp"]
+        )
 
     def run(self, progress: Progress) -> Fit:
         targets = self.problem.targets
@@ -86,25 +87,21 @@ class SourceFit:
         if choice.mean_share:
             linear = self.mean_term.fit(everyone, choice.cost, final.part(0.9, 1))
         objective = words.trained.objective
-        warnings = [] if words.trained.converged else [unconverged(objective, self.tol)]
+        warnings = [] if words.trained.converged else [unconverged(objective, self.used["tol"])]
         if not linear.converged:
             warnings.append("the mean term's QP stopped short of its optimum; try qp='auto'")
-        params = {"n_codewords": self.space.n_codewords, "c1": self.penalties.c1}
-        params |= {"c2": self.penalties.c2, "max_iter": self.max_iter, "tol": self.tol}
-        details = {"objective": objective, "thinned": choice.thinned}
-        return Fit(
-            self._model(words, linear, choice.mean_share),
-            {**params, "qp": self.qp},
-            not warnings,
-            warnings,
-            {**details, "mean_share": choice.mean_share},
-            held_out,
-        )
+        model = self._model(words, linear, choice.mean_share)
+        details = {
+            "objective": objective,
+            "thinned": choice.thinned,
+            "mean_share": choice.mean_share,
+        }
+        return Fit(model, self.used, not warnings, warnings, details, held_out)
 
     def _choose(self, folds: Folds, progress: Progress) -> tuple[_Choice, Floats]:
         """Return the choice whose held-out scores make the best probabilities, and those scores."""
         cost, linear = self._choose_cost(folds, progress.part(0, 0.1))
-        options = (False,) if self.is_plain else (False, True)
+        options = (False,) if self.is_plain or self.space.is_cut else (False, True)
         candidates = {}
         for place, thinned in enumerate(options):
             scores = np.full(self.signs.shape, np.nan)
@@ -138,17 +135,17 @@ class SourceFit:
         rng, weights = np.random.default_rng(self.seed), self.problem.bag_weights
         start = _FIRST_LENGTH * self.space.start(members, self.signs[members], rng)
 
-        def train(guide: Array, progress: Progress) -> Trained:
+        def train(guide: Array, max_iter: int, progress: Progress) -> Trained:
             bags, strength = self.space.view(guide), self.penalties.strength
             task = Training(bags, self.signs, weights, members, strength, thinned, rng)
-            return task.run(start, self.max_iter, self.tol, progress)
+            return task.run(start, max_iter, self.used["tol"], progress)
 
         guide = start
         if self.space.is_cut:
             # A pilot finds out which instances of the long bags matter.
-            guide = train(start, progress.part(0, 0.5, objective=False)).network.codewords
-            progress = progress.part(0.5, 1)
-        trained = train(guide, progress)
+            pilot = train(start, _PILOT_ROUNDS, progress.part(0, 0.3, objective=False))
+            guide, progress = pilot.network.codewords, progress.part(0.3, 1)
+        trained = train(guide, self.used["max_iter"], progress)
         codewords, weights, level = trained.network
         scores = pool_max(self.space.view(codewords), codewords) @ weights.T
         intercept = level - scores[members].mean(axis=0)

@@ -18,7 +18,8 @@ from core.dictionary.workspace import bare
 from core.pooling import pool_argmax, pool_max
 from core.progress import Progress
 
-_BATCH = 96
+_BATCH = (24, 96)
+_BATCH_VALUES = 1 << 20
 _PASSES_A_ROUND = 2
 _STEPS_A_ROUND = (15, 100)
 _JUDGED_VALUES = 1 << 24
@@ -85,16 +86,20 @@ class Training:
             progress.update(max(len(objective) / max_iter, halvings / _HALVINGS), lowest)
         return Trained(best, objective, halvings == _HALVINGS)
 
+    @property
+    def _bag_values(self) -> float:
+        return float(max(1, self.bags.instances.size / len(self.bags)))
+
     def _batches(self) -> Iterator[_Batch]:
         n = len(self.members)
-        size = min(n, _BATCH)
+        size = min(n, int(np.clip(_BATCH_VALUES / self._bag_values, *_BATCH)))
         n_steps = int(np.clip(_PASSES_A_ROUND * n / size, *_STEPS_A_ROUND))
         passes = [self.rng.permutation(self.members) for _ in range(ceil(n_steps * size / n))]
         return map(self._batch, np.concatenate(passes)[: n_steps * size].reshape(n_steps, size))
 
     def _judged_batch(self) -> _Batch:
         """One fixed draw, on which rounds are compared: all the bags, unless they are very many."""
-        count = max(4 * _BATCH, _JUDGED_VALUES * len(self.bags) // max(1, self.bags.instances.size))
+        count = max(4 * _BATCH[1], int(_JUDGED_VALUES / self._bag_values))
         return self._batch(np.sort(self.rng.permutation(self.members)[:count]))
 
     def _batch(self, chosen: Ints) -> _Batch:

@@ -5,26 +5,31 @@ of (16) in Ψ, so each round is one step along it, accepted only if the objectiv
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from math import sqrt
 
 import numpy as np
 
 from core.arrays import Array, Floats, Ints
 from core.bags import Bags
-from core.dictionary.descent import Descent, descend
 from core.dictionary.codewords import sum_winners
+from core.dictionary.descent import WINDOW, Descent, descend
+from core.dictionary.workspace import Workspace
 from core.pooling import pool_argmax
 from core.progress import Progress
 from core.qp.hinge import solve_hinge
 
-BIAS = 1.0
-GAP = 1e-3
+_BIAS = 2.0
+"""The mean change of the scores is penalised like a weight, once divided by this and the reach."""
+_GAP = 1e-3
+_WORKING_SETS = 5
 
 
 @dataclass(frozen=True)
 class Transfer:
     """The data of one fit, in a frame, where C1 = C2 = `strength`."""
 
-    bags: Bags
+    space: Workspace
     signs: Floats
     """y, for each bag and row of weights."""
     offsets: Floats
@@ -34,45 +39,68 @@ class Transfer:
     strength: float
     qp: str
 
+    @property
+    def source_shortfall(self) -> Floats:
+        """Equation (9) for the source alone."""
+        return np.maximum(1 - self.signs * self.offsets, 0)
+
+    @cached_property
+    def reach(self) -> float:
+        """How long codewords and weights must be if the source's errors are large; at least 1."""
+        return sqrt(max(1.0, self.source_shortfall.mean()))
+
     def run(
         self, codewords: Array, max_iter: int, tol: float, progress: Progress
     ) -> "Descent[Adaptation]":
+        """Descend from `codewords` until the objective falls by less than `tol` of it a round."""
+        # A step cannot be judged more finely than its QPs are solved.
+        gap = float(np.clip(tol / 3, 1e-6, _GAP))
+
         def move(point: Adaptation, position: Array) -> Adaptation:
-            return self.at(position.reshape(codewords.shape), point.dual)
+            return self._at(point.bags, position.reshape(codewords.shape), point.dual, gap)
 
-        return descend(self.at(codewords, None), move, max_iter, tol, progress)
+        best = self._at(self.space.view(codewords), codewords, None, gap)
+        if not self.space.is_cut:
+            return descend(best, move, max_iter, tol, progress)
+        # On long bags a round is a whole descent on a working set, then a check on all instances.
+        latest, objective, rounds = best, [best.value], min(max_iter, _WORKING_SETS)
+        progress.update(1 / rounds, best.value)
+        for done in range(1, rounds):
+            part = progress.part(done / rounds, (done + 1) / rounds, objective=False)
+            found = descend(latest, move, max_iter, tol, part).point
+            latest = self._at(self.space.view(found.codewords), found.codewords, found.dual, gap)
+            best = min(best, latest, key=lambda point: point.value)
+            objective.append(best.value)
+            progress.update((done + 1) / rounds, best.value)
+            if latest.value <= found.value * (1 + WINDOW * tol):
+                return Descent(best, objective, True)
+        return Descent(best, objective, False)
 
-    def at(self, codewords: Array, start: Floats | None) -> "Adaptation":
+    def _at(self, bags: Bags, codewords: Array, start: Floats | None, gap: float) -> "Adaptation":
         """Solve the QP of each row of weights, from the dual `start`."""
-        pooled, winners = pool_argmax(self.bags, codewords)
-        pooled, costs = pooled.astype(np.float64), self.shares / self.strength
+        pooled, winners = pool_argmax(bags, codewords)
+        typical = pooled.mean(axis=0, dtype=np.float64)
+        centred, costs = pooled - typical, self.shares / self.strength
         solutions = [
             solve_hinge(
-                pooled,
+                centred,
                 self.signs[:, row],
                 costs,
                 offsets=self.offsets[:, row],
-                bias=BIAS,
+                bias=_BIAS * self.reach,
                 start=None if start is None else start[row],
-                tol=GAP,
+                tol=gap,
                 qp=self.qp,
             )
             for row in range(self.signs.shape[1])
         ]
-        value = (
-            sum(solution.objective for solution in solutions)
-            + np.sum(codewords**2, dtype=np.float64) / 2
-        )
-        return Adaptation(
-            self,
-            codewords,
-            winners,
-            np.array([solution.weights for solution in solutions]),
-            np.array([solution.intercept for solution in solutions]),
-            np.array([solution.dual for solution in solutions]),
-            float(self.strength * value),
-            all(solution.converged for solution in solutions),
-        )
+        weights = np.array([solution.weights for solution in solutions])
+        intercept = np.array([solution.intercept for solution in solutions]) - weights @ typical
+        dual = np.array([solution.dual for solution in solutions])
+        size = float(np.sum(codewords**2, dtype=np.float64))
+        value = self.strength * (sum(solution.objective for solution in solutions) + size / 2)
+        solved = all(solution.converged for solution in solutions)
+        return Adaptation(self, bags, codewords, winners, weights, intercept, dual, value, solved)
 
 
 @dataclass(frozen=True)
@@ -80,6 +108,7 @@ class Adaptation:
     """Codewords Ψ with their best weights w. The paper's β is `strength` times `dual`."""
 
     task: Transfer
+    bags: Bags
     codewords: Array
     winners: Ints
     weights: Floats
@@ -96,6 +125,6 @@ class Adaptation:
     def gradient(self) -> Array:
         """Equation (30), summed over the rows of weights."""
         pull = (self.dual.T * self.task.signs) @ self.weights
-        drawn = sum_winners(self.task.bags, self.winners, pull)
+        drawn = sum_winners(self.bags, self.winners, pull - pull.mean(axis=0))
         gradient: Array = self.task.strength * (self.codewords - drawn)
         return gradient.ravel()

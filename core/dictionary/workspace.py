@@ -10,8 +10,10 @@ from core.dictionary.codewords import first_codewords
 from core.dictionary.frame import Frame
 from core.pooling import pool_argmax, pool_mean
 
-WORKING_VALUES = 1 << 24
-"""Bags with more numbers than this are worth cutting down."""
+_LARGE_VALUES = 1 << 22
+"""Bags with fewer numbers than this in all are never cut down."""
+_VALUES_A_BAG = 1 << 16
+"""About how many numbers are kept of a bag that is."""
 
 
 class Workspace:
@@ -19,14 +21,10 @@ class Workspace:
 
     def __init__(self, bags: Bags, frame: Frame, n_codewords: int) -> None:
         self.raw, self.frame, self.n_codewords = bags, frame, n_codewords
-        allowed = (
-            WORKING_VALUES / bags.instances.size * bags.n_instances
-            if bags.instances.size
-            else np.inf
-        )
-        self._pieces = max(1, int(min(allowed, bags.n_instances) / (len(bags) * n_codewords)))
+        row_values = max(1, bags.instances.size // bags.n_instances)
+        self._pieces = max(1, _VALUES_A_BAG // (row_values * n_codewords))
         kept = np.minimum(bags.sizes, self._pieces * n_codewords).sum()
-        self.is_cut = bool(bags.n_instances > max(allowed, 2 * kept))
+        self.is_cut = bool(bags.instances.size > _LARGE_VALUES and bags.n_instances > 2 * kept)
 
     @cached_property
     def whole(self) -> Bags:
