@@ -89,6 +89,7 @@ class Settings(BaseSettings):
         """All that must never be shown, longest first."""
         url = self.database_url or ""
         passwords = [match[1] for pattern in _PASSWORDS if (match := pattern.search(url))]
+        passwords += filter(None, [os.environ.get("PGPASSWORD")])
         found = {*self.api_keys, *self.predict_keys, *passwords, *map(unquote, passwords)}
         return sorted(found, key=len, reverse=True)
 

@@ -7,6 +7,7 @@ large, and every file, goes to a helper process; a parser that crashes there cos
 import asyncio
 import contextvars
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -27,6 +28,7 @@ _LIGHT_WRITE_BYTES = 256 << 10
 _LIGHT_BAGS = 2000
 _LIGHT_PRODUCTS = 2 * 10**8
 _WARM_UP_DELAY_SECONDS = 1.0
+_WRITERS = 8
 _HELPERS = min(16, max(4, os.cpu_count() or 1))
 
 
@@ -34,7 +36,9 @@ class Dispatcher:
     def __init__(self, state: State) -> None:
         self._state, self._loop = state, asyncio.get_running_loop()
         self._children = Children(state.settings, state.scratch, ["app.services.preload"], nice=10)
+        # These threads wait for the model cache, which needs the loop's own threads to be free.
         self._turns = ThreadPoolExecutor(_HELPERS, "helper")
+        self._writers = ThreadPoolExecutor(_WRITERS, "writer")
         self._closed = False
 
     async def warm_up(self) -> None:
@@ -45,28 +49,33 @@ class Dispatcher:
 
     def close(self) -> None:
         self._closed = True
-        self._turns.shutdown(wait=False, cancel_futures=True)
+        for pool in (self._turns, self._writers):
+            pool.shutdown(wait=False, cancel_futures=True)
 
     async def write(self, handler: Handler, call: Call) -> Result:
         """Run a handler that stores something: in a thread for small JSON, else in a helper."""
         body = call.body
         if isinstance(body, bytes) and len(body) <= _LIGHT_WRITE_BYTES and is_json_object(body):
             context = Context(self._state.settings, self._state.database, self._find_model)
-            return await asyncio.to_thread(handler, context, call)
+            return await self._run_in(self._writers, handler, context, call)
         return await self.in_helper(handler, call)
 
     async def in_helper(self, handler: Handler, call: Call) -> Result:
         run = partial(self._children.run, on_message=self._find_model, watch=self._watch)
-        job = partial(contextvars.copy_context().run, run, run_handler, handler, call)
         try:
-            result: Result = await self._loop.run_in_executor(self._turns, job)
+            return await self._run_in(self._turns, run, run_handler, handler, call)
         except ChildDiedError as death:
             if death.was_killed:
                 cause = "the process that read this was killed, most likely for lack of memory"
                 raise LimitError(cause, "out_of_memory") from None
             cause = f"the process that read this died ({death}): the file is most likely damaged"
             raise InputError(cause, "corrupt_file") from None
-        return result
+
+    async def _run_in(
+        self, pool: ThreadPoolExecutor, work: Callable[..., Result], *arguments: object
+    ) -> Result:
+        job = partial(contextvars.copy_context().run, work, *arguments)
+        return await self._loop.run_in_executor(pool, job)
 
     def _find_model(self, ref: str) -> Served:
         return asyncio.run_coroutine_threadsafe(self._state.models.get(ref), self._loop).result()

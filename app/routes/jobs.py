@@ -8,18 +8,21 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from app.http.dispatch import forward
+from app.http.body import receive
+from app.http.dispatch import respond
 from app.http.openapi import takes
 from app.http.state import Shared, State, state_of
 from app.routes import examples
 from app.routes.parameters import IdPath
 from app.schemas.common import Page
-from app.schemas.jobs import JobInfo, JobPaging, JobSummary, NewAdaptation, NewTraining, Waiting
+from app.schemas.jobs import JobInfo, JobPaging, JobSummary, NewAdaptation, NewTraining
 from app.services import jobs, submission
 from app.services.calls import Handler
 from app.storage.tables import UNFINISHED
 
 router = APIRouter(tags=["jobs"])
+
+Wait = Annotated[float, Query(ge=0, le=86_400, description="Seconds to wait for the job to end.")]
 
 _FILE_FIELDS = ("name", "method", "seed", "description")
 _FASTEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.03, 0.25
@@ -32,10 +35,15 @@ def _idempotent(described: dict[str, Any]) -> dict[str, Any]:
     return described | {"parameters": [header | {"schema": {"type": "string"}}]}
 
 
-async def _submit(request: Request, handler: Handler) -> Response:
-    response = await forward(request, handler, stores=True)
-    state_of(request).models.expire()  # a repeated request may report a job that has succeeded
-    return response
+async def _submit(request: Request, handler: Handler, wait: float) -> Response:
+    state = state_of(request)
+    async with receive(request) as call:
+        call.query = [(name, value) for name, value in call.query if name != "wait"]
+        result = await state.dispatcher.write(handler, call)
+    job = _reported(state, JobInfo.model_validate_json(result.content))
+    if wait:
+        result.content = (await _awaited(state, job.id, wait)).model_dump_json().encode()
+    return respond(request, result)
 
 
 @router.post(
@@ -44,9 +52,9 @@ async def _submit(request: Request, handler: Handler) -> Response:
     response_model=JobInfo,
     openapi_extra=_idempotent(takes(NewTraining, examples.TRAINING, *_FILE_FIELDS)),
 )
-async def train(request: Request) -> Response:
+async def train(request: Request, wait: Wait = 0) -> Response:
     """Queue the training of a new model on labelled bags."""
-    return await _submit(request, submission.train)
+    return await _submit(request, submission.train, wait)
 
 
 @router.post(
@@ -55,9 +63,9 @@ async def train(request: Request) -> Response:
     response_model=JobInfo,
     openapi_extra=_idempotent(takes(NewAdaptation, examples.ADAPTATION, "source", *_FILE_FIELDS)),
 )
-async def adapt(request: Request) -> Response:
+async def adapt(request: Request, wait: Wait = 0) -> Response:
     """Queue the adaptation of a source model to the target's bags."""
-    return await _submit(request, submission.adapt)
+    return await _submit(request, submission.adapt, wait)
 
 
 @router.get("/jobs")
@@ -69,12 +77,9 @@ async def list_jobs(state: Shared, paging: Annotated[JobPaging, Query()]) -> Pag
 
 
 @router.get("/jobs/{job_id}")
-async def get_job(state: Shared, job_id: IdPath, waiting: Annotated[Waiting, Query()]) -> JobInfo:
+async def get_job(state: Shared, job_id: IdPath, wait: Wait = 0) -> JobInfo:
     """Describe a job, after waiting up to `wait` seconds for it to end."""
-    if waiting.wait:
-        async for _ in _pulses(state, job_id, waiting.wait):
-            pass
-    return await _current(state, job_id)
+    return await (_awaited(state, job_id, wait) if wait else _current(state, job_id))
 
 
 @router.post("/jobs/{job_id}/cancel")
@@ -122,6 +127,12 @@ async def _pulses(state: State, job_id: str, seconds: float) -> AsyncIterator[tu
             return
         pause = min(max(_FASTEST_POLL_SECONDS, waited / 10), _SLOWEST_POLL_SECONDS)
         await asyncio.sleep(min(pause, seconds - waited))
+
+
+async def _awaited(state: State, job_id: str, seconds: float) -> JobInfo:
+    async for _ in _pulses(state, job_id, seconds):
+        pass
+    return await _current(state, job_id)
 
 
 async def _current(state: State, job_id: str) -> JobInfo:

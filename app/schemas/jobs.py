@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, SkipValidation
 
 from app.schemas.bags import WithBagsOrDataset
-from app.schemas.common import Description, Name, Paging, Ref, Reply, Request, Time
+from app.schemas.common import Description, Name, Paging, Ref, Reply, Time
 from app.schemas.params import AutoParams, DictionaryParams, DsvmParams, SvmParams
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -32,10 +32,6 @@ class NewAdaptation(NewJob):
 
 class JobPaging(Paging):
     status: Status | None = None
-
-
-class Waiting(Request, defer_build=False):
-    wait: float = Field(0, ge=0, le=86_400, description="Seconds to wait for the job to end.")
 
 
 class JobSummary(Reply):

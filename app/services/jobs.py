@@ -45,7 +45,9 @@ def cancel_job(database: Database, job_id: str) -> JobInfo:
         job = find_job(session, job_id)
         if job.status in UNFINISHED:
             finish(database, session, job, "cancelled")
-        return job_info(job)
+        info = job_info(job)
+    blobs.erase_if_hidden(database, job.blob_id)
+    return info
 
 
 def finish(database: Database, session: Session, job: Job, status: str, **values: Any) -> None:
