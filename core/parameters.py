@@ -2,27 +2,24 @@
 
 from collections.abc import Sequence
 from numbers import Integral, Real
+from typing import Any
 
 from core.errors import InputError, quote, quote_some
 
 _CODE = "invalid_parameter"
 
 
-def check_count(name: str, value: object, least: int = 1) -> None:
+def check_count(name: str, value: Any, least: int = 1) -> None:
     """Require an integer of at least `least`."""
-    is_integer = isinstance(value, Integral) and not isinstance(value, bool)
-    if value is not None and not (is_integer and int(value) >= least):  # type: ignore[call-overload]
+    if value is not None and not (_is_a(value, Integral) and value >= least):
         cause = f"expected an integer of at least {least}, got {quote(value)}"
         raise InputError(f"{name}: {cause}", _CODE)
 
 
-def check_number(name: str, value: object, *, zero: bool = False, most: float = 1e30) -> None:
+def check_number(name: str, value: Any, *, zero: bool = False, most: float = 1e30) -> None:
     """Require a number above zero, or with `zero` from zero, and up to `most`."""
-    if value is None:
+    if value is None or (_is_a(value, Real) and 0 <= value <= most and (zero or value > 0)):
         return
-    if isinstance(value, Real) and not isinstance(value, bool):
-        if (not value < 0 if zero else not value <= 0) and value <= most:
-            return
     bounds = f"{'of at least' if zero else 'above'} 0 and at most {most:g}"
     raise InputError(f"{name}: expected a number {bounds}, got {quote(value)}", _CODE)
 
@@ -33,3 +30,7 @@ def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
         raise InputError(
             f"{name}: expected one of {quote_some(choices)}, got {quote(value)}", _CODE
         )
+
+
+def _is_a(value: object, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)

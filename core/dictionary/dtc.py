@@ -21,7 +21,8 @@ from core.folds import calibration_folds
 from core.model import Model, row_scores
 from core.progress import Progress
 
-_BAND = 4.0
+_TOLERANCE = 4.0
+"""Columns whose spreads are this close keep their units, so that ‖Ψ‖ is the paper's."""
 _STRENGTH = 0.07
 """The default penalty is this over the square root of the number of bags."""
 _CODEWORDS = (16, 64)
@@ -84,7 +85,7 @@ def fit_dtc(problem: Problem, progress: Progress, *, seed: int, **params: Any) -
     if problem.source is None:
         raise InputError("source: DTC needs a Model to adapt, got None", "invalid_parameter")
     settings, bags, signs = Settings(**params), problem.bags, problem.signs
-    frame = make_frame(bags, band=_BAND)
+    frame = make_frame(bags, tolerance=_TOLERANCE)
     count = settings.n_codewords or affordable(_CODEWORDS[signs.shape[1] > 1], len(frame.columns))
     space = Workspace(bags, frame, int(count))
     penalties = settings.penalties(_STRENGTH / sqrt(len(bags)), frame.radius)
@@ -132,7 +133,7 @@ def _warnings(
     unadapted = float(task.shares @ task.source_shortfall.sum(axis=1))
     if not unadapted:
         warnings.append("nothing was changed: the source clears the margin on every labelled bag")
-    elif found.converged and found.point.value > (1 - 1e-3) * unadapted:
+    elif found.converged and found.point.value > 0.99 * unadapted:
         warnings.append("next to nothing was changed; a smaller c1·c2 would let the model move")
     present = set(problem.targets.tolist())
     if absent := [label for place, label in enumerate(problem.classes) if place not in present]:

@@ -10,6 +10,7 @@ from core.bags import Bags
 
 _SMALLEST_SPREAD = 1e-11
 """Weights for a narrower column would pass the largest magnitude that a model may hold."""
+_BAND = 2.0
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,13 @@ class Frame:
         return self.centre if self.centre.any() else None
 
 
-def make_frame(bags: Bags, *, band: float, rarity: float = 0.0) -> Frame:
+def make_frame(bags: Bags, *, tolerance: float = _BAND, rarity: float = 0.0) -> Frame:
     """Measure `bags`.
 
-    A column's unit is 1 unless its spread is more than `band` times off the median spread, so a
-    change of units cannot hide a column, and features of one kind keep their proportions. With
-    `rarity`, a sparse column's unit also grows as that power of the number of its entries.
+    A column's unit is 1 unless its spread is more than `tolerance` times off the median spread,
+    and then brings it to within a factor of two. So a change of units cannot hide a column, and
+    features of one kind keep their proportions. With `rarity`, a sparse column's unit also grows
+    as that power of the number of its entries.
     """
     centre, sizes, squares, counts = (_sparse_sums if bags.is_sparse else _dense_sums)(
         bags.instances
@@ -63,8 +65,9 @@ def make_frame(bags: Bags, *, band: float, rarity: float = 0.0) -> Frame:
     sizes, squares, counts = sizes[columns], squares[columns], counts[columns]
     # Unlike the standard deviation, this spread does not shrink when a column is mostly zero.
     spreads = np.maximum(squares / np.where(sizes > 0, sizes, 1), _SMALLEST_SPREAD)
-    typical = np.median(spreads)
-    units = spreads / np.clip(spreads, typical / band, typical * band)
+    ratios = spreads / np.median(spreads)
+    in_line = np.maximum(ratios, 1 / ratios) <= tolerance
+    units = np.where(in_line, 1.0, ratios / np.clip(ratios, 1 / _BAND, _BAND))
     units *= ((counts + 0.1 * counts.mean() + 1) / (1.1 * counts.mean() + 1)) ** rarity
     radius = float(np.sqrt(np.sum(squares / units**2) / bags.n_instances))
     return Frame(centre, columns, units, max(radius, _SMALLEST_SPREAD) if radius else 1.0)

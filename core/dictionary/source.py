@@ -19,7 +19,6 @@ from core.model import Model, replace
 from core.pooling import pool_max
 from core.progress import Progress
 
-_BAND = 2.0
 _RARITY = 0.35
 _STRENGTH = 0.04
 """The default penalty is this over the square root of the number of bags."""
@@ -62,7 +61,7 @@ class SourceFit:
         self.problem, self.settings, self.seed = problem, settings, seed
         bags, self.signs = problem.bags, problem.signs
         self.is_plain = bags.n_instances == len(bags)
-        self.frame = make_frame(bags, band=_BAND, rarity=_RARITY)
+        self.frame = make_frame(bags, rarity=_RARITY)
         wanted = max(16, min(256, self.signs.shape[1] * (2 if self.is_plain else 16)))
         count = settings.n_codewords or affordable(wanted, len(self.frame.columns))
         self.space = Workspace(bags, self.frame, int(count))
