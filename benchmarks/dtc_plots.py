@@ -43,7 +43,7 @@ def sensitivity(data: Path) -> Figure:
             axes.semilogx(_FACTORS, [accuracy(fit.model, test) for fit in fits], ".-", label=name)
             axes.set_xlabel(f"{varied.upper()}, as a multiple of its default")
     panels["c1"].set_ylabel("test accuracy")
-    figure.legend(*panels["c1"].get_legend_handles_labels(), frameon=False, loc="outside right")
+    figure.legend(handles=panels["c1"].lines, frameon=False, loc="outside right center")
     return figure
 
 

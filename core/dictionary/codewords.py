@@ -6,31 +6,37 @@ from scipy import sparse
 from core.arrays import Array, Floats, Ints, Matrix
 from core.bags import Bags
 from core.compiled import kernel, read_only, writable
+from core.dictionary.frame import Frame
 
+_LENGTH = 0.5
 _BLUR = 0.3
 _MOST_VALUES = 1 << 19
 _FEWEST_CODEWORDS = 16
 
 
-def affordable(wanted: int, width: int) -> int:
-    """Cut a default number of codewords so that a very wide dictionary stays small."""
-    return min(wanted, max(_FEWEST_CODEWORDS, _MOST_VALUES // width))
+def affordable(wanted: int, bags: Bags, frame: Frame, n_rows: int) -> int:
+    """Cut a default number of codewords for very wide data, and for bags of one.
+
+    On bags of one the model is linear, so a codeword or two for each row of weights is enough.
+    """
+    most = 2 * n_rows if bags.n_instances == len(bags) else _MOST_VALUES // len(frame.columns)
+    return min(wanted, max(_FEWEST_CODEWORDS, most))
 
 
 def first_codewords(
     instances: Matrix, means: Matrix, pulls: Floats, rng: np.random.Generator
 ) -> Array:
-    """Return one unit codeword for each of `instances`, blurred so that none is zero or repeats.
+    """Return one codeword for each of `instances`, blurred so that none is zero or repeats.
 
     Up to a quarter point instead along ± `pulls`ᵀ·`means`, where the labels draw the bag means.
     That finds a rare deciding instance, which a draw from large bags would miss.
     """
     codewords = _unit_rows(instances.toarray() if sparse.issparse(instances) else instances)
-    leads = (means.T @ (pulls - pulls.mean(axis=0)).astype(np.float32)).T
+    leads = (means.T @ pulls.astype(np.float32)).T
     leads = _unit_rows(np.vstack([leads, -leads])[: len(codewords) // 4])
     codewords[: len(leads)] = leads
     blur = _unit_rows(rng.standard_normal(codewords.shape, np.float32))
-    return _unit_rows(codewords + _BLUR * blur)
+    return _LENGTH * _unit_rows(codewords + _BLUR * blur)
 
 
 def sum_winners(bags: Bags, winners: Ints, shares: Array) -> Array:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from core.arrays import Array
 from core.blending import blend
 from core.dictionary.codewords import affordable
 from core.dictionary.descent import Descent
@@ -29,7 +28,6 @@ _CODEWORDS = (16, 64)
 """The default for two classes, and for more."""
 _MAX_ITER = 200
 _TOL = 0.003
-_FIRST_LENGTH = 0.5
 
 
 class DTC(BagEstimator):
@@ -84,25 +82,14 @@ def fit_dtc(problem: Problem, progress: Progress, *, seed: int, **params: Any) -
     """Fit DTC once, without cross-validation. The model is the source plus the adaptation."""
     if problem.source is None:
         raise InputError("source: DTC needs a Model to adapt, got None", "invalid_parameter")
-    settings, bags, signs = Settings(**params), problem.bags, problem.signs
-    frame = make_frame(bags, tolerance=_TOLERANCE)
-    count = settings.n_codewords or affordable(_CODEWORDS[signs.shape[1] > 1], len(frame.columns))
-    space = Workspace(bags, frame, int(count))
-    penalties = settings.penalties(_STRENGTH / sqrt(len(bags)), frame.radius)
-    used = settings.filled(space.n_codewords, penalties, _MAX_ITER, _TOL)
-    offsets = row_scores(problem.source, bags)
-    task = Transfer(
-        space,
-        signs,
-        offsets,
-        problem.bag_weights / len(bags),
-        penalties.strength,
-        used["qp"],
-    )
-    found = task.run(_start(task, seed), used["max_iter"], used["tol"], progress)
+    settings = Settings(**params)
+    task = pose_transfer(problem, problem.source, settings)
+    frame, stretch = task.space.frame, task.penalties.stretch
+    used = settings.filled(task.space.n_codewords, task.penalties, _MAX_ITER, _TOL)
+    found = task.run(task.start(seed), used["max_iter"], used["tol"], progress)
     change = Model(
-        frame.restore(found.point.codewords) * penalties.stretch,
-        found.point.weights / penalties.stretch,
+        frame.restore(found.point.codewords) * stretch,
+        found.point.weights / stretch,
         intercept=found.point.intercept,
         classes=problem.classes,
         centre=frame.model_centre,
@@ -116,12 +103,20 @@ def fit_dtc(problem: Problem, progress: Progress, *, seed: int, **params: Any) -
     )
 
 
-def _start(task: Transfer, seed: int) -> Array:
-    """Return codewords as long as the source's errors are large: zero if it makes none."""
-    shortfall = task.source_shortfall
-    length = _FIRST_LENGTH * task.reach if shortfall.any() else 0.0
-    members, pulls = np.arange(len(shortfall)), task.signs * (shortfall > 0)
-    return length * task.space.start(members, pulls, np.random.default_rng(seed))
+def pose_transfer(problem: Problem, source: Model, settings: Settings) -> Transfer:
+    """Score the bags with the source, and choose the dictionary's size and penalties."""
+    bags, signs = problem.bags, problem.signs
+    frame = make_frame(bags, tolerance=_TOLERANCE)
+    wanted = _CODEWORDS[signs.shape[1] > 1]
+    count = settings.n_codewords or affordable(wanted, bags, frame, signs.shape[1])
+    return Transfer(
+        Workspace(bags, frame, int(count)),
+        signs,
+        row_scores(source, bags),
+        problem.bag_weights / len(bags),
+        settings.penalties(_STRENGTH / sqrt(len(bags)), frame.radius),
+        settings.qp or "auto",
+    )
 
 
 def _warnings(

@@ -25,18 +25,19 @@ class Frame:
     units: Floats
     radius: float
 
-    def place(self, instances: Matrix) -> Matrix:
-        """Return instances in the frame, in float32."""
+    def place(self, instances: Matrix, rows: Ints | None = None) -> Matrix:
+        """Return `instances`, or some of their `rows`, in the frame and in float32."""
         centre, factors = self.centre[self.columns], 1 / (self.units * self.radius)
         if sparse.issparse(instances):
-            kept = instances[:, self.columns]
+            kept = (instances if rows is None else instances[rows])[:, self.columns]
             data = (kept.data - centre[kept.indices]) * factors[kept.indices]
             return sparse.csr_array(
                 (data.astype(np.float32), kept.indices, kept.indptr), kept.shape
             )
-        placed = allocate((len(instances), len(self.columns)), np.float32)
-        for rows in row_steps(instances):
-            placed[rows] = (instances[rows][:, self.columns] - centre) * factors
+        placed = allocate((len(instances if rows is None else rows), len(centre)), np.float32)
+        for step in row_steps(placed):
+            block = instances[step if rows is None else rows[step]]
+            placed[step] = (block.take(self.columns, axis=1) - centre) * factors
         return placed
 
     def restore(self, directions: Array) -> Floats:
@@ -73,7 +74,7 @@ def make_frame(bags: Bags, *, tolerance: float = _BAND, rarity: float = 0.0) -> 
     return Frame(centre, columns, units, max(radius, _SMALLEST_SPREAD) if radius else 1.0)
 
 
-def _dense_sums(matrix: Array) -> tuple[Floats, Floats, Floats, Floats]:
+def _dense_sums(matrix: Array) -> tuple[Array, ...]:
     """Return the centre, each column's Σ|x − centre| and Σ(x − centre)², and its entries."""
     # Measured from the first row, a constant column's mean is exact, and so its spread is zero.
     origin = matrix[0].astype(np.float64)
@@ -89,7 +90,7 @@ def _dense_sums(matrix: Array) -> tuple[Floats, Floats, Floats, Floats]:
     return centre.astype(np.float64), sizes, squares, np.full(len(origin), float(len(matrix)))
 
 
-def _sparse_sums(matrix: Matrix) -> tuple[Floats, Floats, Floats, Floats]:
+def _sparse_sums(matrix: Matrix) -> tuple[Array, ...]:
     (height, width), places = matrix.shape, matrix.indices
     counts = np.bincount(places, minlength=width).astype(np.float64)
     origin = matrix[:1].toarray()[0].astype(np.float64)

@@ -19,13 +19,14 @@ from core.model import Model, replace
 from core.pooling import pool_max
 from core.progress import Progress
 
+_CODEWORDS_A_ROW = 16
+_MOST_CODEWORDS = 256
 _RARITY = 0.35
 _STRENGTH = 0.04
 """The default penalty is this over the square root of the number of bags."""
 _MAX_ITER = 60
 _TOL = 0.01
 _PILOT_ROUNDS = 3
-_FIRST_LENGTH = 0.5
 _MEAN_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8)
 _THINNING_BONUS = 0.01
 _MEAN_BONUS = 0.004
@@ -62,8 +63,9 @@ class SourceFit:
         bags, self.signs = problem.bags, problem.signs
         self.is_plain = bags.n_instances == len(bags)
         self.frame = make_frame(bags, rarity=_RARITY)
-        wanted = max(16, min(256, self.signs.shape[1] * (2 if self.is_plain else 16)))
-        count = settings.n_codewords or affordable(wanted, len(self.frame.columns))
+        n_rows = self.signs.shape[1]
+        wanted = min(_CODEWORDS_A_ROW * n_rows, _MOST_CODEWORDS)
+        count = settings.n_codewords or affordable(wanted, bags, self.frame, n_rows)
         self.space = Workspace(bags, self.frame, int(count))
         self.penalties = settings.penalties(_STRENGTH / sqrt(len(bags)), self.frame.radius)
         self.used = settings.filled(self.space.n_codewords, self.penalties, _MAX_ITER, _TOL)
@@ -117,8 +119,9 @@ class SourceFit:
         tried: list[tuple[float, float, Floats]] = []
         for place, cost in enumerate(COSTS):
             scores = np.full(self.signs.shape, np.nan)
+            standstill = progress.part(place / len(COSTS), place / len(COSTS))
             for train, test in folds:
-                linear = self.mean_term.fit(train, cost, progress.part(*[place / len(COSTS)] * 2))
+                linear = self.mean_term.fit(train, cost, standstill)
                 scores[test] = linear.scores(self.space.means)[test]
             tried.append((self._loss(scores), cost, scores))
             if tried[-1][0] > 1.005 * min(tried)[0]:
@@ -132,7 +135,7 @@ class SourceFit:
 
     def _learn(self, members: Ints, thinned: bool, progress: Progress) -> _Codewords:
         rng, weights = np.random.default_rng(self.seed), self.problem.bag_weights
-        start = _FIRST_LENGTH * self.space.start(members, self.signs[members], rng)
+        start = self.space.start(members, self.signs[members], rng)
 
         def train(guide: Array, max_iter: int, progress: Progress) -> Trained:
             bags, strength = self.space.view(guide), self.penalties.strength

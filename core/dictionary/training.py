@@ -99,7 +99,7 @@ class Training:
 
     def _judged_batch(self) -> _Batch:
         """One fixed draw, on which rounds are compared: all the bags, unless they are very many."""
-        count = max(4 * _BATCH[1], int(_JUDGED_VALUES / self._bag_values))
+        count = max(_BATCH[1], int(_JUDGED_VALUES / self._bag_values))
         return self._batch(np.sort(self.rng.permutation(self.members)[:count]))
 
     def _batch(self, chosen: Ints) -> _Batch:

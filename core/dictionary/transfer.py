@@ -14,20 +14,19 @@ from core.arrays import Array, Floats, Ints
 from core.bags import Bags
 from core.dictionary.codewords import sum_winners
 from core.dictionary.descent import WINDOW, Descent, descend
+from core.dictionary.settings import Penalties
 from core.dictionary.workspace import Workspace
 from core.pooling import pool_argmax
 from core.progress import Progress
 from core.qp.hinge import solve_hinge
 
-_BIAS = 2.0
-"""The mean change of the scores is penalised like a weight, once divided by this and the reach."""
 _GAP = 1e-3
 _WORKING_SETS = 5
 
 
 @dataclass(frozen=True)
 class Transfer:
-    """The data of one fit, in a frame, where C1 = C2 = `strength`."""
+    """The data of one fit, in a frame."""
 
     space: Workspace
     signs: Floats
@@ -36,8 +35,13 @@ class Transfer:
     """f, likewise."""
     shares: Floats
     """Each bag's share of the loss: 1/n without class weights."""
-    strength: float
+    penalties: Penalties
     qp: str
+
+    @property
+    def strength(self) -> float:
+        """C1 and C2 in the frame, where they are equal."""
+        return self.penalties.strength
 
     @property
     def source_shortfall(self) -> Floats:
@@ -48,6 +52,18 @@ class Transfer:
     def reach(self) -> float:
         """How long codewords and weights must be if the source's errors are large; at least 1."""
         return sqrt(max(1.0, self.source_shortfall.mean()))
+
+    @property
+    def bias(self) -> float:
+        """The constant feature whose weight is the mean change of the scores."""
+        return 2 * self.reach
+
+    def start(self, seed: int) -> Array:
+        """Return the first codewords, which are zero if the source leaves nothing to mend."""
+        wanting = self.source_shortfall > 0
+        members, rng = np.arange(len(wanting)), np.random.default_rng(seed)
+        length = self.reach if wanting.any() else 0.0
+        return length * self.space.start(members, self.signs * wanting, rng)
 
     def run(
         self, codewords: Array, max_iter: int, tol: float, progress: Progress
@@ -87,7 +103,7 @@ class Transfer:
                 self.signs[:, row],
                 costs,
                 offsets=self.offsets[:, row],
-                bias=_BIAS * self.reach,
+                bias=self.bias,
                 start=None if start is None else start[row],
                 tol=gap,
                 qp=self.qp,

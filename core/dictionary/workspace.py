@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from core.arrays import Array, Floats, Ints, Matrix
+from core.arrays import Array, Floats, Ints, Matrix, allocate, row_steps
 from core.bags import Bags, replace
 from core.dictionary.codewords import first_codewords
 from core.dictionary.frame import Frame
@@ -35,7 +35,12 @@ class Workspace:
         """Each bag's mean instance."""
         if self.raw.n_instances == len(self.raw):
             return self.whole.instances
-        return self.frame.place(pool_mean(self.raw))
+        if self.raw.is_sparse:
+            return self.frame.place(pool_mean(self.raw))
+        means = allocate((len(self.raw), len(self.frame.columns)), np.float32)
+        for step in row_steps(means):
+            means[step] = self.frame.place(pool_mean(self.raw[step]))
+        return means
 
     def start(self, members: Ints, pulls: Floats, rng: np.random.Generator) -> Array:
         """Return first codewords from the bags `members`, which have a row of `pulls` each."""
@@ -43,7 +48,7 @@ class Workspace:
         rows = self.raw.offsets[owners] + rng.integers(self.raw.sizes[owners])
         spread = np.zeros((len(self.raw), pulls.shape[1]))
         spread[members] = pulls - pulls.mean(axis=0)
-        return first_codewords(self.frame.place(self.raw.instances[rows]), self.means, spread, rng)
+        return first_codewords(self.frame.place(self.raw.instances, rows), self.means, spread, rng)
 
     def view(self, codewords: Array) -> Bags:
         """Return bags on which `codewords`, and nearly their neighbours, pool as on the whole."""
@@ -55,7 +60,7 @@ class Workspace:
         pieces = bare(raw.instances, np.append(np.unique(cuts), raw.n_instances), raw)
         _, winners = pool_argmax(pieces, self.frame.restore(codewords), self.frame.model_centre)
         rows = np.unique(winners)
-        return bare(self.frame.place(raw.instances[rows]), np.searchsorted(rows, raw.offsets), raw)
+        return bare(self.frame.place(raw.instances, rows), np.searchsorted(rows, raw.offsets), raw)
 
 
 def bare(instances: Matrix, offsets: Ints, like: Bags) -> Bags:

@@ -7,6 +7,7 @@ from core import DTC, DictionaryClassifier, InputError, Model
 from core.dictionary import transfer
 from core.dictionary.dtc import fit_dtc
 from core.dictionary.frame import make_frame
+from core.dictionary.settings import Penalties
 from core.dictionary.workspace import Workspace
 from core.fitting import pose
 from core.progress import Progress
@@ -63,7 +64,9 @@ def test_equation_30_is_the_slope_of_the_objective(as_sparse):
         bags = with_instances(bags, sparse.csr_array(np.maximum(bags.instances, 0)))
     rng, signs = np.random.default_rng(0), pose(bags).signs
     space = Workspace(bags, make_frame(bags), 4)
-    task = transfer.Transfer(space, signs, 0 * signs, np.full(30, 1 / 30), 0.05, "auto")
+    task = transfer.Transfer(
+        space, signs, 0 * signs, np.full(30, 1 / 30), Penalties(0.05, 0.05, 0.05), "auto"
+    )
     codewords, way = rng.standard_normal((2, 4, 8)).astype(np.float32)
     here, ahead, behind = (
         task._at(space.whole, codewords + step * way, None, 1e-9) for step in (0, 1e-3, -1e-3)

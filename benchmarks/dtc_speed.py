@@ -1,0 +1,132 @@
+"""DTC beside plain NumPy with cvxopt, and both dictionary solvers at ten times the bags.
+
+python -m benchmarks.dtc_speed [--data FOLDER] [--rounds 5]
+"""
+
+import argparse
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import cvxopt
+import numpy as np
+
+from benchmarks.data import DEFAULT_DATA, budget_split, labels_of, load_pair, source_model
+from benchmarks.table import Row, best_time, print_rows
+from core import Bags, DictionaryClassifier, Model
+from core.arrays import Array, Floats
+from core.dictionary.descent import descend
+from core.dictionary.dtc import fit_dtc, pose_transfer
+from core.dictionary.settings import Settings
+from core.dictionary.transfer import Transfer
+from core.fitting import Fit, pose
+from core.progress import Progress
+
+_ROUNDS = 5
+"""cvxopt takes so long over a round that the comparison stops early by default."""
+
+
+class PlainPoint:
+    """Objective (16) at some codewords, from a loop over the bags and cvxopt on the dual (32)."""
+
+    def __init__(self, task: Transfer, position: Array) -> None:
+        self.task, self.position = task, position
+        self.codewords = position.reshape(task.space.n_codewords, -1)
+        self.winners = np.array(
+            [bag[(bag @ self.codewords.T).argmax(axis=0)] for bag in task.space.whole]
+        )
+        pooled = np.einsum("ikd,kd->ik", self.winners, self.codewords, dtype=np.float64)
+        features = np.column_stack([pooled - pooled.mean(axis=0), np.full(len(pooled), task.bias)])
+        rows = zip(task.signs.T, task.offsets.T, strict=True)
+        self.pulls = np.column_stack([signs * self._beta(features, signs, f) for signs, f in rows])
+        self.weights = self.pulls.T @ features / task.strength
+        losses = np.maximum(0, 1 - task.signs * (task.offsets + features @ self.weights.T))
+        size = np.sum(self.weights**2) + np.sum(self.codewords**2)
+        self.value = float(task.shares @ losses.sum(axis=1) + task.strength / 2 * size)
+
+    def _beta(self, features: Floats, signs: Floats, offsets: Floats) -> Floats:
+        signed, n = features * signs[:, None], len(signs)
+        box = cvxopt.spmatrix([-1.0] * n + [1.0] * n, range(2 * n), [*range(n)] * 2)
+        solution = cvxopt.solvers.qp(
+            cvxopt.matrix(signed @ signed.T / self.task.strength),
+            cvxopt.matrix(signs * offsets - 1),
+            box,
+            cvxopt.matrix(np.concatenate([np.zeros(n), self.task.shares])),
+            options={"show_progress": False, "reltol": 1e-3},
+        )
+        return np.array(solution["x"]).ravel()
+
+    def gradient(self) -> Array:
+        shares = (self.pulls - self.pulls.mean(axis=0)) @ self.weights[:, :-1]
+        drawn = np.einsum("ik,ikd->kd", shares, self.winners)
+        return np.ravel(self.task.strength * self.codewords - drawn).astype(np.float32)
+
+
+def beside_cvxopt(source: Model, bags: Bags, rounds: int) -> Row:
+    """Both sides share the first codewords and the step rule, and end at the same objective."""
+    problem, began = pose(bags, source), time.perf_counter()
+    task = pose_transfer(problem, source, Settings())
+    plain = descend(
+        PlainPoint(task, task.start(0).ravel()),
+        lambda _, at: PlainPoint(task, at),
+        rounds,
+        0,
+        Progress(),
+    )
+    theirs, goal = time.perf_counter() - began, plain.point.value
+    adapt = partial(fit_dtc, problem, Progress(), seed=0)
+    objective = np.array(adapt(tol=1e-3).details["objective"])
+    if not np.isclose(objective[0], plain.objective[0], rtol=0.01) or objective[-1] > goal:
+        raise RuntimeError(f"the two sides disagree: {objective} and {plain.objective}")
+    ours = best_time(partial(adapt, tol=1e-3, max_iter=int(np.argmax(objective <= goal)) + 1), 3)
+    work = f"DTC on {len(bags):,} speech bags, to the objective of {rounds} plain rounds"
+    return Row(work, "NumPy with cvxopt", f"{ours:.2f} s", f"{theirs:.0f} s", theirs / ours, 30)
+
+
+def at_ten_times(name: str, fit: Callable[[Bags], object], small: Bags, large: Bags) -> list[Row]:
+    work, beside = f"{name} on {len(large):,} speech bags", f"itself on {len(small):,}"
+    few, many = (best_time(partial(fit, bags), 2) for bags in (small, large))
+    low, high = (_peak_bytes(partial(fit, bags)) / 1e6 for bags in (small, large))
+    return [
+        Row(f"{work}: time", beside, f"{many:.2f} s", f"{few:.2f} s", many / few, 15, True),
+        Row(f"{work}: memory", beside, f"{high:.1f} MB", f"{low:.1f} MB", high / low, 12, True),
+    ]
+
+
+def comparisons(data: Path, rounds: int = _ROUNDS) -> Iterator[Row]:
+    source, (men, women) = source_model(data, "speech"), load_pair(data, "speech")
+
+    def sample(bags: Bags, count: int) -> Bags:
+        return bags.take(budget_split(bags, count, 0)[0])
+
+    def adapt(bags: Bags) -> Fit:
+        return fit_dtc(pose(bags, source), Progress(), seed=0)
+
+    yield beside_cvxopt(source, sample(women, 2000), rounds)
+    yield from at_ten_times("DTC", adapt, sample(women, 330), women)
+    everyone = Bags.from_list([*men, *women], labels=[*labels_of(men), *labels_of(women)])
+    train = DictionaryClassifier().fit
+    yield from at_ten_times("dictionary training", train, sample(everyone, 660), everyone)
+
+
+def _peak_bytes(work: Callable[[], object]) -> int:
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=DEFAULT_DATA)
+    parser.add_argument("--rounds", type=int, default=_ROUNDS)
+    arguments = parser.parse_args()
+    print_rows(comparisons(arguments.data, arguments.rounds))
+
+
+if __name__ == "__main__":
+    main()
