@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app import commands
 from app.errors import EXIT_MISCONFIGURED, StartupError
 
 if TYPE_CHECKING:
@@ -86,6 +87,9 @@ def demo() -> None:
     from app.demo import run_demo
 
     run_demo()
+
+
+commands.register(cli)
 
 
 def main() -> None:

@@ -38,7 +38,7 @@ def read_members(members: Sequence[Member], context: Context) -> Draft:
             context.details["labels_file"] = str(table.path)
         draft = _read_bags(bags, context)
         if context.labels is not None:
-            label_bags(draft, context.labels, replace(context, is_bag=True))
+            label_bags(draft, context.labels, context)
             context.labels = None
     return draft
 
@@ -65,7 +65,7 @@ def _read_bags(members: Sequence[Member], context: Context) -> Draft:
     if len(members) > 1 and (twice := [name for name, n in Counter(all_ids).items() if n > 1]):
         context.report(f"these bags are in more than one file: {quote_some(twice)}")
     if context.problems and context.labels is not None:
-        read_labels(context.labels, all_ids, replace(context, is_bag=True))
+        read_labels(context.labels, all_ids, context)
     context.raise_problems()
     return joiner.finish()
 
@@ -75,7 +75,8 @@ def _read_member(member: Member, name: str, alone: bool, context: Context) -> tu
     options = replace(context.options, format=None)
     with member.copy() as file:
         own = context.inner(options=options, is_bag=True)
-        if alone and context.labels is None and (whole := _as_data_set(file, options, context)):
+        may_be_data_set = alone and member.suffix not in (".npy", ".h5", ".hdf5")
+        if may_be_data_set and (whole := _as_data_set(file, options, context)):
             return whole
         kind, draft = read_draft(file, own, archived=True)
     own.raise_problems()
@@ -93,7 +94,7 @@ def _read_member(member: Member, name: str, alone: bool, context: Context) -> tu
 
 
 def _as_data_set(file: File, options: ReadOptions, context: Context) -> tuple[str, Draft] | None:
-    """Read a file as it would be read outside an archive, if that gives it ids or labels."""
+    """Read a file as it is read outside an archive, if it then has labels or bags of its own."""
     own = context.inner(options=options)
     kind, draft = read_draft(file, own, archived=True)
     own.raise_problems()

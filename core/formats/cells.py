@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 
@@ -16,7 +17,7 @@ BOOLEANS = {"true": 1.0, "false": 0.0}
 _NUMBER = re.compile(r"[+-]?(\d[\d.,' ]*|[.,]\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE)
 _DECORATED = re.compile(r"[^\w#]{0,3}\d[\d.,' ]*[^\d_]{0,5}")
 _WITH_POINT = re.compile(r"[+-]?(0|[1-9]\d{0,17})[.,]\d{0,30}([eE][+-]?\d\d?)?")
-_INTEGER = re.compile(r"[+-]?\d+")
+_FRACTION = re.compile(r"[.,]|[eE]-")
 
 
 def cell_text(value: object) -> str:
@@ -58,7 +59,7 @@ def holds_text(column: Iterable[str]) -> bool:
 def holds_keys(column: Iterable[str]) -> bool:
     """Whether a column could hold ids or labels, because it has no fractions."""
     numbers = (plain(cell) for cell in column if is_number(cell))
-    return all(_INTEGER.fullmatch(_whole(text)) or text.isalpha() for text in numbers)
+    return not any(_FRACTION.search(_whole(text)) for text in numbers)
 
 
 def clean_ids(cells: Sequence[str]) -> list[str | None]:
@@ -73,21 +74,35 @@ def clean_labels(counts: Mapping[str, int], context: Context) -> list[Label | No
     """Return the label of each distinct cell; those that differ only in form become one."""
     spellings: dict[Label, dict[str, int]] = {}
     keys = [_label_key(cell) for cell in counts]
+    # C4.5 ends every row with a full stop.
+    stop = "." if all(cell.strip().endswith(".") for cell in counts if cell.strip()) else ""
     for key, (cell, count) in zip(keys, counts.items(), strict=True):
         if key is not None:
             seen = spellings.setdefault(key, {})
             text = " ".join(unicodedata.normalize("NFC", cell).replace("\0", "").split())
+            text = text.removesuffix(stop) or text
             seen[text] = seen.get(text, 0) + count
     context.check("max_classes", len(spellings), "distinct labels")
     labels: dict[Label | None, Label | None] = {None: None}
     for key, seen in spellings.items():
-        labels[key] = max(seen, key=seen.__getitem__) if isinstance(key, str) else key
+        labels[key] = (
+            max(seen, key=lambda text: (seen[text], text == key)) if isinstance(key, str) else key
+        )
         if isinstance(key, str) and len(seen) > 1:
             context.warn(f"the labels {quote_some(list(seen))} were read as one")
     pairs = zip(counts, keys, strict=True)
     if absent := [cell for cell, key in pairs if key is None and cell.strip() not in ("", "?")]:
         context.warn(f"the label {quote_some(absent)} was read as no label")
     return [labels[key] for key in keys]
+
+
+def unify_labels(labels: Sequence[object], context: Context) -> list[object]:
+    """Give typed labels one spelling where their text differs only in form."""
+    counts = Counter(label for label in labels if isinstance(label, str))
+    worded = {text: count for text, count in counts.items() if isinstance(_label_key(text), str)}
+    merged = clean_labels(worded, context)
+    spelling = dict(zip(worded, merged, strict=True)) if len(set(merged)) < len(merged) else {}
+    return [spelling.get(text, text.strip()) if isinstance(text, str) else text for text in labels]
 
 
 def _label_key(cell: str) -> Label | None:

@@ -1,7 +1,6 @@
 """What the readers share while one file is read, and the unchecked bags that they return."""
 
 import errno
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -53,7 +52,8 @@ class Context:
     warnings: list[str] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)
     """The code of each problem found so far."""
-    spent: Counter[str] = field(default_factory=Counter)
+    spent: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """The bytes out of and into each kind of packing, the outermost first."""
 
     @property
     def accepts_missing(self) -> bool:
@@ -100,13 +100,13 @@ class Context:
         if amount > (most := getattr(self.limits, limit)):
             raise LimitError(f"{what}: {amount:,}, but the limit {limit} is {most:,}")
 
-    def spend(self, unpacked: int, packed: int) -> None:
+    def spend(self, packing: str, unpacked: int, packed: int) -> None:
         """Count bytes that are about to be unpacked, and the bytes that they come from."""
-        self.spent.update(unpacked=unpacked, packed=packed)
-        total = self.spent["unpacked"]
+        total, source = self.spent.get(packing, (0, 0))
+        total, source = self.spent[packing] = total + unpacked, source + packed
         self.check("max_unpacked_bytes", total, "bytes unpacked")
         if total > _FREELY_UNPACKED:
-            ratio = total // max(1, self.spent["packed"])
+            ratio = total // max(1, min(source, next(iter(self.spent.values()))[1]))
             self.check("max_unpack_ratio", ratio, "bytes unpacked for each byte of the file")
 
 

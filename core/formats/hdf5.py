@@ -79,7 +79,7 @@ def read_dataset(dataset: Any, context: Context) -> Array:
     if dataset.external or dataset.is_virtual:
         raise InputError(f"{name} keeps its data in other files, which are not read", "unsafe_file")
     n_bytes, stored = (dataset.size or 0) * dataset.dtype.itemsize, dataset.id.get_storage_size()
-    context.spend(n_bytes, min(stored, dataset.file.id.get_filesize()))
+    context.spend("hdf5", n_bytes, min(stored, dataset.file.id.get_filesize()))
     if n_bytes and not stored:
         raise InputError(f"{name} was declared, but its values were never written", "corrupt_file")
     chunks = dataset.chunks or (1,)

@@ -121,7 +121,7 @@ def _is_header(first: list[str], body: Sequence[list[str]]) -> bool | None:
         fractions = [not all(c.strip("+- ").isdigit() for c in column) for _, column in numbered]
         if n_words or not names[0] or all(fractions) or (any(fractions) and len(numbered) > 4):
             return True
-        return None if len(numbered) > 3 else False
+        return None if len(numbered) > 3 and numbered[0][0] == "0" else False
     return None if n_words else False
 
 

@@ -43,24 +43,18 @@ def complete_by_content(table: Table, layout: Layout, context: Context) -> None:
     """Fill in what the options left open, or refuse to where the columns leave a doubt."""
     if table.has_index:
         layout.ignored.append(0)
-    given = layout.keys
-    if context.is_bag or {"bag", "label"} <= set(layout.roles):
+    features = layout.features(table.width)
+    given = {role: layout.roles[role] for role in ("bag", "label") if role in layout.roles}
+    if context.is_bag or len(given) == 2 or context.width == len(features):
         return
-    if context.width == len(layout.features(table.width)):
-        return
-    columns = sorted({*layout.features(table.width), given.get("bag"), given.get("label")} - {None})  # type: ignore[type-var]
-    columns = [column for column in columns if column is not None]
+    columns = sorted({*features, *(column for column in given.values() if column is not None)})
     keys = _read_keys(table, {*columns[:2], *columns[-1:]} - set(layout.kept), context)
     spare = None if context.width is None else len(columns) - context.width
     guess = _guess(table, columns, keys, spare, context)
-    if guess and all(
-        guess.roles.get(role) == layout.roles[role]
-        for role in ("bag", "label")
-        if role in layout.roles
-    ):
+    if guess and all(guess.roles.get(role) == column for role, column in given.items()):
         layout.roles |= guess.roles
         layout.ignored += guess.ignored
-    elif keys and not {"bag", "label"} & set(layout.roles) and spare in (None, 1, 2, 3):
+    elif keys and not given and spare in (None, 1, 2, 3):
         raise InputError(_doubt(table, columns, keys), "ambiguous_file")
 
 
@@ -84,15 +78,10 @@ def _guess(
     stopped = all(cell.strip().endswith(".") for cell in table.cells(columns[-1]))
     if first and second and last and len(columns) > 3 and spare in (None, 3):
         numbered = first.n_pairs(second) == len(first.codes) and first.repeats
-        if (first.is_text and second.is_text and (stopped or numbered)) or (stopped and numbered):
+        if second.is_text + stopped + numbered >= 2 and (stopped or first.is_text):
             return Layout({"bag": first.column, "label": last.column}, ignored=[second.column])
     if first and second and len(columns) > 2 and spare in (None, 2) and not stopped:
-        if _is_label_and_bag(
-            first,
-            second,
-            sure=spare == 2 or context.options.mixed_labels == "max",
-            mixed=context.options.mixed_labels == "max",
-        ):
+        if _is_label_and_bag(first, second, spare, context):
             return Layout({"label": first.column, "bag": second.column})
         if spare == 2 and first.decides(second):
             return Layout({"bag": first.column, "label": second.column})
@@ -103,10 +92,12 @@ def _guess(
     return None
 
 
-def _is_label_and_bag(label: _Keys, bag: _Keys, *, sure: bool, mixed: bool) -> bool:
-    if not (mixed or bag.decides(label)) or (bag.codes < 0).any():
+def _is_label_and_bag(label: _Keys, bag: _Keys, spare: int | None, context: Context) -> bool:
+    if context.options.mixed_labels == "max":
+        return True
+    if not bag.decides(label) or (bag.codes < 0).any():
         return False
-    return sure or bag.is_text or (len(bag.values) > 1 and (bag.repeats or bag.counts_rows))
+    return spare == 2 or bag.is_text or (len(bag.values) > 1 and (bag.repeats or bag.counts_rows))
 
 
 def _doubt(table: Table, columns: list[int], keys: dict[int, _Keys]) -> str:
@@ -117,8 +108,7 @@ def _doubt(table: Table, columns: list[int], keys: dict[int, _Keys]) -> str:
     )
     label, bag = keys.get(columns[0]), keys.get(columns[1 % len(columns)])
     if label and bag and not bag.decides(label):
-        first_rows = np.unique(bag.codes + 1, return_index=True)[1]
-        owners = np.unique(bag.codes + 1, return_inverse=True)[1]
+        _, first_rows, owners = np.unique(bag.codes, return_index=True, return_inverse=True)
         row = int((label.codes != label.codes[first_rows[owners]]).argmax())
         name = quote([*bag.values, None][bag.codes[row]])
         doubt += f". Read as label, bag, features, bag {name} has two labels ({table.place(row)})"

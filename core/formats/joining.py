@@ -7,6 +7,7 @@ from scipy import sparse
 
 from core.arrays import Matrix, as_real
 from core.errors import InputError, quote, quote_some
+from core.formats.cells import unify_labels
 from core.formats.context import Context, Draft
 from core.formats.names import loose
 from core.formats.spool import SparseSpool, Spool
@@ -50,6 +51,7 @@ class Joiner:
     def finish(self) -> Draft:
         draft = Draft(self._instances.finish(), np.cumsum([0, *self._sizes]))
         draft.feature_names, draft.feature_space = self._names, self._space
+        self._per_bag["labels"] = unify_labels(self._per_bag["labels"], self._context)
         for key, values in self._per_bag.items():
             setattr(draft, key, values if any(value is not None for value in values) else None)
         if len(self._coords_widths) > 1:

@@ -21,7 +21,7 @@ from core.labels import as_text, find_class
 
 _ENDINGS = "h5|hdf5|np[yz]|pt|[ct]sv|txt|parquet|svs|tiff?|ndpi|mrxs|scn|czi|bif|png|jpe?g|wav"
 _ENDING = re.compile(rf"\.({_ENDINGS})(\.gz)?$", re.IGNORECASE)
-_ADVICE = "`unmatched=allow` accepts that"
+_MAY_NAME_OTHER_COLUMNS = ("ignore_columns", "bag_column", "group_column", "task_column")
 
 
 class Matcher:
@@ -44,10 +44,10 @@ class Matcher:
 def read_labels(file: File, ids: Sequence[str], context: Context) -> Draft | None:
     """Read the table's rows for the bags with these ids, in their order, and report mismatches."""
     options = replace(context.options, format=None, coords_columns=(), keep_columns=())
-    own = context.inner(options=replace(options, skip_rows=None, header=None), is_bag=False)
-    own.options = replace(
-        own.options, delimiter=None, sheet=options.sheet if context.is_bag else None
-    )
+    if "header" in context.details.get("first_file", context.details):
+        # The bags are in tables too, and these options were meant for them.
+        options = replace(options, delimiter=None, header=None, skip_rows=None, sheet=None)
+    own = context.inner(options=options)
     matcher, rows = Matcher(ids), None
     with context.part("the table of labels"), unpacked(file, own) as plain:
         if (kind := sniff(plain, own)) not in TABLES:
@@ -61,7 +61,7 @@ def read_labels(file: File, ids: Sequence[str], context: Context) -> Draft | Non
     return rows and _in_order(rows, ids, matcher, context)
 
 
-def apply_labels(draft: Draft, rows: Draft, context: Context) -> None:
+def _apply(draft: Draft, rows: Draft, context: Context) -> None:
     """Give the bags the table's labels, groups and tasks."""
     if draft.labels is not None and rows.labels is not None:
         for name, own, given in zip(rows.ids or (), draft.labels, rows.labels, strict=True):
@@ -75,10 +75,11 @@ def apply_labels(draft: Draft, rows: Draft, context: Context) -> None:
 
 
 def label_bags(draft: Draft, file: File, context: Context) -> None:
+    """Join a table of labels to the bags."""
     if draft.ids is None or None in (ids := [as_text(name) for name in draft.ids]):
         raise InputError("a table of labels is matched by id, but the bags have no ids")
     if rows := read_labels(file, [name or "" for name in ids], context):
-        apply_labels(draft, rows, context)
+        _apply(draft, rows, context)
 
 
 def _stem(name: str) -> str:
@@ -87,22 +88,17 @@ def _stem(name: str) -> str:
 
 def _open(file: File, kind: str, matcher: Matcher, context: Context) -> Table:
     """Open the table. Where no usual name shows a header, a row that names no bag is one."""
-    trial = context.inner(options=replace(context.options, header=False))
-    first = TABLES[kind](file, trial).sample[0]
-    named = sum(map(usual.is_usual, first)) > 1 or not matcher.count(first[:1])
-    header = (
-        named
-        and not all(map(is_number, first))
-        and (any(map(usual.is_usual, first)) or not matcher.count(first))
-    )
-    context.options = replace(context.options, header=header)
+    if context.options.header is None:
+        trial = context.inner(options=replace(context.options, header=False))
+        first = TABLES[kind](file, trial).sample[0]
+        is_data = matcher.count(first) or all(map(is_number, first))
+        header = sum(map(usual.is_usual, first)) > 1 or not is_data or bool(trial.problems)
+        context.options = replace(context.options, header=header)
     return TABLES[kind](file, context)
 
 
 def _read_rows(table: Table, matcher: Matcher, context: Context) -> Draft:
-    layout = given_layout(
-        table, context, ["ignore_columns", "bag_column", "group_column", "task_column"]
-    )
+    layout = given_layout(table, context, _MAY_NAME_OTHER_COLUMNS)
     if layout.roles.get("bag") is None:
         layout.roles["bag"] = _id_column(table, layout, matcher)
     for role in ROLES[1:]:
@@ -127,14 +123,10 @@ def _id_column(table: Table, layout: Layout, matcher: Matcher) -> int:
     def merit(column: int) -> tuple[bool, int, int]:
         name, count = str(table.name(column)), matcher.count(table.cells(column))
         rank = usual.rank(name, "bag")
-        unlikely = (table.names is not None and usual.is_index(name)) or usual.rank(
-            name, "label"
-        ) is not None
-        return (
-            (rank is not None and count > 0),
-            count * (2 - unlikely),
-            -9 if rank is None else -rank,
-        )
+        # Row numbers and 0/1 labels match numbered files by chance.
+        if table.names and (not table.names[column] or usual.rank(name, "label") is not None):
+            count //= 2
+        return rank is not None and count > 0, count, -9 if rank is None else -rank
 
     if not (columns := layout.features(table.width)):
         raise InputError("it has no column of bag ids; name one with `bag_column`")
@@ -169,7 +161,7 @@ def _in_order(rows: Draft, ids: Sequence[str], matcher: Matcher, context: Contex
         (strays, "these ids in the table of labels match no bag"),
     ):
         if names and (context.options.unmatched == "refuse" or not places):
-            advice = f"; {_ADVICE}" if places else ""
+            advice = "; `unmatched=allow` accepts that" if places else ""
             context.report(f"{what}: {quote_some(names, 20)}{advice}", "unmatched_ids")
         elif names:
             context.warn(f"{what}: {quote_some(names)}")

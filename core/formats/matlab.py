@@ -72,7 +72,7 @@ def _inflated(file: File, order: str, context: Context) -> Iterator[bytes]:
                 raise ValueError("it ends in the middle of a variable")
             left -= len(chunk)
             plain = inflater.decompress(chunk) if kind == _COMPRESSED else chunk
-            context.spend(len(plain), len(chunk))
+            context.spend("matlab", len(plain), len(chunk))
             yield plain
 
 

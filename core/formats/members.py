@@ -15,6 +15,7 @@ from core.errors import InputError, quote
 from core.formats.context import Context, File, parsing
 from core.formats.sniff import open_zip
 from core.formats.spool import COPY_BYTES, scratch, size_of
+from core.formats.suffixes import files_of, is_hidden, suffix_of
 
 _LONGEST_TAR_HEADER = 1 << 20
 
@@ -26,8 +27,7 @@ class Member:
 
     @property
     def suffix(self) -> str:
-        """The file's ending, in lower case and without that of gzip."""
-        return PurePosixPath(self.path.name.lower().removesuffix(".gz")).suffix
+        return suffix_of(self.path)
 
     @property
     def bare(self) -> PurePosixPath:
@@ -49,7 +49,7 @@ class Member:
 
 def zip_members(file: File, context: Context) -> list[Member]:
     archive, members = open_zip(file, context), []
-    context.spend(sum(entry.file_size for entry in archive.infolist()), size_of(file))
+    context.spend("zip", sum(entry.file_size for entry in archive.infolist()), size_of(file))
     for entry in archive.infolist():
         if entry.flag_bits & 1:
             raise InputError("the zip is encrypted; send it without a password")
@@ -61,7 +61,7 @@ def zip_members(file: File, context: Context) -> list[Member]:
 
 def tar_members(file: File, context: Context) -> list[Member]:
     size, members = size_of(file), []
-    context.spend(size, size)
+    context.spend("tar", size, size)
     archive = tarfile.open(fileobj=file, mode="r:", tarinfo=_BoundedInfo)  # noqa: SIM115
     for count, entry in enumerate(archive, 1):
         context.check("max_archive_members", count, "files")
@@ -76,7 +76,7 @@ def tar_members(file: File, context: Context) -> list[Member]:
 
 
 def folder_members(folder: Path, context: Context) -> list[Member]:
-    paths = [path for path in folder.rglob("*") if path.is_file()]
+    paths = files_of(folder)
     context.check("max_archive_members", len(paths), "files")
     return [
         Member(name, partial(path.open, "rb"))
@@ -99,7 +99,7 @@ def _safe_path(name: str, is_plain: bool, context: Context) -> PurePosixPath | N
     path = PurePosixPath(name.encode(errors="replace").decode().replace("\\", "/"))
     if path.is_absolute() or ".." in path.parts or re.match(r"[A-Za-z]:[/\\]", name):
         context.report(f"{quote(name)}: the path leads out of the archive", "unsafe_file")
-    elif not path.name or any(part.startswith((".", "__MACOSX", "~$")) for part in path.parts):
+    elif not path.name or is_hidden(path):
         return None
     elif not is_plain:
         context.report(f"{quote(name)}: a link or a special file, which is not read", "unsafe_file")

@@ -31,7 +31,7 @@ def one_bag(array: Array) -> Draft:
 
 def read_native(file: File, context: Context) -> Draft:
     with open_zip(file, context) as archive:
-        context.spend(sum(member.file_size for member in archive.infolist()), size_of(file))
+        context.spend("npz", sum(member.file_size for member in archive.infolist()), size_of(file))
     return from_arrays(read_npz(file, context.limits.max_unpacked_bytes), context)
 
 
@@ -90,7 +90,8 @@ def _instances(arrays: dict[str, Array]) -> Matrix:
         return checked_csr(*(arrays[key] for key in _CSR))
     raise InputError(
         "an .npz of bags holds `X`, or `data`, `indices`, `indptr` and `shape`, "
-        f"but this one holds {quote_some(list(arrays)) or 'nothing'}"
+        f"but this one holds {quote_some(list(arrays)) or 'nothing'}; "
+        "if each array is a bag, set `format=zip`"
     )
 
 

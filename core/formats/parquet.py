@@ -83,7 +83,8 @@ class ParquetTable(Table):
         picks = {name: [i for _, i in run] for name, run in groupby(items, lambda item: item[0])}
         types = (self._types[name] for name in picks)
         single = all(getattr(t, "value_type", t) in (pa.float16(), pa.float32()) for t in types)
-        self._context.spend(self._n_rows * len(columns) * (4 if single else 8), self._size)
+        n_bytes = self._n_rows * len(columns) * (4 if single else 8)
+        self._context.spend("parquet", n_bytes, self._size)
         matrix = allocate((self._n_rows, len(columns)), np.float32 if single else np.float64)
         top = 0
         for group in range(self._file.num_row_groups):

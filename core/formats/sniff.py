@@ -28,11 +28,11 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[[File], Any]]] = {
     "xz": (rb"\xfd7zXZ\0", lzma.open),
 }
 _SIGNATURES = {
+    rb".{257}ustar(\x0000|  \0)": "tar",  # First: a tar of HDF5 files has that signature too.
     rb"\x93NUMPY": "npy",
     rb"PAR1[\x15\x00]": "parquet",
     rb"MATLAB \d.{118}(IM|MI)": "matlab",
     rb"(.{512})?\x89HDF\r\n\x1a\n": "h5",
-    rb".{257}ustar[\0 ]": "tar",
 }
 _PICKLE = rb"\x80[\x02-\x05]|\([dl]p\d+\n|c(numpy|copy_reg|torch)[\w.]*\n|[\]}]q[\0\x01]"
 _FOREIGN = {
@@ -45,7 +45,7 @@ _FOREIGN = {
     rb"\s*<(?i:!doctype html|html|\?xml)": "a web page or XML, not a file of bags",
 }
 _ARFF = re.compile(r"^\s*@(relation|attribute)\s", re.IGNORECASE | re.MULTILINE)
-_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{\d-])')
+_JSON = re.compile(r'\s*((```|//).*\s*)?(\{\s*["}]|\[\s*([\[\]{]|-?[\d.]+\s*[,\]]))')
 _SVMLIGHT = re.compile(r"\s*([^\s;]+\s+)?(qid:\S+\s+)?\d+:[^\s:,;]+(\s+\d+:|\s*$)")
 
 
@@ -60,11 +60,9 @@ def unpacked(file: File, context: Context) -> Iterator[File]:
                 with parsing(name), opener(file) as stream:
                     position = 0
                     while chunk := stream.read(COPY_BYTES):
-                        context.spend(len(chunk), file.tell() - position)
+                        context.spend(name, len(chunk), file.tell() - position)
                         position = file.tell()
                         plain.write(chunk)
-                # The content may be packed too, and then counts afresh.
-                context.spent.subtract(unpacked=size_of(plain))
                 yield plain
             return
     yield file

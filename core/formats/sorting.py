@@ -1,7 +1,6 @@
 """Telling which files of an archive are bags, and which is the table of labels."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -81,7 +80,7 @@ def _names_bags(member: Member, matcher: Matcher, context: Context) -> bool:
     """Whether a table names other files. Numbers count only where the header says so."""
     if not _LETTER.search(member.head()):
         return False
-    own = context.inner(options=ReadOptions(header=False), spent=Counter())
+    own = context.inner(options=ReadOptions(header=False), spent={})
     with (
         suppress(InputError),
         member.copy() as file,

@@ -1,5 +1,7 @@
 """The endings by which the files of an archive or a folder are sorted. Light to import."""
 
+from pathlib import Path, PurePath
+
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
 PICKLES = (".pt", ".pth", ".pkl", ".pickle", ".joblib")
 BAG_FAMILIES = (
@@ -10,3 +12,22 @@ BAG_FAMILIES = (
     (".txt", ".json", ".dat"),
 )
 """The bags are the files of the first family that is there: the second has notes too."""
+
+
+def suffix_of(path: PurePath) -> str:
+    """Return a file's ending, in lower case and without that of gzip."""
+    return PurePath(path.name.lower().removesuffix(".gz")).suffix
+
+
+def is_readable(path: PurePath) -> bool:
+    return any(suffix_of(path) in family for family in BAG_FAMILIES)
+
+
+def is_hidden(path: PurePath) -> bool:
+    """Whether a system or an editor left this file for itself."""
+    return any(part.startswith((".", "__MACOSX", "~$")) for part in path.parts)
+
+
+def files_of(folder: Path) -> list[Path]:
+    found = sorted(folder.rglob("*"))
+    return [path for path in found if not is_hidden(path.relative_to(folder)) and path.is_file()]

@@ -1,0 +1,74 @@
+"""A file or a folder as a request's body, streamed and of a known length."""
+
+import secrets
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+from core.formats.suffixes import files_of, is_readable
+
+Piece: TypeAlias = bytes | tuple[Path, int]
+"""Bytes, or a file with its size."""
+
+_CHUNK_BYTES = 1 << 20
+
+
+class Body:
+    """A folder goes as a tar, made on the way. With a table of labels, the body is a form."""
+
+    def __init__(self, path: Path, labels: Path | None = None) -> None:
+        self._pieces = list(_tar(path, labels)) if path.is_dir() else [_file(path)]
+        content_type = "application/octet-stream"
+        if labels is not None:
+            boundary = secrets.token_hex(16)
+            content_type = f"multipart/form-data; boundary={boundary}"
+            self._pieces = [
+                *_field("labels", [_file(labels)], boundary),
+                *_field("file", self._pieces, boundary),
+                f"--{boundary}--\r\n".encode(),
+            ]
+        self.size = sum(map(_size, self._pieces))
+        self.headers = {"content-type": content_type, "content-length": str(self.size)}
+
+    def __iter__(self) -> Iterator[bytes]:
+        for piece in self._pieces:
+            yield from (piece,) if isinstance(piece, bytes) else _chunks(*piece)
+
+
+def _file(path: Path) -> Piece:
+    """A pipe has no size until it has been read."""
+    return (path, path.stat().st_size) if path.is_file() else path.read_bytes()
+
+
+def _size(piece: Piece) -> int:
+    return len(piece) if isinstance(piece, bytes) else piece[1]
+
+
+def _chunks(path: Path, size: int) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while size:
+            if not (chunk := file.read(min(size, _CHUNK_BYTES))):
+                raise OSError(f"{path} shrank while it was being sent")
+            size -= len(chunk)
+            yield chunk
+
+
+def _field(name: str, pieces: list[Piece], boundary: str) -> list[Piece]:
+    disposition = f'Content-Disposition: form-data; name="{name}"; filename="{name}"'
+    return [f"--{boundary}\r\n{disposition}\r\n\r\n".encode(), *pieces, b"\r\n"]
+
+
+def _tar(folder: Path, labels: Path | None) -> Iterator[Piece]:
+    """Files that cannot be bags, such as the slides themselves, go by name alone."""
+    paths = [path for path in files_of(folder) if not (labels and path.samefile(labels))]
+    if not paths:
+        raise OSError(f"the folder {folder} has no files of bags")
+    for path in paths:
+        name = path.relative_to(folder)
+        entry = tarfile.TarInfo(name.as_posix())
+        entry.size = path.stat().st_size if is_readable(name) else 0
+        yield entry.tobuf(tarfile.PAX_FORMAT, "utf-8")
+        if entry.size:
+            yield from ((path, entry.size), bytes(-entry.size % tarfile.BLOCKSIZE))
+    yield bytes(2 * tarfile.BLOCKSIZE)

@@ -1,0 +1,41 @@
+import json
+
+import pytest
+
+from core import InputError
+from core.formats.options import Limits, ReadOptions
+from core.formats.reader import read_file
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Read text or bytes as the service does: from a file whose name says nothing."""
+
+    def spool(name, content):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    def read(content, *, labels=None, model=None, limits=None, **options):
+        reading = read_file(
+            spool("upload", content),
+            labels=None if labels is None else spool("table", labels),
+            options=ReadOptions(**options),
+            limits=Limits(**limits or {}),
+            model=model,
+        )
+        json.dumps(reading.details, allow_nan=False)
+        return reading
+
+    return read
+
+
+@pytest.fixture
+def refusal(read):
+    """Return the error that reading raises."""
+
+    def refusal(content, **arguments):
+        with pytest.raises(InputError) as caught:
+            read(content, **arguments)
+        return caught.value
+
+    return refusal
