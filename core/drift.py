@@ -14,7 +14,7 @@ from scipy.special import chdtri
 
 from core.arrays import Floats, Ints, Matrix
 from core.bags import Bags, replace
-from core.features import column_moments
+from core.features import centred_kernel, column_moments
 from core.folds import group_codes
 from core.model import Model
 from core.model_parts import DriftReference
@@ -184,8 +184,7 @@ def _shape(profiles: Matrix, scale: Floats) -> tuple[float, float]:
     rows = profiles[:: 1 + (profiles.shape[0] - 1) // _GRAM_ROWS]
     if sparse.issparse(rows):
         rows = rows @ sparse.diags_array(scale)
-        gram = (rows @ rows.T).toarray()
-        gram += gram.mean() - gram.mean(axis=0) - gram.mean(axis=1, keepdims=True)
+        gram = centred_kernel((rows @ rows.T).toarray())
     else:
         rows = (rows - rows.mean(axis=0)) * scale
         gram = rows @ rows.T

@@ -4,25 +4,19 @@ A block is each bag's mean instance, or its max over some codewords, centred and
 mean square norm. No step reads a label, so a block may be made once and shared by all folds.
 """
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 
 from core.arrays import Floats, Matrix
 from core.bags import Bags
+from core.directions import SMALLEST_SPREAD
 from core.labels import Label
 from core.model import Model
 from core.model_parts import TaskTerms
 from core.pooling import pool_max, pool_mean
-
-_INSTANCES_PER_CODEWORD = 16
-_MIN_CLUSTER = 3
-_LLOYD_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -68,7 +62,7 @@ def scaled_block(
     """
     mean, variance = column_moments(pooled)
     spread = np.sqrt(variance)
-    alive = spread > 16 * np.finfo(pooled.dtype).eps * np.abs(mean)
+    alive = spread > np.maximum(SMALLEST_SPREAD, 4 * np.finfo(pooled.dtype).eps * np.abs(mean))
     scale = np.zeros(len(mean))
     if alive.any():
         padded = variance[alive] + floor * np.median(variance[alive])
@@ -93,43 +87,9 @@ def column_moments(matrix: Matrix) -> tuple[Floats, Floats]:
     return mean, (squares + zeros * mean**2) / height
 
 
-def sample_instances(bags: Bags, count: int, rng: np.random.Generator) -> Floats:
-    """Copy up to `count` distinct rows of dense bags, a small bag weighing as much as a large."""
-    if bags.n_instances <= count:
-        return np.array(bags.instances, np.float64)
-    owners = rng.integers(len(bags), size=count)
-    rows = np.unique(bags.offsets[owners] + rng.integers(bags.sizes[owners]))
-    return np.array(bags.instances[rows], np.float64)
-
-
-def cluster_centres(points: Floats, count: int, seed: int) -> Floats:
-    """Return up to `count` k-means centres, each the mean of several distinct points."""
-    count = min(count, len(points) // _MIN_CLUSTER)
-    reach = np.abs(points).max(initial=0)
-    if count == 0 or reach == 0:
-        return np.empty((0, points.shape[1]))
-    search = KMeans(count, init="random", n_init=1, max_iter=_LLOYD_ROUNDS, random_state=seed)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        owners = search.fit((points / reach).astype(np.float32)).labels_
-    distinct = np.unique(points @ np.cos(np.arange(points.shape[1])), return_index=True)[1]
-    members = sparse.csr_array((np.ones(len(distinct)), (owners[distinct], distinct)))
-    members.resize(count, len(points))
-    sizes = members.sum(axis=1)
-    kept = sizes >= _MIN_CLUSTER
-    return np.asarray((members @ points)[kept] / sizes[kept, None])
-
-
-def learn_codewords(bags: Bags, count: int, centre: Floats | None, seed: int) -> Floats:
-    """Return up to `count` unit directions, from `centre` to clusters of the instances.
-
-    There are none for sparse bags, or for bags of one, whose max is only their mean again.
-    """
-    if bags.is_sparse or bags.n_instances == len(bags):
-        return np.empty((0, bags.n_features))
-    points = sample_instances(bags, _INSTANCES_PER_CODEWORD * count, np.random.default_rng(seed))
-    directions = cluster_centres(points if centre is None else points - centre, count, seed)
-    lengths = np.linalg.norm(directions, axis=1)
-    return np.asarray(directions[lengths > 0] / lengths[lengths > 0, None])
+def centred_kernel(gram: Floats) -> Floats:
+    """Return the inner products that the same vectors have about their mean."""
+    return np.asarray(gram - gram.mean(axis=0) - gram.mean(axis=1, keepdims=True) + gram.mean())
 
 
 def stack(blocks: Sequence[Block]) -> Matrix:

@@ -58,6 +58,7 @@ class AutoAdapter(BagEstimator):
             fit = Learner(problem, validation.groups, seed).adapted(dtc)
             fit.details["objective"] = objective
             fit.warnings += _warnings(problem, fit)
+        fit.params["class_weight"] = None
         fit.details |= describe(scores, problem.targets, validation.groups, len(validation.folds))
         if validation.folds:
             fit.held_out = scores["adapted"][:, -problem.signs.shape[1] :]

@@ -15,6 +15,7 @@ from core.auto.space import make_space
 from core.auto.stacking import add_dtc, regress
 from core.auto.unlabelled import self_train
 from core.blending import blend
+from core.directions import SMALLEST_SPREAD
 from core.features import to_model
 from core.fitting import Fit, Problem
 from core.model import Model, class_scores, replace
@@ -58,12 +59,12 @@ class Learner:
         """Fit the blend. With one class there is nothing to learn, and the source is kept."""
         labels, n = self._labels, len(self._labels.targets)
         if len(self._present) == 1:
-            size = np.abs(self._source_scores).mean()
-            factor = np.eye(len(self._contrast)) / (size if size > 1e-12 else 1.0)
-            return Fit(_mapped(self._source, factor, np.zeros(len(factor))), {})
+            size = self._source_factor(float(np.abs(self._source_scores).mean())) or 1.0
+            factor = size * np.eye(len(self._contrast))
+            kept = _mapped(self._source, factor, np.zeros(len(factor)))
+            return Fit(kept, {}, details={"blend": _details(0, False)})
         scores, zero = self._source_scores @ self._contrast, np.zeros(labels.n_classes)
-        size = spread(scores[:n])
-        factor = 1 / size if size > 1e-6 * np.abs(scores[:n]).max() else 0.0
+        factor = self._source_factor(spread(scores[:n]))
         source = recentred(Expert(scores[:n], zero, source=1.0) * factor, labels)
         expert = regress(self._space, labels, source, self._seed)
         if self._pool is not None:
@@ -71,11 +72,15 @@ class Learner:
         expert = add_dtc(expert, Expert(dtc.held_out @ self._contrast, zero, dtc=1.0), labels)
         logits, tilted = self._logits(expert)
         model = self._model(logits, dtc.model, *self._absent(source, logits))
-        details: dict[str, Any] = {
-            "n_unlabelled": 0 if self._pool is None else len(self._pool),
-            "favours_rare_classes": tilted,
-        }
+        details = _details(len(scores) - n, tilted)
         return Fit(prune(model, self._source, self._problem.bags), {}, details={"blend": details})
+
+    def _source_factor(self, size: float) -> float:
+        """Return 1 / `size`, or zero if the source's scores vary only by rounding."""
+        source = self._source
+        largest = max(np.abs(w).max(initial=0) for w in (source.weights, source.mean_weights))
+        least = max(1e-7 * np.abs(self._source_scores).max(), SMALLEST_SPREAD * largest)
+        return 1 / size if size > least else 0.0
 
     def _logits(self, expert: Expert) -> tuple[Expert, bool]:
         return to_logits(expert, self._labels, self._problem.class_weights[self._present])
@@ -86,14 +91,13 @@ class Learner:
         Returns a map from the source's class scores to theirs, and a shift.
         """
         identity = np.eye(len(self._contrast))
-        mapping, shift = identity - identity[:, self._present].mean(axis=1, keepdims=True), 0.0
+        mapping = identity - identity[:, self._present].mean(axis=1, keepdims=True)
         is_absent = ~identity[self._present].any(axis=0)
         scale = fit_logistic(source.held, self._labels, np.zeros(len(self._present)))[0]
         mapping *= scale * source.source * is_absent
         own = self._source_scores[: len(logits.held)] @ mapping
         leads = (own - logits.held.max(axis=1, keepdims=True))[logits.scored]
-        shift = np.minimum(0, -leads.max(axis=0) - _CLEARANCE) * is_absent
-        return mapping, shift
+        return mapping, np.minimum(0, -leads.max(axis=0) - _CLEARANCE) * is_absent
 
     def _model(self, logits: Expert, dtc: Model | None, mapping: Floats, shift: Floats) -> Model:
         """Return the expert as a model, plus the source's class scores @ `mapping` + `shift`."""
@@ -108,6 +112,10 @@ class Learner:
             parts.append(_mapped(dtc, logits.dtc * through, 0 * shift))
         model = blend([(1.0, part) for part in parts])
         return replace(model, classes=None) if self._source.has_default_classes else model
+
+
+def _details(n_unlabelled: int, tilted: bool) -> dict[str, Any]:
+    return {"n_unlabelled": n_unlabelled, "favours_rare_classes": tilted}
 
 
 def _to_rows(n_classes: int) -> Floats:

@@ -9,6 +9,7 @@ from sklearn import linear_model
 
 from core.arrays import Floats, Ints
 from core.auto.space import Mix, Space
+from core.features import centred_kernel
 
 PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0)
 MAX_EXACT = 800
@@ -35,10 +36,9 @@ class Smoother:
     """
 
     def __init__(self, gram: Floats, groups: Ints) -> None:
-        centred = gram - gram.mean(axis=0) - gram.mean(axis=1, keepdims=True) + gram.mean()
         # Moving the constant vector below the spectrum makes it the first axis. Dropping that
         # axis gives it infinite variance, which is a free intercept.
-        values, axes = np.linalg.eigh(centred - 1)
+        values, axes = np.linalg.eigh(centred_kernel(gram) - 1)
         self._values, self._axes = np.maximum(values[1:], 0), axes[:, 1:]
         self._members = _members_by_size(groups)
 
@@ -62,11 +62,8 @@ def exact_ridges(
     space: Space, mixes: Sequence[Mix], rows: Ints, targets: Floats, groups: Ints
 ) -> Iterator[Ridge]:
     """Fit every kernel and penalty on `rows`, leaving out each group in closed form."""
-    grams = space.grams(rows)
-    for mix in mixes:
-        smoother = Smoother(
-            np.asarray(sum(share * grams[name] for name, share in mix.items())), groups
-        )
+    for mix, kernel in zip(mixes, space.kernels(mixes, rows), strict=True):
+        smoother = Smoother(kernel, groups)
         for penalty in PENALTIES:
             solve = partial(dual_weights, space, mix, rows, smoother, penalty)
             yield Ridge(mix, penalty, smoother.held(targets, penalty), solve)

@@ -1,6 +1,6 @@
 """The pooled features that the ridge regressions choose among."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -8,14 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from core.arrays import Floats, Ints, Matrix
-from core.auto.directions import learn_directions
 from core.bags import Bags
-from core.features import Block, column_moments, sample_instances, scaled_block
+from core.directions import learn_directions
+from core.features import Block, column_moments, scaled_block
 from core.model import Model
 from core.pooling import pool_max, pool_mean
 
-N_DIRECTIONS = 512
-_SAMPLED_INSTANCES = 6144
+_N_DIRECTIONS = 512
 _DENSE_FLOOR = 0.1
 _SPARSE_FLOOR = 2.0
 
@@ -52,11 +51,15 @@ class Space:
                 found.append(mix)
         return found or [{"mean": 1.0}]
 
-    def grams(self, rows: Ints) -> dict[str, Floats]:
-        """Return each block's inner products between `rows`."""
-        chosen = {name: block.values[rows] for name, block in self.blocks.items()}
-        products = {name: values @ values.T for name, values in chosen.items()}
-        return {name: g.toarray() if sparse.issparse(g) else g for name, g in products.items()}
+    def kernels(self, mixes: Sequence[Mix], rows: Ints) -> Iterator[Floats]:
+        """Yield each kernel between `rows`."""
+        grams = {}
+        for name in {name for mix in mixes for name in mix}:
+            values = self.blocks[name].values[rows]
+            gram = values @ values.T
+            grams[name] = gram.toarray() if sparse.issparse(gram) else gram
+        for mix in mixes:
+            yield np.asarray(sum(share * grams[name] for name, share in mix.items()))
 
     def matrix(self, mix: Mix, rows: Ints) -> Matrix:
         """Return the features of `rows` whose inner products are the kernel `mix`."""
@@ -89,22 +92,12 @@ def make_space(parts: Sequence[Bags], source: Model, seed: int) -> Space:
         means = np.vstack([pool_mean(bags) for bags in parts])
         centre, mean = column_moments(means)[0], scaled_block(means, None, 1.0, _DENSE_FLOOR)
     blocks = {"mean": mean, "plain mean": scaled_block(means, None)}
-    for name, codewords in (("source", source.dictionary), ("directions", _learn(parts, seed))):
+    directions = learn_directions(parts, _N_DIRECTIONS, seed)
+    for name, codewords in (("source", source.dictionary), ("directions", directions)):
         if len(codewords):
             maxima = np.vstack([pool_max(bags, codewords, centre) for bags in parts])
             blocks[name] = scaled_block(maxima, codewords, 1.0, _DENSE_FLOOR)
     return Space(blocks, centre)
-
-
-def _learn(parts: Sequence[Bags], seed: int) -> Floats:
-    """Directions would be dense for sparse bags, and only the mean again for bags of one."""
-    if parts[0].is_sparse or all(bags.n_instances == len(bags) for bags in parts):
-        return np.empty((0, parts[0].n_features))
-    rng, total = np.random.default_rng(seed), sum(map(len, parts))
-    samples = [
-        sample_instances(bags, _SAMPLED_INSTANCES * len(bags) // total, rng) for bags in parts
-    ]
-    return learn_directions(np.vstack(samples), N_DIRECTIONS, seed)
 
 
 def _unit_length(block: Block) -> Block:

@@ -19,7 +19,7 @@ from core.auto.space import Space
 _SOURCE_RATIOS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
 _DOUBT_ODDS = 2.0
 _DTC_SHARES = np.array([0.0, 0.25, 0.5, 0.75, 1.0])
-_DTC_PRIOR = np.array([2.0, 4.0, 2.0, 1.0, 1.0])
+_DTC_PRIOR = np.array([2.0, 3.0, 2.0, 1.0, 2.0])
 _NOTHING = 1e-7
 
 
@@ -28,13 +28,13 @@ def regress(space: Space, labels: Labels, source: Expert | None, seed: int) -> E
     given = np.zeros_like(labels.codes) if source is None else source.held
     ridges = _fit_ridges(space, labels, given, source is not None, seed)
     shares, coefficients, signal = _weigh(ridges, labels, given)
-    parts = [
+    parts = (
         _ridge_expert(space, ridge, labels, given, on_labels, on_source)
         for ridge, share, (on_labels, on_source, _) in zip(
             ridges, shares, coefficients, strict=True
         )
         if share >= shares.max() / 1000
-    ]
+    )
     learnt = reduce(add, parts)
     if source is None:
         return learnt.standardised()

@@ -38,11 +38,11 @@ def self_train(space: Space, labels: Labels, blend: Expert, source_scores: Float
     first = space.scores(np.asarray(blend.weights))[n:] + blend.source * source_scores + blend.bias
     if not spread(first) > 0:
         return blend
-    mix, grams = space.mixes(with_source=True)[0], space.grams(rows)
+    mix = space.mixes(with_source=True)[0]
     groups = np.concatenate([labels.groups, labels.groups.max() + 1 + rows[:-n]])
-    smoother = Smoother(np.asarray(sum(share * grams[name] for name, share in mix.items())), groups)
-    proportions = _proportions(first, blend, labels)
-    share, scores = _SHARE * min(1.0, len(first) / (2 * n)), first
+    smoother = Smoother(next(space.kernels([mix], rows)), groups)
+    proportions, unlikeness = _proportions(first, blend, labels)
+    share, scores = _SHARE * min(1.0, len(first) / (2 * n)) * (1 - unlikeness / 2), first
     for _ in range(_ROUNDS):
         guessed = _balanced(_SHARPNESS * scores / spread(scores), proportions)
         targets = np.vstack([np.eye(labels.n_classes)[labels.targets], guessed])
@@ -57,17 +57,18 @@ def self_train(space: Space, labels: Labels, blend: Expert, source_scores: Float
     return (blend * (1 - share) + learnt * (share * gain)).standardised()
 
 
-def _proportions(scores: Floats, blend: Expert, labels: Labels) -> Floats:
-    """Estimate the classes' shares of the unlabelled bags: the labelled ones', unless the mean
-    scores of the two sets differ by more than chance.
+def _proportions(scores: Floats, blend: Expert, labels: Labels) -> tuple[Floats, float]:
+    """Estimate the classes' shares of the unlabelled bags, and how clearly they differ, from 0 to 1.
+
+    They are the labelled bags' shares unless the two sets' mean scores differ beyond chance.
     """
     known = labels.counts / len(labels.targets)
     move = scores.mean(axis=0) - blend.held.mean(axis=0)
     chance = labels.noise(blend.held) / len(labels.targets) + spread(scores) ** 2 / len(scores)
     lift = np.mean(blend.held * labels.codes) / np.mean(labels.codes**2)
-    change = significant_share(float(np.mean(move**2)), chance) * move / max(lift, 0.5)
-    shares = np.maximum(known + change, 0.1 * known)
-    return np.asarray(shares / shares.sum())
+    unlikeness = significant_share(float(np.mean(move**2)), chance)
+    shares = np.maximum(known + unlikeness * move / max(lift, 0.5), 0.1 * known)
+    return shares / shares.sum(), unlikeness
 
 
 def _balanced(logits: Floats, proportions: Floats) -> Floats:

@@ -3,12 +3,13 @@
 import dataclasses
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import combinations
 from typing import TypeVar
 
 import numpy as np
-from joblib import Parallel, cpu_count, delayed
+from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from core.arrays import Floats, Ints
@@ -102,14 +103,13 @@ class Validation:
             return results
         stop = threading.Event()
         silent = Progress(lambda *_: stop.is_set())
-        threads = Parallel(min(cpu_count(), len(jobs)), backend="threading", return_as="generator")
-        try:
-            with threadpool_limits(1):
-                for result in threads(delayed(job)(silent) for job in jobs):
+        with threadpool_limits(1), ThreadPoolExecutor(cpu_count()) as threads:
+            try:
+                for result in threads.map(lambda job: job(silent), jobs):
                     results.append(result)
                     progress.update(len(results) / len(jobs))
-        finally:
-            stop.set()
+            finally:
+                stop.set()
         return results
 
 
