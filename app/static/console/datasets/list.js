@@ -1,0 +1,37 @@
+import { count, datasetName, labelled } from "../lib/format.js";
+import { usePages } from "../lib/hooks.js";
+import { go, link } from "../lib/router.js";
+import { html } from "../lib/view.js";
+import { Card, Page, When } from "../ui/layout.js";
+import { Empty, Loaded } from "../ui/states.js";
+import { Pager, Table } from "../ui/table.js";
+import { DatasetUpload } from "./upload.js";
+
+const linkTo = (dataset) => link(`datasets/${dataset.id}`);
+
+const COLUMNS = [
+  { title: "Name", cell: (row) => html`<a href=${linkTo(row)}>${datasetName(row)}</a>` },
+  { title: "Bags", numeric: true, cell: (row) => count(row.n_bags) },
+  { title: "Labelled", numeric: true, cell: (row) => count(labelled(row)) },
+  { title: "Classes", numeric: true, minor: true, cell: (row) => count(row.label_counts.length) },
+  { title: "Instances", numeric: true, minor: true, cell: (row) => count(row.n_instances) },
+  { title: "Features", numeric: true, minor: true, cell: (row) => count(row.n_features) },
+  { title: "Added", numeric: true, minor: true, cell: (row) => html`<${When} time=${row.created_at} />` },
+];
+
+export function DatasetsPage() {
+  const page = usePages("datasets");
+  return html`<${Page} title="Data sets" lead="Bags to train on, adapt to and test with.">
+    <${Card}><${DatasetUpload} onDone=${(dataset) => go(linkTo(dataset))} /><//>
+    <${Card}>
+      <${Loaded} from=${page}>
+        ${({ items }) => items.length
+          ? html`<${Table} label="Data sets" columns=${COLUMNS} rows=${items} />`
+          : html`<${Empty} title="No data sets yet">
+              Drop a file above, as you have it. Bags without a label are welcome too.
+            <//>`}
+      <//>
+      <${Pager} ...${page.pager} />
+    <//>
+  <//>`;
+}

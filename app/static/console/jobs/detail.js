@@ -1,0 +1,92 @@
+import { DatasetLink } from "../datasets/link.js";
+import { path, send } from "../lib/api.js";
+import { duration, moment, words } from "../lib/format.js";
+import { useAction, useLoad } from "../lib/hooks.js";
+import { link } from "../lib/router.js";
+import { html } from "../lib/view.js";
+import { Promote } from "../models/aliases.js";
+import { ModelLink } from "../models/labels.js";
+import { ActionButton, Curl } from "../ui/actions.js";
+import { Card, Facts, Page } from "../ui/layout.js";
+import { Finding, PendingPage, Problem, Progress, Warnings } from "../ui/states.js";
+import { methodName } from "./methods.js";
+import { ObjectiveCard, Parameters, Report } from "./report.js";
+import { jobTitle, Status } from "./status.js";
+import { isUnfinished, watchJob } from "./watch.js";
+
+const PARENT = { title: "Jobs", href: link("jobs") };
+
+export function JobPage({ id }) {
+  const watched = useLoad(({ signal, onProgress }) => watchJob(id, onProgress, signal), [id]);
+  const job = watched.data ?? watched.progress;
+  if (!job) return html`<${PendingPage} from=${watched} title="Job" parent=${PARENT} />`;
+  const lead = html`${job.source ? "To " : "On "}
+    ${job.dataset ? html`<${DatasetLink} id=${job.dataset} />` : "the bags that came with the request"}
+    ${job.model && html`, giving <${ModelLink} to=${job.model} />`}`;
+  return html`<${Page} title=${jobTitle(job)} parent=${PARENT} lead=${lead}
+    badge=${html`<${Status} job=${job} />`} actions=${html`<${Actions} job=${job} />`}>
+    ${isUnfinished(job) && html`<${Running} job=${job} />`}
+    ${job.status === "failed" && html`<${Problem} title="The job failed" error=${{ message: job.error }} />`}
+    ${job.status === "cancelled" && html`<${Card}>
+      <${Finding} icon="close" title="The job was cancelled">It made no model.<//>
+    <//>`}
+    ${job.report && html`<${Report} report=${job.report} fallback=${html`<${Ready} job=${job} />`} />`}
+    <div class="columns">
+      <${ObjectiveCard} values=${job.report?.objective ?? job.objective} method=${job.method} />
+      <${Details} job=${job} />
+    </div>
+  <//>`;
+}
+
+function Actions({ job }) {
+  const request = { method: "POST", path: path`jobs/${job.id}/cancel` };
+  const cancel = useAction((options) => send(request, options));
+  const { kind, source, dataset, model } = job;
+  if (isUnfinished(job)) {
+    return html`<${ActionButton} action=${cancel}>Cancel job<//><${Curl} request=${request} to="cancel the job" />`;
+  }
+  if (!model) return html`<a class="button" href=${link("jobs/new", { kind, source, dataset })}>Set up again</a>`;
+  const advised = source && (job.report?.verdict ?? "helped") === "helped";
+  return html`
+    ${!source && html`<a class="button primary" href=${link("jobs/new", { source: model })}>Adapt this model</a>`}
+    <${Promote} model=${model} class=${advised ? "primary" : ""} />
+    ${source && html`<a class="button" href=${link("compare", { a: source, b: model })}>Compare with source</a>`}
+    <a class="button" href=${link("predict", { model })}>Predict</a>`;
+}
+
+function Running({ job }) {
+  const queued = job.status === "queued";
+  return html`<${Card}>
+    <${Progress} value=${queued ? null : job.progress}
+      label=${queued ? "Waiting for a worker…" : `${words(job.stage ?? "working")}…`} />
+    <p class="hint">You may leave this page: the job goes on.</p>
+    <${Warnings} texts=${job.stale && ["The service does not answer. Trying again…"]} />
+  <//>`;
+}
+
+function Ready({ job }) {
+  return html`<${Card}>
+    <${Finding} icon="check" tone="good" title="${job.model} is ready">
+      ${job.source
+        ? "This method gives no verdict. To see whether it helped, compare it with the source on other labelled bags."
+        : "Predict with it, or adapt it to a new site."}
+    <//>
+  <//>`;
+}
+
+function Details({ job }) {
+  const items = [
+    ["Method", methodName(job.method)],
+    job.source && ["Source", html`<${ModelLink} to=${job.source} />`],
+    ["Submitted", moment(job.created_at)],
+    job.finished_at && job.started_at && ["Took", duration(job.started_at, job.finished_at)],
+    ["Seed", job.seed],
+    job.attempts > 1 && ["Attempts", job.attempts],
+  ];
+  const request = { path: path`jobs/${job.id}`, query: { wait: 600 } };
+  return html`<${Card} title="Details" note=${html`<code>${job.id}</code>`}
+    actions=${html`<${Curl} request=${request} to="wait for the job" />`}>
+    <${Facts} items=${items} />
+    <${Parameters} params=${job.report?.params ?? job.params} report=${job.report} />
+  <//>`;
+}

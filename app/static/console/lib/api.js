@@ -1,0 +1,102 @@
+// Calls to the service. A request is plain data, so that it can also be shown as a curl command:
+// { path, method, query, json, file, labels, saveAs }.
+
+import { access, authorization, setKey } from "./access.js";
+
+const UNREACHABLE = "The service did not answer. Check that it is running, and try again.";
+
+export class ApiError extends Error {
+  constructor(status, problem = {}) {
+    super(problem.detail ?? (status ? `The service answered with status ${status}.` : UNREACHABLE));
+    this.status = status;
+    this.problems = problem.problems ?? [];
+    this.requestId = problem.request_id;
+  }
+}
+
+/** A template tag for a route, which keeps each value inside its own segment. */
+export function path(parts, ...values) {
+  const escape = (value) => encodeURIComponent(value).replaceAll("%3A", ":");
+  return String.raw(parts, ...values.map(escape));
+}
+
+export function queryString(query = {}) {
+  const pairs = Object.entries(query)
+    .flatMap(([name, values]) => [values].flat().map((value) => [name, value]))
+    .filter(([, value]) => value != null && value !== "");
+  return pairs.length ? `?${new URLSearchParams(pairs)}`.replaceAll("%3A", ":") : "";
+}
+
+export function urlOf(request) {
+  return new URL(request.path + queryString(request.query), document.baseURI).href;
+}
+
+export function methodOf(request) {
+  return request.method ?? (request.json || request.file ? "POST" : "GET");
+}
+
+/** Resolve to the reply: its JSON, or a Blob if the request has `saveAs`. */
+export async function send(request, { signal, onProgress, key = access.get().key } = {}) {
+  const { status, response } = await exchange(request, signal, onProgress, key);
+  if (status === 401 && key === access.get().key) setKey("");
+  if (status < 200 || status >= 300) throw new ApiError(status, await problemIn(response));
+  if (request.saveAs) return response;
+  return status === 204 ? null : JSON.parse(await response.text());
+}
+
+/** Resolve to the items on all the pages of a list. */
+export async function sendAll(request, options) {
+  const items = [];
+  let cursor = null;
+  do {
+    const query = { ...request.query, limit: 1000, cursor };
+    const page = await send({ ...request, query }, options);
+    items.push(...page.items);
+    cursor = page.next;
+  } while (cursor);
+  return items;
+}
+
+export async function download(request, options) {
+  const href = URL.createObjectURL(await send(request, options));
+  Object.assign(document.createElement("a"), { href, download: request.saveAs }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+// Unlike fetch, XMLHttpRequest tells how much of an upload has gone.
+function exchange(request, signal, onProgress, key) {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const call = new XMLHttpRequest();
+    call.open(methodOf(request), urlOf(request));
+    call.responseType = "blob";
+    const type = request.json && { "Content-Type": "application/json" };
+    for (const header of Object.entries({ ...authorization(key), ...type })) {
+      call.setRequestHeader(...header);
+    }
+    if (request.file) call.upload.onprogress = (sent) => onProgress?.(sent.loaded / sent.total);
+    call.onload = () => resolve(call);
+    call.onerror = () => reject(new ApiError(0));
+    call.onabort = () => reject(signal?.reason ?? new ApiError(0));
+    signal?.addEventListener("abort", () => call.abort());
+    call.send(bodyOf(request));
+  });
+}
+
+function bodyOf({ json, file, labels }) {
+  if (json) return JSON.stringify(json);
+  if (!labels) return file;
+  const form = new FormData();
+  form.append("file", file);
+  form.append("labels", labels);
+  return form;
+}
+
+async function problemIn(response) {
+  try {
+    const problem = JSON.parse(await response.text());
+    return typeof problem.detail === "string" ? problem : {};
+  } catch {
+    return {}; // a proxy's own error page
+  }
+}

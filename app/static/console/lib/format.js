@@ -1,0 +1,75 @@
+// Numbers, times and the service's codes, in words.
+
+export const NONE = "–";
+
+const style = (options) => {
+  const format = new Intl.NumberFormat("en", options);
+  return (value) => (Number.isFinite(value) ? format.format(value).replace("-", "−") : NONE);
+};
+const places = (count) => ({ minimumFractionDigits: count, maximumFractionDigits: count });
+const plain = style({ maximumSignificantDigits: 4 });
+const scientific = style({ notation: "scientific", maximumSignificantDigits: 3 });
+const signedTenths = style({ ...places(1), signDisplay: "exceptZero" });
+
+export const count = style({ maximumFractionDigits: 1 });
+export const percent = style({ style: "percent", ...places(1) });
+export const wholePercent = style({ style: "percent" });
+export const decimal = style(places(3));
+export const signed = style({ ...places(3), signDisplay: "exceptZero" });
+export const points = (share) => (share == null ? NONE : signedTenths(100 * share));
+
+export function number(value) {
+  const size = Math.abs(value);
+  return size && (size < 1e-4 || size >= 1e7) ? scientific(value).toLowerCase() : plain(value);
+}
+
+export function plural(amount, noun, nouns = `${noun}s`) {
+  return `${count(amount)} ${amount === 1 ? noun : nouns}`;
+}
+
+export function bytes(size) {
+  const power = Math.min(Math.floor(Math.log10(size || 1) / 3), 3);
+  return `${count(size / 1000 ** power)} ${["bytes", "kB", "MB", "GB"][power]}`;
+}
+
+export function moment(time) {
+  return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+}
+
+export function ago(time) {
+  const minutes = Math.floor((Date.now() - new Date(time)) / 60_000);
+  if (minutes < 1) return "just now";
+  if (minutes < 60) return `${minutes} min ago`;
+  if (minutes < 24 * 60) return `${Math.floor(minutes / 60)} h ago`;
+  return new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
+}
+
+export function duration(start, end) {
+  if (!start || !end) return NONE;
+  const seconds = (new Date(end) - new Date(start)) / 1000;
+  return seconds < 120 ? `${count(seconds)} s` : `${count(seconds / 60)} min`;
+}
+
+/** `too_few_labels` as "Too few labels". */
+export function words(code) {
+  return String(code).replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
+}
+
+/** Any value of a report, on one line. */
+export function anything(value) {
+  if (value == null) return "none";
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  if (typeof value === "number") return Number.isInteger(value) ? count(value) : number(value);
+  if (Array.isArray(value)) return some(value.map(anything)) || "none";
+  if (typeof value !== "object") return value.trim() ? value : JSON.stringify(value);
+  return some(Object.entries(value).map(([name, inner]) => `${name}: ${anything(inner)}`));
+}
+
+export function some(values, most = 20) {
+  const shown = values.slice(0, most).map(String).join(", ");
+  return values.length > most ? `${shown} and ${count(values.length - most)} more` : shown;
+}
+
+export const bagName = (bag) => bag.id ?? `bag ${bag.index}`;
+export const datasetName = (dataset) => dataset.name || dataset.id;
+export const labelled = (dataset) => dataset.n_bags - dataset.n_unlabelled;

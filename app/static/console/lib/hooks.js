@@ -1,0 +1,86 @@
+// Loading and acting, with the states that a page has to show meanwhile.
+
+import { send, sendAll } from "./api.js";
+import { useEffect, useMemo, useRef, useState } from "./view.js";
+
+/** Call `load({ signal, onProgress })` whenever `inputs` change, unless `load` is falsy. */
+export function useLoad(load, inputs) {
+  const question = useMemo(() => ({}), inputs);
+  const [answer, setAnswer] = useState({});
+  const [round, setRound] = useState(0);
+  useEffect(() => {
+    if (!load) return;
+    const control = new AbortController();
+    const tell = (news) => control.signal.aborted || setAnswer({ question, ...news });
+    load({ signal: control.signal, onProgress: (progress) => tell({ progress }) }).then(
+      (data) => tell({ data }),
+      (error) => tell({ error }),
+    );
+    return () => control.abort();
+  }, [question, round]);
+  const { data, error, progress } = answer.question === question ? answer : {};
+  const reload = () => {
+    if (error) setAnswer({});
+    setRound((count) => count + 1);
+  };
+  return { data, error, progress, reload, busy: Boolean(load) && data === undefined && !error };
+}
+
+export function useReply(request, sender = send) {
+  const load = request && ((options) => sender(request, options));
+  return useLoad(load, [JSON.stringify(request), request?.file, request?.labels]);
+}
+
+export function useAll(request) {
+  return useReply(request, sendAll);
+}
+
+/** One page of a list at a time. `pager` is for the component of that name. */
+export function usePages(path, query = {}, size = 25) {
+  const filter = JSON.stringify(query);
+  const [trail, setTrail] = useState({ filter, cursors: [] });
+  const cursors = trail.filter === filter ? trail.cursors : [];
+  const page = useReply({ path, query: { ...query, limit: size, cursor: cursors.at(-1) } });
+  const { items = [], next } = page.data ?? {};
+  const pager = {
+    first: cursors.length * size,
+    count: items.length,
+    onBack: cursors.length > 0 && (() => setTrail({ filter, cursors: cursors.slice(0, -1) })),
+    onNext: next && (() => setTrail({ filter, cursors: [...cursors, next] })),
+  };
+  return { ...page, pager };
+}
+
+/** `run(value)` calls `act({ signal, onProgress }, value)`. Leaving the page cancels it. */
+export function useAction(act) {
+  const [state, setState] = useState({});
+  const current = useRef(null);
+  const cancel = () => {
+    current.current?.abort();
+    setState({});
+  };
+  useEffect(() => () => current.current?.abort(), []);
+  async function run(value) {
+    cancel();
+    const { signal } = (current.current = new AbortController());
+    const tell = (news) => signal.aborted || setState(news);
+    tell({ busy: true });
+    try {
+      await act({ signal, onProgress: (progress) => tell({ busy: true, progress }) }, value);
+      tell({});
+    } catch (error) {
+      tell({ error });
+    }
+  }
+  return { ...state, run, cancel };
+}
+
+/** `value`, once it has stopped changing. */
+export function useSettled(value, milliseconds = 200) {
+  const [settled, setSettled] = useState(value);
+  useEffect(() => {
+    const timer = setTimeout(() => setSettled(value), milliseconds);
+    return () => clearTimeout(timer);
+  }, [value]);
+  return settled;
+}

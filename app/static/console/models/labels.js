@@ -1,0 +1,29 @@
+// The small ways in which a model appears on other pages.
+
+import { words } from "../lib/format.js";
+import { modelLink } from "../lib/router.js";
+import { html } from "../lib/view.js";
+import { Badge } from "../ui/layout.js";
+
+const VERDICTS = new Map([
+  ["helped", { tone: "good", icon: "check", title: "Adapting helped" }],
+  ["no_gain", { icon: "equal", title: "No clear gain" }],
+  ["worse", { tone: "bad", icon: "down", title: "Adapting made it worse" }],
+  ["too_few_labels", { tone: "warn", icon: "alert", title: "Too few labels to tell" }],
+]);
+
+export function verdictLook(verdict) {
+  return VERDICTS.get(verdict) ?? { icon: "alert", title: words(verdict) };
+}
+
+export function VerdictBadge({ verdict }) {
+  return verdict && html`<${Badge} tone=${verdictLook(verdict).tone}>${words(verdict)}<//>`;
+}
+
+export function AliasBadges({ aliases }) {
+  return aliases.map((alias) => html`<${Badge} tone="alias">${alias}<//>`);
+}
+
+export function ModelLink({ to }) {
+  return html`<a href=${modelLink(to)}>${to}</a>`;
+}
