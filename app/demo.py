@@ -11,7 +11,7 @@ def run_demo() -> None:
     console = Console(highlight=False, markup=False)
     console.print(
         "Real handwritten digits, each a bag of 16 patches. The new site is simulated: its scanner "
-        "smears the ink and lights the page unevenly.\n"
+        "feeds the page askew and lights it unevenly.\n"
     )
     console.print("Starting the service (the very first start compiles its kernels)…")
     with throwaway_service() as service:

@@ -1,6 +1,7 @@
 """The decorator for compiled loops."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,7 +16,11 @@ def kernel(signatures: list[Any] | None = None, **options: Any) -> Callable[[_F]
     """
 
     def compile_function(function: _F) -> _F:
-        return cast(_F, numba.njit(signatures, cache=True, nogil=True, **options)(function))
+        jit = partial(numba.njit, signatures, nogil=True, **options)
+        try:
+            return cast(_F, jit(cache=True)(function))
+        except (RuntimeError, OSError):  # the cache has no folder that can be written to
+            return cast(_F, jit()(function))
 
     return compile_function
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from functools import cached_property
 from os import PathLike
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 
@@ -80,7 +80,8 @@ class Model:
 
     def predict(self, bags: Any) -> Array:
         """Return the class of each bag."""
-        return class_array(self.classes)[self._scores(bags).argmax(axis=1)]
+        chosen: Ints = self._scores(bags).argmax(axis=1)
+        return class_array(self.classes)[chosen]
 
     def predict_proba(self, bags: Any) -> Floats:
         """Return the probability of each class for each bag."""
@@ -88,14 +89,14 @@ class Model:
             raise InputError("this model was never calibrated", "not_calibrated")
         return self.calibration.probabilities(self._scores(bags))
 
-    def save(self, file: str | PathLike[str] | BinaryIO) -> None:
+    def save(self, file: str | PathLike[str] | IO[bytes]) -> None:
         """Write the model as an `.npz` that needs no pickle."""
         from core.model_file import write_model
 
         write_model(self, file)
 
     @classmethod
-    def load(cls, file: str | PathLike[str] | BinaryIO) -> "Model":
+    def load(cls, file: str | PathLike[str] | IO[bytes]) -> "Model":
         """Read a model that `save` or the service exported."""
         from core.model_file import read_model
 

@@ -76,11 +76,10 @@ def _assemble(arrays: Mapping[str, Array]) -> Model:
         json.dumps(header, allow_nan=False, ensure_ascii=False).encode()  # no NaN, no broken text
     else:
         header = {name: arrays[name].tolist() for name in _TEXTS if name in arrays}
-    return Model(
-        **{name: arrays.get(name) for name in _ARRAYS},
-        **{name: header.get(name) for name in (*_TEXTS, "metadata")},
-        **{name: _part(name, header[name], arrays) for name in PARTS if name in header},
-    )
+    given: dict[str, Any] = {name: arrays.get(name) for name in _ARRAYS}
+    given |= {name: header.get(name) for name in (*_TEXTS, "metadata")}
+    given |= {name: _part(name, header[name], arrays) for name in PARTS if name in header}
+    return Model(**given)
 
 
 def _part(name: str, scalars: Mapping[str, Any], arrays: Mapping[str, Array]) -> Any:

@@ -84,7 +84,8 @@ class Attempt:
             self._hand_back()
         except ChildDiedError as death:
             hint = ", most likely for lack of memory" if death.was_killed else ""
-            self._persist(lambda cause=f"its process died ({death}){hint}": self._retry(cause))
+            cause = f"its process died ({death}){hint}"
+            self._persist(lambda: self._retry(cause))
         except Exception as error:
             fault = explain_fault(error)
             if is_outage(fault):

@@ -39,7 +39,9 @@ def fit(parent: Parent, order: Order) -> dict[str, Any]:
     database.engine.dispose()
     estimator = _estimator(order.recipe, source).fit(bags, callback=_Reporter(parent))
     description = order.recipe["description"]
-    metadata = {"description": description, "lineage": lineage, "report": estimator.report_}
+    report = estimator.report_
+    report["warnings"] = [*order.recipe["warnings"], *report["warnings"]]
+    metadata = {"description": description, "lineage": lineage, "report": report}
     model = replace(estimator.model_, metadata=metadata)
     model.save(order.output)
     origin = {"source": order.source, "dataset": order.dataset_id, "job": order.job_id}

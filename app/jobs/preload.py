@@ -1,13 +1,11 @@
 """What a worker's fork server imports, and so compiles, before any job runs."""
 
-import gc
+from app.processes.warmth import warm
 
-import app.jobs.fit  # noqa: F401
-import core
-from app.processes.threads import controller
-
-for name in core.__all__:
-    if name != "read_bags":
-        getattr(core, name)
-controller()
-gc.freeze()
+warm(
+    "app.jobs.fit",
+    "core.auto.adapter",
+    "core.dictionary.classifier",
+    "core.dictionary.dtc",
+    "core.multitask.estimator",
+)

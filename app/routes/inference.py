@@ -3,6 +3,7 @@
 import asyncio
 import re
 from importlib.metadata import version as package_version
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
@@ -21,7 +22,7 @@ from core.errors import quote
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
 
 _REF = re.compile(REF_PATTERN)
-_BINARY_REPLY = {"content": {"application/octet-stream": {}}}
+_BINARY_REPLY: dict[str, Any] = {"content": {"application/octet-stream": {}}}
 
 
 def _ref(request: Request) -> str:

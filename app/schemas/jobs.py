@@ -44,6 +44,7 @@ class JobSummary(Reply):
     method: str
     params: dict[str, Any] = Field(description="As given; the report has those that were used.")
     seed: int
+    warnings: list[str] = Field(description="About how the job's file was read.")
     source: str | None
     dataset: str | None
     model: str | None = Field(description="The reference of the result.")

@@ -16,6 +16,7 @@ Part: TypeAlias = Literal["source", "target", "test"]
 _IMAGES = {"source": slice(0, 900), "target": slice(900, 1300), "test": slice(1300, None)}
 _LABELS_A_DIGIT = 6
 _PATCH = 5
+_ASKEW_DEGREES = 30
 
 
 def download(context: Context, call: Call) -> Result:
@@ -43,7 +44,9 @@ def download(context: Context, call: Call) -> Result:
 
 
 def _at_new_site(images: Array) -> Array:
-    """Simulate another scanner: it smears the ink sideways, and its light falls off to one side."""
-    smeared = np.maximum(images, 0.8 * np.pad(images, ((0, 0), (0, 0), (1, 0)))[:, :, :-1])
-    shifted: Array = 0.7 * smeared + np.linspace(0.4, 0.0, images.shape[2])
+    """Simulate another scanner: it feeds the page askew, and its light falls off to one side."""
+    from scipy.ndimage import rotate
+
+    askew = rotate(images, _ASKEW_DEGREES, axes=(1, 2), reshape=False, order=1, mode="nearest")
+    shifted: Array = 0.7 * askew + np.linspace(0.4, 0.0, images.shape[2])
     return shifted

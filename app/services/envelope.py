@@ -86,7 +86,7 @@ def check_json_size(size: int, settings: Settings) -> None:
 
 
 def _without_mark(body: memoryview) -> memoryview:
-    return body[3:] if body[:3] == codecs.BOM_UTF8 else body
+    return body[3:] if bytes(body[:3]) == codecs.BOM_UTF8 else body
 
 
 def _members(body: memoryview, settings: Settings) -> dict[str, Any] | None:
@@ -182,10 +182,9 @@ def _query_values(schema: type[BaseModel], given: dict[str, Any]) -> dict[str, A
     """Give query parameters the types that they would have had in the JSON body."""
     values = dict(given)
     for name in given.keys() & schema.model_fields.keys() - {"params"}:
+        kind: Any = schema.model_fields[name].annotation
         try:
-            values[name] = _adapter(schema.model_fields[name].annotation).validate_python(
-                given[name]
-            )
+            values[name] = _adapter(kind).validate_python(given[name])
         except ValidationError:
             continue  # the strict check will name it
     return values

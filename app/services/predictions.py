@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from typing import Any
 
 import msgspec
@@ -19,6 +20,7 @@ from core.explain import explain
 from core.labels import Label
 from core.model import Model, class_scores, task_places
 
+_HEADER_BYTES = 3000
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -39,7 +41,8 @@ def answer(envelope: Envelope[PredictRequest], served: Served, intake: Intake) -
     accepts_csv = envelope.call.headers.get("accept", "").startswith("text/csv")
     if fields.output == "csv" or (fields.output is None and accepts_csv):
         table = _as_csv(served.ref, model.classes, predictions, fields.indices)
-        return Result(table, media_type="text/csv; charset=utf-8", n_scored=len(bags))
+        headers = _warning_header(intake.warnings)
+        return Result(table, 200, "text/csv; charset=utf-8", headers, n_scored=len(bags))
     reply = {
         "model": served.ref,
         "classes": model.classes,
@@ -112,6 +115,14 @@ def _as_csv(
             row.append(" ".join(str(instance["index"]) for instance in found["instances"]))
         writer.writerow([*map(_inert, row), ref])
     return text.getvalue().encode()
+
+
+def _warning_header(warnings: list[str]) -> dict[str, str]:
+    """A table has no place for warnings, so as many as fit go in a header, as ASCII JSON."""
+    kept = [warning[: _HEADER_BYTES // 12] for warning in warnings]
+    while len(text := json.dumps(kept).replace("\x7f", " ")) > _HEADER_BYTES:
+        kept.pop()
+    return {"bagshift-warnings": text} if kept else {}
 
 
 def _inert(cell: object) -> object:

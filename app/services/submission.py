@@ -48,12 +48,15 @@ def _submit(context: Context, envelope: Envelope[Any]) -> Result:
             return _accepted(earlier)
         _check_room(session, context.settings)
     source = _source(context, fields)
+    recipe = fields.model_dump(include={"method", "seed", "description"})
+    recipe |= {"params": params, "warnings": []}
     with ExitStack() as staging:
         if dataset_id is not None:
             blob_id = datasets.blob_of(database, dataset_id)
             _check_bags(load_outline(database, blob_id), source, params, context.settings)
         else:
-            bags = take_bags(context, envelope, source).bags
+            intake = take_bags(context, envelope, source)
+            bags, recipe["warnings"] = intake.bags, intake.warnings
             _check_bags(bags, source, params, context.settings)
             blob_id = staging.enter_context(blobs.staged(database, partial(write_bags, bags)))
         job = Job(
@@ -62,8 +65,7 @@ def _submit(context: Context, envelope: Envelope[Any]) -> Result:
             source=source.ref if source else None,
             dataset_id=dataset_id,
             blob_id=blob_id,
-            recipe=fields.model_dump(include={"method", "seed", "description"})
-            | {"params": params},
+            recipe=recipe,
             created_at=database.now,
             **hashes,
         )
@@ -98,7 +100,7 @@ def _source(context: Context, fields: NewJob) -> Served | None:
 
 
 def _checked_params(fields: NewJob, settings: Settings) -> dict[str, Any]:
-    given = {} if fields.params is None else fields.params
+    given: object = {} if fields.params is None else fields.params
     checked = validate(PARAMS[fields.method], given, strict=True, within="params")
     params = checked.model_dump(exclude_none=True)
     limits = {

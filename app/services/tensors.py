@@ -95,7 +95,7 @@ def _from_binary(tensor: Tensor, data: memoryview, place: str) -> Array | list[s
         values = np.frombuffer(data, dtype)
         # The JSON before it leaves the data at any address, and BLAS needs it aligned.
         return values if values.flags.aligned else _aligned(values)
-    texts = []
+    texts: list[str] = []
     while data:
         end = 4 + int.from_bytes(data[:4], "little")
         if end > len(data):

@@ -3,6 +3,7 @@
 import io
 from typing import Any
 
+import msgspec
 from pydantic import BaseModel
 
 from app.schemas.bags import NewDataset
@@ -71,7 +72,7 @@ def _from_json(envelope: Envelope[NewModel]) -> Model:
     arrays: dict[str, Any] = {
         name: decode_array(text, name)
         for name, text in envelope.arrays.items()
-        if memoryview(text) != b"null"
+        if text != msgspec.Raw(b"null")
     }
     named = envelope.fields.model_dump(include={"classes", "feature_names", "feature_space"})
     return Model(**arrays, **named)

@@ -108,7 +108,7 @@ def _check_width(width: int, limits: Limits) -> None:
 
 
 def _entry(raw: Json, index: int) -> _Bag:
-    if memoryview(raw)[:1] == b"[":
+    if bytes(memoryview(raw)[:1]) == b"[":
         return _Bag(raw if isinstance(raw, msgspec.Raw) else msgspec.Raw(bytes(raw)))
     try:
         return _BAG.decode(raw)

@@ -1,0 +1,39 @@
+# Each target makes its own virtual environment first, from the pinned versions in requirements/.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+
+.PHONY: demo serve test lint lock
+
+demo: $(VENV)/.runtime
+	$(BIN)/bagshift demo
+
+serve: $(VENV)/.runtime
+	$(BIN)/bagshift serve
+
+# The kernels are compiled once, before several test processes would each do it.
+test: $(VENV)/.dev
+	$(BIN)/python -c "import app.jobs.preload"
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# Needs uv. Add UPGRADE=--upgrade to move the pins.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(UPGRADE) \
+		pyproject.toml -o requirements/runtime.txt
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(UPGRADE) \
+		pyproject.toml --extra dev -c requirements/runtime.txt -o requirements/dev.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Bagshift needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.%: requirements/%.txt pyproject.toml | $(BIN)/python
+	$(PIP) install -r $<
+	$(PIP) install --no-deps -e .
+	touch $@

@@ -1,0 +1,129 @@
+"""Keys, origins, the path prefix, limits and the log."""
+
+import gzip
+import json
+
+import numpy as np
+import pytest
+
+from app.errors import EXIT_MISCONFIGURED
+from tests.app.conftest import new_cluster
+from tests.app.harness import eventually, make_bags, npz, ok, refused, upload_source
+
+FULL = {"authorization": "Bearer second-full-key"}
+PREDICTING = {"authorization": "bearer only-predicts"}
+
+
+@pytest.fixture(scope="module")
+def guarded(request):
+    settings = {
+        "api_keys": "first-full-key, second-full-key",
+        "predict_keys": "only-predicts",
+        "max_body_bytes": 100_000,
+        "max_json_bytes": 20_000,
+        "max_unpacked_bytes": 200_000,
+        "max_features": 50,
+        "max_classes": 3,
+    }
+    with new_cluster(request, "sqlite") as cluster:
+        server = cluster.serve("--job-workers", "0", "--root-path", "/ml/bags/", **settings)
+        server.http.headers.update(FULL)
+        yield server
+
+
+def test_with_keys_only_health_and_pages_are_open(guarded):
+    http, nobody = guarded.http, {"authorization": ""}
+    for path in ("/healthz", "/readyz", "/v2/health/ready", "/", "/docs", "/static/docs/start.js"):
+        assert http.get(path, headers=nobody).status_code == 200, path
+    for path, operations in ok(http.get("/openapi.json", headers=nobody))["paths"].items():
+        for method in operations if "health" not in path and path != "/readyz" else ():
+            for key in ("", "Bearer", "Bearer first-full-ke", "Basic first-full-key"):
+                response = http.request(method, path, headers={"authorization": key})
+                assert (response.status_code, response.headers["www-authenticate"]) == (
+                    401,
+                    "Bearer",
+                )
+
+
+def test_a_predicting_key_can_do_nothing_else(guarded):
+    http = guarded.http
+    name = upload_source(http)["name"]
+    question = {"model": name, "bags": make_bags()}
+    ok(http.post("/predict", json=question, headers=PREDICTING))
+    ok(http.get(f"/v2/models/{name}", headers=PREDICTING))
+    refused(http.post("/evaluate", json=question, headers=PREDICTING), 403, "forbidden")
+    for path in ("/models", f"/models/{name}/export", "/metrics", "/v2/../models"):
+        refused(http.get(path, headers=PREDICTING), 403, "forbidden")
+
+
+def test_the_prefix_may_be_stripped_or_not(guarded):
+    bare = guarded.url.removesuffix("/ml/bags")
+    for base in (guarded.url, bare):
+        response = guarded.http.post(f"{base}/datasets", json={"bags": make_bags()})
+        assert response.headers["location"] == f"/ml/bags/datasets/{response.json()['id']}"
+        assert guarded.http.get(f"{base}/static/swagger/swagger-ui.css").status_code == 200
+    assert guarded.http.get(guarded.url).headers["location"] == "/ml/bags/"
+
+
+def test_limits_are_settings(guarded):
+    http = guarded.http
+    refused(http.post("/datasets", content=b"1" * 100_001), 413, "body_too_large", "100000")
+    refused(http.post("/datasets", content=iter([b"1" * 60_000] * 2)), 413, "body_too_large")
+    bomb = gzip.compress(b"1,2\n" * 1_000_000)
+    encoded = http.post("/datasets", content=bomb, headers={"content-encoding": "gzip"})
+    refused(encoded, 413, "body_too_large")
+    refused(http.post("/datasets", content=bomb), 413, "limit_exceeded")
+    for sending in (
+        {"json": {"bags": make_bags(200)}},
+        {"json": {"bags": make_bags(4, width=51)}},
+        {"json": {"bags": make_bags(4, "abcd", width=4)}},
+        {"content": npz(X=np.ones((2, 51)))},
+    ):
+        refused(http.post("/datasets", **sending), 413, "limit_exceeded")
+
+
+def test_the_log_is_json_with_request_ids_and_no_keys(guarded):
+    response = guarded.http.get(
+        "/nowhere/only-predicts%0Afake", headers={"x-request-id": "trace-9"}
+    )
+    assert refused(response, 404, "not_found")["request_id"] == response.headers["x-request-id"]
+    eventually(lambda: "trace-9" in guarded.log)
+    events = [json.loads(line) for line in guarded.log.splitlines()]
+    (event,) = [event for event in events if event.get("request_id") == "trace-9"]
+    assert (event["path"], event["status"]) == ("/nowhere/***\nfake", 404)
+    assert "full-key" not in guarded.log
+
+
+@pytest.mark.parametrize(
+    ("headers", "code"),
+    [
+        ({"host": "rebound.example:8000"}, "forbidden_host"),
+        ({"host": "localhost.example"}, "forbidden_host"),
+        ({"origin": "https://other.example"}, "forbidden_origin"),
+        ({"origin": "http://127.0.0.1:1"}, "forbidden_origin"),
+        ({"origin": "null"}, "forbidden_origin"),
+    ],
+)
+def test_without_keys_no_other_page_can_drive_the_service(sqlite_server, headers, code):
+    http = sqlite_server.http
+    refused(http.post("/datasets", json={"bags": make_bags()}, headers=headers), 403, code)
+    ok(http.get("/models", headers={"origin": sqlite_server.url}))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "words"),
+    [
+        (["serve", "--host", "0.0.0.0"], {}, "without API keys"),
+        (["serve"], {"max_features": "many"}, "BAGSHIFT_MAX_FEATURES"),
+        (["serve"], {"threads": 0}, "BAGSHIFT_THREADS"),
+        (["serve"], {"database_url": "mysql://u:hunter2@127.0.0.1/db"}, "postgresql://"),
+        (["worker"], {"database_url": "hunter2"}, "not a database URL"),
+    ],
+)
+def test_a_bad_setup_ends_with_advice(sqlite_cluster, arguments, settings, words):
+    port = ["--port", "0"] if arguments[0] == "serve" else []
+    process = sqlite_cluster.start(*arguments, *port, **settings)
+    assert process.popen.wait() == EXIT_MISCONFIGURED
+    assert words in process.log
+    assert "hunter2" not in process.log
+    assert "Traceback" not in process.log

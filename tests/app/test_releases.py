@@ -1,0 +1,57 @@
+"""What each release stored still opens, and gives the answers that it gave then."""
+
+import gzip
+import json
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.app.harness import finished, ok, unique
+from tests.app.postgres import find_binaries
+
+RELEASES = sorted((Path(__file__).parents[1] / "fixtures").glob("[0-9]*"))
+
+
+def assert_holds(now, then):
+    """A reply may have gained fields, and its numbers may differ by another machine's rounding."""
+    if isinstance(then, dict):
+        for key in then:
+            assert_holds(now[key], then[key])
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_holds(*pair)
+    else:
+        assert now == (pytest.approx(then, abs=1e-5) if isinstance(then, float) else then)
+
+
+def restore(release, database):
+    """Load the release's dump, and return what was recorded with it."""
+    kind = "sqlite" if database.is_sqlite else "postgres"
+    dump = gzip.decompress((release / f"{kind}.sql.gz").read_bytes()).decode()
+    if database.is_sqlite:
+        with closing(sqlite3.connect(database.url.database)) as connection:
+            connection.executescript(dump)
+    else:
+        url = database.url.set(drivername="postgresql").render_as_string(hide_password=False)
+        command = [find_binaries() / "psql", "--quiet", "--set", "ON_ERROR_STOP=1", url]
+        subprocess.run(command, input=dump, text=True, check=True)
+    return json.loads(gzip.decompress((release / f"{kind}.json.gz").read_bytes()))
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_a_stored_database_and_its_exports_open_whole(cluster, release):
+    recorded = restore(release, database := cluster.database())
+    http = cluster.serve("--job-workers", "0").http
+    for method, path, body, reply in recorded["replies"]:
+        assert_holds(ok(http.request(method, path, json=body)), reply)
+    for export in release.glob("*.npz") if database.is_sqlite else ():
+        ref = ok(http.post(f"/models?name={unique()}", content=export.read_bytes()), 201)["ref"]
+        for _, path, body, reply in recorded["replies"]:
+            if body and body["model"] == export.stem:
+                now = ok(http.post(path, json=body | {"model": ref}))
+                assert_holds(now, reply | {"model": ref})
+    cluster.worker()
+    assert finished(http, {"id": recorded["queued"]})["model"] == "queued:1"
