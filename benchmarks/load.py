@@ -1,0 +1,70 @@
+"""A closed-loop HTTP load on loopback, light enough that the server is what gets measured."""
+
+import re
+import socket
+import time
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+import numpy as np
+
+_LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Latencies:
+    seconds: list[float]
+
+    def __add__(self, other: "Latencies") -> "Latencies":
+        return Latencies(self.seconds + other.seconds)
+
+    @property
+    def per_second(self) -> float:
+        return len(self.seconds) / sum(self.seconds)
+
+    @property
+    def p99(self) -> float:
+        return float(np.quantile(self.seconds, 0.99))
+
+
+class Repeater:
+    """Sends one prepared POST again and again on one connection."""
+
+    def __init__(self, url: str, body: bytes, headers: dict[str, str] | None = None) -> None:
+        parts = urlsplit(url)
+        self._address = ("127.0.0.1", parts.port or 80)
+        fields = {"host": parts.netloc, "content-type": "application/json"} | (headers or {})
+        lines = [f"POST {parts.path} HTTP/1.1", f"content-length: {len(body)}"]
+        lines += [f"{name}: {value}" for name, value in fields.items()]
+        self._request = "\r\n".join([*lines, "", ""]).encode() + body
+
+    def once(self) -> bytes:
+        """Return the body of one reply."""
+        with self._connect() as connection:
+            return self._exchange(connection)
+
+    def run(self, seconds: float) -> Latencies:
+        times = []
+        with self._connect() as connection:
+            end = time.perf_counter() + seconds
+            while (start := time.perf_counter()) < end:
+                self._exchange(connection)
+                times.append(time.perf_counter() - start)
+        return Latencies(times)
+
+    def _connect(self) -> socket.socket:
+        connection = socket.create_connection(self._address)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return connection
+
+    def _exchange(self, connection: socket.socket) -> bytes:
+        connection.sendall(self._request)
+        reply = b""
+        while chunk := connection.recv(1 << 20):
+            reply += chunk
+            head, _, body = reply.partition(b"\r\n\r\n")
+            if (length := _LENGTH.search(head)) and body and len(body) >= int(length[1]):
+                if head.startswith(b"HTTP/1.1 200"):
+                    return body
+                break
+        raise RuntimeError(f"the request failed: {reply[:500]!r}")

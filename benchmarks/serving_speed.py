@@ -1,0 +1,126 @@
+"""Serving: beside MLServer, beside a training job, beside large requests, and from a cold start."""
+
+import json
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.load import Latencies, Repeater
+from benchmarks.peer_server import mlserver
+from benchmarks.service import BenchmarkClient, service
+from benchmarks.table import Row
+from core import Bags, Model
+from core.arrays import Array
+
+_ROUNDS, _ROUND_SECONDS = 5, 2.0
+_RNG = np.random.default_rng(0)
+_MODEL = Model(_RNG.normal(size=(64, 128)), _RNG.normal(size=64))
+_SMALL, _BATCH = (_RNG.normal(size=(*shape, 128)).astype("f4") for shape in [(1, 20), (32, 50)])
+
+
+def comparisons(data: Path) -> Iterator[Row]:
+    with service() as client:
+        client.upload_model("m", _MODEL)
+        # This also waits until every process of the service has started.
+        client.train("warm", client.upload(Bags(np.eye(4), labels=[0, 1, 0, 1])))
+        with mlserver("m", _MODEL) as peer:
+            yield from _beside_mlserver(client.url, peer)
+        small = _predict(client.url, _SMALL)
+        yield _beside_a_job(client, small)
+        yield _beside_large_requests(client.url, small)
+    yield _start()
+
+
+def _predict(url: str, bags: Array) -> Repeater:
+    return Repeater(f"{url}/predict", json.dumps({"model": "m", "bags": bags.tolist()}).encode())
+
+
+def _infer(url: str, bags: Array, *, binary: bool) -> Repeater:
+    arrays = {
+        ("instances", "FP32"): bags.reshape(-1, bags.shape[2]),
+        ("lengths", "INT64"): np.full(len(bags), bags.shape[1]),
+    }
+    inputs: list[dict[str, Any]] = []
+    for (name, datatype), array in arrays.items():
+        sized = {"parameters": {"binary_data_size": array.nbytes}}
+        data = sized if binary else {"data": array.ravel().tolist()}
+        inputs.append({"name": name, "datatype": datatype, "shape": array.shape, **data})
+    header, url = json.dumps({"inputs": inputs}).encode(), f"{url}/v2/models/m/infer"
+    if not binary:
+        return Repeater(url, header)
+    body = b"".join([header, *(array.tobytes() for array in arrays.values())])
+    return Repeater(url, body, {"inference-header-content-length": str(len(header))})
+
+
+def _scores(repeater: Repeater) -> Array:
+    reply = json.loads(repeater.once())
+    if "predictions" in reply:
+        return np.ravel([prediction["scores"] for prediction in reply["predictions"]])
+    return np.ravel(next(one["data"] for one in reply["outputs"] if one["name"] == "scores"))
+
+
+def _beside_mlserver(url: str, peer: str) -> Iterator[Row]:
+    for work, ours, bags, target in [
+        ("/predict, JSON, 1 bag of 20 × 128", _predict(url, _SMALL), _SMALL, 1.3),
+        ("/predict, JSON, 32 bags of 50 × 128", _predict(url, _BATCH), _BATCH, 1.5),
+        ("/v2, binary, 32 bags of 50 × 128", _infer(url, _BATCH, binary=True), _BATCH, 8),
+    ]:
+        theirs = _infer(peer, bags, binary=False)
+        np.testing.assert_allclose(_scores(ours), _scores(theirs), atol=1e-2)
+        here = there = Latencies([])
+        for _ in range(_ROUNDS):  # in turns, so that a slow spell of the machine hits both
+            here, there = here + ours.run(_ROUND_SECONDS), there + theirs.run(_ROUND_SECONDS)
+        rates = f"{here.per_second:.0f} a second", f"{there.per_second:.0f} a second"
+        yield Row(work, "MLServer, JSON", *rates, here.per_second / there.per_second, target)
+        if bags is _SMALL:
+            yield _slowdown("the same, p99", "MLServer, JSON", here.p99, there.p99, 1)
+
+
+def _beside_a_job(client: BenchmarkClient, small: Repeater) -> Row:
+    instances = _RNG.normal(size=(400_000, 64)).astype("f4")
+    offsets, labels = np.arange(0, 400_001, 40), np.arange(10_000) % 10
+    dataset = client.upload(Bags(instances, offsets, labels=labels))
+    idle = busy = Latencies([])
+    for _ in range(_ROUNDS):
+        idle += small.run(_ROUND_SECONDS)
+        path = f"/jobs/{client.post('/train', name='long', dataset=dataset)['id']}"
+        while not client.get(path, wait=0.1)["progress"]:
+            pass
+        busy += small.run(_ROUND_SECONDS)
+        if client.post(f"{path}/cancel")["status"] != "cancelled":
+            raise RuntimeError("the job ended before the measurement did")
+        time.sleep(1)
+    return _slowdown("small /predict while a job trains, p99", "when idle", busy.p99, idle.p99, 3)
+
+
+def _beside_large_requests(url: str, small: Repeater) -> Row:
+    large = _predict(url, np.tile(_BATCH, (24, 1, 1)))
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(large.run, _ROUNDS * _ROUND_SECONDS)
+        quick = small.run(_ROUNDS * _ROUND_SECONDS)
+    work, large_time = "small /predict beside 100 MB bodies, p99", 1 / slow.result().per_second
+    return _slowdown(work, "the large request", quick.p99, large_time, 0.1)
+
+
+def _start() -> Row:
+    times = []
+    with tempfile.TemporaryDirectory() as folder:
+        with service(data_dir=folder) as client:
+            client.upload_model("m", _MODEL)
+        for _ in range(_ROUNDS):
+            start = time.perf_counter()
+            with service(data_dir=folder) as client:
+                _predict(client.url, _SMALL).once()
+                times.append(time.perf_counter() - start)
+    work = "`bagshift serve` to its first prediction"
+    return _slowdown(work, "the allowance", float(np.median(times)), 3, 1)
+
+
+def _slowdown(work: str, beside: str, ours: float, theirs: float, target: float) -> Row:
+    shown = (f"{time:.2f} s" if time >= 1 else f"{1000 * time:.3g} ms" for time in (ours, theirs))
+    return Row(work, beside, next(shown), next(shown), ours / theirs, target, at_most=True)
