@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import uuid
+from functools import cached_property
 
 import httpx
 import numpy as np
@@ -23,19 +24,24 @@ PATIENCE = 180
 class Process:
     """`bagshift serve` or `bagshift worker`. A server has `url` and `http`, an httpx client."""
 
-    def __init__(self, arguments, folder, settings, wrapper=()):
+    def __init__(self, arguments, folder, settings):
         self.log_path = folder / "log"
         with self.log_path.open("wb") as output:
             self.popen = subprocess.Popen(
-                [*wrapper, sys.executable, "-P", "-m", "app", *arguments],
+                [sys.executable, "-P", "-m", "app", *arguments],
                 env=environment_with(**{"data_dir": folder} | settings),
                 stdout=output,
                 stderr=output,
             )
         self.pid = self.popen.pid
-        if arguments[0] == "serve":
-            self.url = wait_for_address(self.popen, self.log_path)
-            self.http = httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False)
+
+    @cached_property
+    def url(self):
+        return wait_for_address(self.popen, self.log_path)
+
+    @cached_property
+    def http(self):
+        return httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False)
 
     @property
     def log(self):
@@ -71,17 +77,17 @@ class Cluster:
         self.folder, self.database_url = folder, database_url
         self._processes, self._numbers = [], itertools.count()
 
-    def serve(self, *flags, wrapper=(), **settings):
-        return self.start("serve", "--port", "0", *flags, wrapper=wrapper, **settings)
+    def serve(self, *flags, **settings):
+        return self.start("serve", "--port", "0", *flags, **settings)
 
     def worker(self, **settings):
         return self.start("worker", **settings)
 
-    def start(self, *arguments, wrapper=(), **settings):
+    def start(self, *arguments, **settings):
         folder = self.folder / f"process-{next(self._numbers)}"
         folder.mkdir()
         settings = {"database_url": self.database_url, "threads": 1} | settings
-        self._processes.append(Process(arguments, folder, settings, wrapper))
+        self._processes.append(Process(arguments, folder, settings))
         return self._processes[-1]
 
     def database(self):

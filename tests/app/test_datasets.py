@@ -47,7 +47,8 @@ TABLE = b"bag,label,x,y\na,no,1,2\nb,yes,3,4\na,no,5,6\n"
         {"files": {"file": TABLE.replace(b"bag,", b"who,")}, "data": {"bag_column": "who"}},
         {"content": TABLE.replace(b"label", b"kind"), "params": {"label_column": "kind"}},
         {
-            "content": b'{"instances": [[1,2],[5,6]], "label": "no"}\n{"instances": [[3,4]], "label": "yes"}'
+            "content": b'{"instances": [[1,2],[5,6]], "label": "no"}\n'
+            b'{"instances": [[3,4]], "label": "yes"}'
         },
     ],
 )

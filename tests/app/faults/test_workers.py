@@ -1,0 +1,83 @@
+"""Workers that die, freeze and stop, and jobs that crash, overrun and are cancelled."""
+
+import psutil
+import sqlalchemy as sa
+
+from app.storage.tables import Blob, Job
+from tests.app.faults.tools import hold_fit, is_gone, quick_job, slow_job
+from tests.app.harness import eventually, finished, ok, refused
+
+
+def test_a_job_outlives_a_frozen_worker_and_then_a_killed_one(site):
+    http, frozen = site.http, site.worker()
+    job = slow_job(http, site.dataset)
+    frozen_fit = hold_fit(http, job, frozen.pid)
+    psutil.Process(frozen.pid).suspend()
+    frozen_fit.resume()
+
+    doomed = site.worker()
+    doomed_fit = hold_fit(http, job, doomed.pid, attempt=2)
+    psutil.Process(frozen.pid).resume()
+    eventually(lambda: is_gone(frozen_fit))
+    assert (site.job(job)["status"], site.versions(job)) == ("running", [])
+
+    doomed.popen.kill()
+    doomed_fit.resume()
+    eventually(lambda: is_gone(doomed_fit))
+    job = finished(http, job)
+    assert (job["status"], job["attempts"]) == ("succeeded", 3)
+    assert site.versions(job) == [job["model"]]
+
+
+def test_a_job_that_takes_its_worker_down_fails_and_the_queue_goes_on(site):
+    http, first = site.http, site.worker()
+    job, next_job = slow_job(http, site.dataset), quick_job(http)
+    hold_fit(http, job, first.pid)
+    first.kill_all()
+    site.worker(job_max_attempts=1)
+    job = finished(http, job)
+    assert (job["status"], job["error_code"]) == ("failed", "crashed")
+    assert "its worker died" in job["error"]
+    assert finished(http, next_job)["status"] == "succeeded"
+
+
+def test_one_worker_through_a_crash_a_cancellation_an_overrun_and_sigterm(site):
+    http, worker = site.http, site.worker(job_max_attempts=2, job_time_limit_seconds=6)
+
+    crashing = slow_job(http, site.dataset)
+    for attempt in (1, 2):
+        hold_fit(http, crashing, worker.pid, attempt).kill()
+    crashing = finished(http, crashing)
+    assert (crashing["status"], crashing["attempts"]) == ("failed", 2)
+    assert "memory" in crashing["error"]
+
+    cancelled = slow_job(http, site.dataset)
+    fit = hold_fit(http, cancelled, worker.pid)
+    refused(http.delete(f"/datasets/{site.dataset}"), 409, "in_use", cancelled["id"])
+    assert ok(http.post(f"/jobs/{cancelled['id']}/cancel"))["status"] == "cancelled"
+    eventually(lambda: is_gone(fit))
+
+    overrunning = slow_job(http, site.dataset)
+    fit = hold_fit(http, overrunning, worker.pid)
+    assert finished(http, overrunning)["error_code"] == "time_limit"
+    assert is_gone(fit)
+    assert (site.job(cancelled)["status"], site.versions(cancelled)) == ("cancelled", [])
+
+    handed_back = slow_job(http, site.dataset)
+    fit = hold_fit(http, handed_back, worker.pid)
+    assert worker.stop() == 0
+    assert is_gone(fit)
+    assert (site.job(handed_back)["status"], site.job(handed_back)["attempts"]) == ("queued", 0)
+    site.worker()
+    assert finished(http, handed_back)["status"] == "succeeded"
+
+
+def test_a_queued_job_protects_its_source_and_cancelling_erases_its_bags(site):
+    http, job = site.http, quick_job(site.http)
+    assert ok(http.get(f"/jobs/{job['id']}?wait=0.1"))["status"] == "queued"
+    refused(http.delete(f"/models/{job['source']}"), 409, "in_use", job["id"])
+    ok(http.post(f"/jobs/{job['id']}/cancel"))
+    ok(http.delete(f"/models/{job['source']}"), 204)
+    own_bags = sa.select(Blob.id).join(Job, Job.blob_id == Blob.id).where(Job.id == job["id"])
+    with site.cluster.database().read() as session:
+        assert session.scalar(own_bags) is None

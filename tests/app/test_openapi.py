@@ -1,0 +1,34 @@
+"""The schema: its examples work, and generated requests get only replies that it describes."""
+
+import subprocess
+import sys
+
+from tests.app.harness import ok
+
+
+def test_the_examples_work_and_schemathesis_finds_nothing(cluster, tmp_path):
+    server = cluster.serve("--job-workers", "0", max_queued_jobs=10**6)
+    paths = ok(server.http.get("/openapi.json"))["paths"]
+    examples = [
+        (method, path, operation["requestBody"]["content"]["application/json"]["example"])
+        for path, operations in paths.items()
+        for method, operation in operations.items()
+        if "requestBody" in operation
+    ]
+    assert len(examples) > 10
+    for method, path, example in sorted(examples, key=lambda entry: entry[1] != "/models"):
+        url = path.format(name="source", version=1, alias="production")
+        response = server.http.request(method, url, json=example)
+        assert response.is_success, (path, response.text)
+
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance"
+    command = [
+        *(sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"),
+        *("--url", server.url, "--checks", f"{checks},response_schema_conformance"),
+        *("--phases", "examples,fuzzing", "--max-examples", "12", "--seed", "1"),
+        *("--suppress-health-check", "all", "--generation-database", "none"),
+        # With no worker, these two would wait on a queued job for as long as they are asked to.
+        *("--exclude-operation-id", "job_events", "--exclude-operation-id", "get_job"),
+    ]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
