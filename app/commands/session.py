@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from typing import Any, NoReturn
-from urllib.parse import quote
 
 import httpx
 import typer
@@ -43,9 +42,10 @@ class Session:
     @staticmethod
     def path(*parts: str) -> str:
         """Join a route from parts that users typed, none of which can lead to another route."""
-        return "".join(
-            f"/{quote(part, ':', errors='replace').replace('.', '%2E')}" for part in parts
-        )
+        for part in parts:
+            if not re.fullmatch(r"[\w-][\w.:-]*", part, re.ASCII):
+                raise typer.BadParameter(f"{part!a} is not a name, a version or an id")
+        return "/" + "/".join(parts)
 
     def show(self, reply: Any, view: Callable[[Screen, Any], None]) -> None:
         if self.as_json:
@@ -113,8 +113,9 @@ class Session:
             found = self.client.get(route, **{k: v for k, v in wanted.items() if v is not None})
             page = found | {"items": page["items"] + found["items"]}
             if page["next"] is None:
-                return page
-        self.screen.note("There are more; raise --limit to list them.")
+                break
+        else:
+            self.screen.note("There are more; raise --limit to list them.")
         return page
 
     def _poll(self, job_id: str) -> Any:

@@ -34,7 +34,7 @@ def read_arff(file: File, context: Context) -> Draft:
     context.options = replace(context.options, decimal=".")
     table = TextTable(rows, [attribute.name for attribute in attributes], len(attributes), context)
     relational = any(attribute.kind == "relational" for attribute in attributes)
-    layout = data_layout(table, context, ["ignore_columns"] if relational else [])
+    layout = data_layout(table, context, ["ignore_columns", "keep_columns"] if relational else [])
     context.details["layout"] = "relational" if relational else "flat"
     read = _read_relational if relational else _read_flat
     return read(table, attributes, layout, context)
@@ -45,20 +45,7 @@ def _read_flat(
 ) -> Draft:
     for role in ROLES:
         assign_role(table, layout, role)
-    last = table.width - 1
-    if (
-        "label" not in layout.roles
-        and last in layout.undecided(table.width)
-        and attributes[last].kind != "numeric"
-    ):
-        if len(rivals := _flags_around(last, attributes)) > 1:
-            raise _which_label(table, rivals)
-        layout.roles["label"] = last
-    if (label := layout.keys.get("label")) is not None and not usual.is_usual(
-        attributes[label].name
-    ):
-        others = set(_flags_around(label, attributes)) & set(layout.undecided(table.width))
-        leave_out(table, layout, sorted(others), context)
+    _settle_flat_label(table, attributes, layout, context)
     if _is_first_a_bag(table, attributes, layout):
         layout.roles["bag"] = 0
     spread = {
@@ -67,14 +54,28 @@ def _read_flat(
         if column in layout.kept or not usual.is_id(attributes[column].name)
     }
     wide, starts = _one_hot(table.rows, attributes, spread, context)
-    roles = {
-        role: None if column is None else starts[column] for role, column in layout.roles.items()
-    }
-    lists = (layout.coords, layout.ignored, layout.kept)
-    moved = (
-        [c for column in columns for c in range(*starts[column : column + 2])] for columns in lists
-    )
-    return read_table(wide, context, Layout(roles, *moved))
+
+    def moved(columns: list[int]) -> list[int]:
+        return [new for old in columns for new in range(starts[old], starts[old + 1])]
+
+    roles = layout.roles | {role: starts[column] for role, column in layout.keys.items()}
+    lists = map(moved, (layout.coords, layout.ignored, layout.kept))
+    return read_table(wide, context, Layout(roles, *lists))
+
+
+def _settle_flat_label(
+    table: Table, attributes: Sequence[Attribute], layout: Layout, context: Context
+) -> None:
+    """Weka's label is the last attribute. Where there are several, the others are left out."""
+    undecided, last = set(layout.undecided(table.width)), table.width - 1
+    if "label" not in layout.roles and last in undecided and attributes[last].kind != "numeric":
+        if len(rivals := _flags_around(last, attributes)) > 1:
+            raise _which_label(table, rivals)
+        layout.roles["label"] = last
+    label = layout.keys.get("label")
+    if label is not None and not usual.is_usual(attributes[label].name):
+        others = undecided.intersection(_flags_around(label, attributes)) - {label}
+        leave_out(table, layout, sorted(others), context)
 
 
 def _is_first_a_bag(table: Table, attributes: Sequence[Attribute], layout: Layout) -> bool:
@@ -150,10 +151,18 @@ def _read_instances(
             sizes.append(len(lines))
             yield from ((number, split_row(line, attributes, number)) for line in lines)
 
-    table, _ = _one_hot(rows, attributes, set(range(len(attributes))), context)
+    kept = {usual.fold(name) for name in context.options.keep_columns}
+    ids = {
+        column
+        for column, entry in enumerate(attributes)
+        if usual.is_instance_key(entry.name) and usual.fold(entry.name) not in kept
+    }
+    table, starts = _one_hot(rows, attributes, set(range(len(attributes))) - ids, context)
     options = ReadOptions(ignore_columns=context.options.ignore_columns)
     layout = given_layout(table, context.inner(options=options), ["ignore_columns"])
-    features = layout.features(table.width)
+    leave_out(table, layout, [starts[column] for column in sorted(ids)], context)
+    if not (features := layout.features(table.width)):
+        raise InputError("the bags have no features", "empty_bag")
     _, (instances,) = table.read([], [features])
     return Draft(instances, np.cumsum([0, *sizes]), feature_names=feature_names(table, features))
 

@@ -5,8 +5,7 @@ object is reached through `child` and read through `read_dataset`, which refuse 
 """
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import h5py
@@ -20,49 +19,37 @@ from core.formats.native import from_arrays, one_bag
 from core.formats.variables import from_variables
 
 _FEATURES = ("features", "feats", "embeddings", "X")
+_OF_MANY_BAGS = ("offsets", "bag_ids", "labels", "ids", "groups", "tasks", "coords")
 _ENCODER = ("encoder", "extractor", "feature_space")
 
 
-@contextmanager
-def open_hdf5(file: File) -> Iterator[Any]:
-    with h5py.File(file, "r") as root:
-        yield root
-
-
 def read_slide(file: File, context: Context) -> Draft:
-    with open_hdf5(file) as root:
-        key = next((name for name in _FEATURES if root.get(name, getlink=True) is not None), None)
-        if key is None:
-            held = quote_some(list(root)) or "nothing"
-            raise InputError(f"expected the data set 'features' or 'feats', but it holds {held}")
+    with h5py.File(file, "r") as root:
+        held = list(root)
+        if (key := next((name for name in _FEATURES if name in held), None)) is None:
+            found = quote_some(held) or "nothing"
+            raise InputError(f"expected the data set 'features' or 'feats', but it holds {found}")
         context.details["key"] = key
-        known = {key, "coords", "offsets", "bag_ids", "labels", "ids", "groups", "tasks"} & set(
-            root
-        )
-        if not known & {"offsets", "bag_ids"}:
-            known &= {key, "coords"}
-        arrays = {name: read_dataset(child(root, name), context) for name in sorted(known)}
-        attributes = [child(root, key).attrs, root.attrs]
-        encoder = next(
-            (found[name] for found in attributes for name in _ENCODER if name in found), None
-        )
-        name = attributes[0].get("name")
-    features = arrays.pop(key)
+        features = read_dataset(node := child(root, key), context)
+        wanted = _OF_MANY_BAGS if "offsets" in held or "bag_ids" in held else ["coords"]
+        arrays = {name: read_dataset(child(root, name), context) for name in wanted if name in held}
+        encoder, name = _attribute(_ENCODER, node, root), _attribute(["name"], node)
     if "bag_ids" in arrays:
         draft = from_variables({"features": features, **arrays}, context)
     elif "offsets" in arrays:
         draft = from_arrays({"X": features, **arrays}, context)
     else:
         draft = one_bag(features)
-        draft.ids = (
-            [cell_text(name)]
-            if isinstance(name, str | bytes) and not context.is_bag and draft.n_bags == 1
-            else None
-        )
+        draft.ids = [name] if name and draft.n_bags == 1 and not context.is_bag else None
         if (coords := arrays.get("coords")) is not None:
             draft.coords = coords.reshape(-1, coords.shape[-1]) if coords.ndim == 3 else coords
-    draft.feature_space = cell_text(encoder) if isinstance(encoder, str | bytes) else None
+    draft.feature_space = encoder
     return draft
+
+
+def _attribute(names: Sequence[str], *nodes: Any) -> str | None:
+    values = (node.attrs.get(name) for node in nodes for name in names)
+    return next((cell_text(value) for value in values if isinstance(value, str | bytes)), None)
 
 
 def child(group: Any, name: str) -> Any:
@@ -83,16 +70,15 @@ def read_dataset(dataset: Any, context: Context) -> Array:
     if n_bytes and not stored:
         raise InputError(f"{name} was declared, but its values were never written", "corrupt_file")
     chunks = dataset.chunks or (1,)
-    context.check(
-        "max_in_memory_bytes", math.prod(chunks) * dataset.dtype.itemsize, "bytes a chunk"
-    )
+    chunk_bytes = math.prod(chunks) * dataset.dtype.itemsize
+    context.check("max_in_memory_bytes", chunk_bytes, f"bytes in a chunk of {name}")
     if not n_bytes:
         return np.empty(dataset.shape or (0,))
     if dataset.dtype.hasobject or not dataset.ndim:
         context.check("max_bags", dataset.size, f"entries of {name}")
         return np.asarray(dataset[()])
     array = allocate(dataset.shape, dataset.dtype)
-    step = -(-next(row_steps(array)).stop // chunks[0]) * chunks[0]
+    step = math.ceil(next(row_steps(array)).stop / chunks[0]) * chunks[0]
     for start in range(0, len(array), step):
         dataset.read_direct(array, rows := np.s_[start : start + step], rows)
     return array

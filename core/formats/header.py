@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from statistics import median_high
 
 from core.errors import InputError, quote
-from core.formats.cells import is_missing, is_number, is_word
+from core.formats.cells import holds_keys, is_missing, is_number, is_word
 from core.formats.context import Context
 from core.formats.names import fold, is_usual
 from core.formats.table import Row, TextTable, sample_rows
@@ -24,7 +24,7 @@ def frame(
     def filled() -> Iterator[Row]:
         return (row for row in rows() if row[0] > skipped and any(map(str.strip, row[1])))
 
-    sample = sample_rows(filled(), least=40)
+    sample = sample_rows(filled(), least=12)
     if not sample:
         raise InputError("the table has no rows", "empty_file")
     if context.options.skip_rows is None and (start := _title_rows([row for _, row in sample])):
@@ -42,10 +42,7 @@ def frame(
     names = _names(first, body) if header else None
     skipped = line if header else skipped
     width = len(names) if names else _usual_length([first, *body])
-    while width > 1 and not any(
-        "".join(row[width - 1 : width]).strip() for row in [names or [], *body, first]
-    ):
-        width -= 1
+    width = min(width, max(map(_used_length, [names or first, *body])))
 
     def data() -> Iterator[Row]:
         return _data_rows(filled(), first if header else None, unit, context)
@@ -63,6 +60,11 @@ def counts_up(names: Sequence[str]) -> bool:
 
 def _usual_length(rows: Sequence[list[str]]) -> int:
     return Counter(map(len, rows)).most_common(1)[0][0]
+
+
+def _used_length(row: list[str]) -> int:
+    """Count a row's cells up to the last that is not empty."""
+    return next((end for end in range(len(row), 0, -1) if row[end - 1].strip()), 0)
 
 
 def _n_filled(row: list[str]) -> int:
@@ -84,16 +86,17 @@ def _title_rows(rows: Sequence[list[str]]) -> int:
 
 
 def _is_title(row: list[str], below: list[str], full: int, length: int) -> bool:
-    n_usual, n_below = sum(map(is_usual, row)), sum(map(is_usual, below))
+    """Judge a row by the one below, and by how many cells the data fills and has."""
+    n_usual, n_below, n_filled = sum(map(is_usual, row)), sum(map(is_usual, below)), _n_filled(row)
     if n_below > n_usual and not any(map(is_number, row + below)):
         return True
-    if len(row) >= length - 1 and n_usual and _n_filled(row) >= full - 1:
+    if n_usual and len(row) >= length - 1 and n_filled >= full - 1:
         return False
-    if len(row) == length - 1 and length > 2 and _n_filled(row) == len(row):
+    if 2 <= n_filled == len(row) == length - 1:  # R's header, unless another follows.
         return any(map(is_word, below)) and not any(map(is_number, below))
-    prose = len(row) != length and not any(map(is_number, row)) and row[0] != "#"
-    scant = _n_filled(row) < full and _n_filled(row) <= max(2, full / 2)
-    return (prose and _n_filled(row) != length) or (scant and bool(row[0].strip() or n_below))
+    prose = length not in (len(row), n_filled) and not any(map(is_number, row)) and row[0] != "#"
+    scant = n_filled < full and n_filled <= max(2, full / 2)
+    return prose or (scant and bool(row[0].strip() or n_below))
 
 
 def _is_header(first: list[str], body: Sequence[list[str]]) -> bool | None:
@@ -101,10 +104,9 @@ def _is_header(first: list[str], body: Sequence[list[str]]) -> bool | None:
     names = _names(first, body)
     columns = [[row[index] for row in body[:50] if index < len(row)] for index in range(len(names))]
     pairs = list(zip(names, columns, strict=True))
-    if any(
-        is_usual(name) and name not in column[:2] and column.count(name) < 2
-        for name, column in pairs
-    ):
+    # A label may be "case" or "y", but then it comes again below.
+    usual = [name for name, column in pairs if is_usual(name) and name not in column[:2]]
+    if len(usual) > 1 or (usual and holds_keys(names) and not any(usual[0] in c for c in columns)):
         return True
     if not body:
         return not any(map(is_number, names))
@@ -133,7 +135,10 @@ def _names(first: list[str], body: Sequence[list[str]]) -> list[str]:
     if names and names[0].startswith("# "):
         names[0] = names[0][2:].strip()
     if len(names) == length - 1 and any(row[-1].strip() for row in body):
-        names.insert(0, "")  # R gives the row names no cell in the header.
+        # R gives its row names, which are distinct, no cell in the header.
+        starts = {row[0] for row in body}
+        if len(starts) == len(body) and (all(map(str.isdigit, starts)) or not is_usual(names[0])):
+            names.insert(0, "")
     while len(names) > length and not names[-1]:
         names.pop()
     return names

@@ -30,6 +30,7 @@ _UNNAMED_BAG = re.compile(r"bag 0\b")
 
 class _Document(msgspec.Struct, forbid_unknown_fields=True):
     bags: list[msgspec.Raw]
+    name: str | None = None
     n_features: int | None = None
     feature_names: list[str] | None = None
     feature_space: str | None = None

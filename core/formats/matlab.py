@@ -14,7 +14,7 @@ from scipy import sparse
 
 from core.errors import InputError
 from core.formats.context import Context, Draft, File
-from core.formats.hdf5 import child, open_hdf5, read_dataset
+from core.formats.hdf5 import child, read_dataset
 from core.formats.native import checked_csr
 from core.formats.spool import COPY_BYTES, mapped, scratch
 from core.formats.variables import from_variables
@@ -117,7 +117,7 @@ def _check_matrix(body: memoryview, order: str, depth: int) -> None:
 
 
 def _read_hdf5(file: File, context: Context) -> Iterator[tuple[str, Any]]:
-    with open_hdf5(file) as root:
+    with h5py.File(file, "r") as root:
         for name in root:
             if name.startswith("#"):
                 continue

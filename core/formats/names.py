@@ -75,3 +75,8 @@ def is_index(name: str) -> bool:
 def is_id(name: str) -> bool:
     """Whether the name says that a column identifies or labels rows, not measures them."""
     return is_usual(name) or bool(_ENDS_IN_ID.search(name))
+
+
+def is_instance_key(name: str) -> bool:
+    """Whether the name alone shows an instance's own id or label."""
+    return rank(name, "label") in (1, 3) or fold(name) == "id" or bool(_ENDS_IN_ID.search(name))

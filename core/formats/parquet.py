@@ -68,7 +68,7 @@ class ParquetTable(Table):
 
     def _batches(self, fields: list[str], groups: list[int] | None = None) -> Iterator[Any]:
         size = max(1, _BATCH_VALUES // sum(self._lengths.get(name, 8) for name in fields))
-        return iter(self._file.iter_batches(size, groups, fields, use_threads=False))
+        yield from self._file.iter_batches(size, groups, fields, use_threads=False)
 
     def _keys(self, column: int) -> Keys:
         name, keys = self._items[column][0], Keys()

@@ -34,10 +34,9 @@ def sort_out(members: Sequence[Member], context: Context) -> tuple[list[Member],
         tables = _find_tables(members, bags, context)
         if bags := _without_side_tables([bag for bag in bags if bag not in tables]):
             break
-    if not bags or all(member.suffix in TABLE_SUFFIXES for member in bags):
-        pickles = [member for member in members if member.suffix in PICKLES]
-        if pickles and len(pickles) >= len(bags):
-            raise InputError(f"{quote(str(pickles[0].path))}: {PICKLE_ADVICE}", "pickle_refused")
+    pickles = [member for member in members if member.suffix in PICKLES]
+    if pickles and len(pickles) >= len(bags) and all(bag.suffix in TABLE_SUFFIXES for bag in bags):
+        raise InputError(f"{quote(str(pickles[0].path))}: {PICKLE_ADVICE}", "pickle_refused")
     if not bags:
         held = quote_some([str(member.path) for member in members]) or "nothing"
         raise InputError(f"expected an .npy, .h5 or CSV file for each bag, but found {held}")
@@ -47,7 +46,6 @@ def sort_out(members: Sequence[Member], context: Context) -> tuple[list[Member],
     table = tables[0] if tables and context.labels is None else None
     used = {member.path for member in (*bags, table) if member}
     if skipped := [str(member.path) for member in members if member.path not in used]:
-        pickles = any(member.suffix in PICKLES for member in members)
         advice = f"; {PICKLE_ADVICE}" if pickles else ""
         context.warn(f"these files were not read: {quote_some(skipped)}{advice}")
     return bags, table

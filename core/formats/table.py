@@ -19,8 +19,9 @@ from core.formats.spool import Spool
 Row: TypeAlias = tuple[int, list[str]]
 """A line's number and its cells."""
 
-_BATCH_CELLS = 1 << 18
-_SAMPLE_CELLS = 20_000
+_BATCH_CHARACTERS = 1 << 21
+_SAMPLE_CHARACTERS = 1 << 18
+_SAMPLE_ROWS = 1000
 
 
 class Table(ABC):
@@ -85,8 +86,7 @@ class TextTable(Table):
         found = [Keys() for _ in keys]
         spools = [Spool(context, np.float64) for _ in blocks]
         self._lines = array("q")
-        rows = self.rows()
-        while batch := list(islice(rows, max(1, _BATCH_CELLS // (self.width + 4)))):
+        for batch in _batches(self.rows(), _BATCH_CHARACTERS):
             self._lines.extend(line for line, _ in batch)
             for column, seen in zip(keys, found, strict=True):
                 seen.extend(cells[column] for _, cells in batch)
@@ -117,12 +117,19 @@ class TextTable(Table):
         return parse_numbers(cells, decimal, place, self._context).reshape(len(batch), -1)
 
 
-def sample_rows(rows: Iterator[Row], least: int = 12) -> list[Row]:
+def sample_rows(rows: Iterator[Row], least: int = 2) -> list[Row]:
     """Take enough rows to judge a table by."""
-    sample, n_cells = [], 0
-    for row in islice(rows, 1000):
-        sample.append(row)
-        n_cells += len(row[1])
-        if n_cells > _SAMPLE_CELLS and len(sample) >= least:
-            break
-    return sample
+    first = list(islice(rows, least))
+    return first + next(_batches(islice(rows, _SAMPLE_ROWS), _SAMPLE_CHARACTERS), [])
+
+
+def _batches(rows: Iterator[Row], most: int) -> Iterator[list[Row]]:
+    """Cut rows into lists of about `most` characters, a cell counting for some more than it has."""
+    batch, size = [], 0
+    for row in rows:
+        batch.append(row)
+        if (size := size + len("".join(row[1])) + 8 * len(row[1]) + 32) > most:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

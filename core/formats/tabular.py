@@ -82,7 +82,8 @@ def _warn_of_roles(table: Table, layout: Layout, draft: Draft, context: Context)
     features = layout.features(table.width)
     edges = [column for column in {*features[:2], features[-1]} if column not in layout.kept]
     suspects = sorted(column for column in edges if holds_keys(table.cells(column)))
-    if "bag" not in layout.roles and (suspects or "group" in layout.keys):
+    repeating = any(len(set(table.cells(c))) < len(table.sample) for c in layout.ignored)
+    if "bag" not in layout.roles and (suspects or repeating or "group" in layout.keys):
         context.warn("no column of bag ids was found, so each row is a bag; `bag_column` names one")
     if "label" not in layout.roles and context.labels is None and context.model is None:
         context.warn("no column of labels was found; `label_column` names one")

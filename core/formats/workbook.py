@@ -8,6 +8,7 @@ from itertools import islice
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from core.errors import InputError, quote, quote_some
+from core.formats.cells import cell_text
 from core.formats.columns import find_column
 from core.formats.context import Context, File
 from core.formats.header import frame
@@ -28,15 +29,8 @@ def open_workbook(file: File, context: Context) -> Table:
     decimal = context.options.decimal or "."
 
     def rows() -> Iterator[Row]:
-        margin = sheet.start[1] if sheet.start else 0
         for number, row in enumerate(sheet.iter_rows(), 1):
-            yield (
-                number,
-                [
-                    _text(cell, decimal)
-                    for cell in row[max(0, len(row) - sheet.width) if margin else 0 :]
-                ],
-            )
+            yield number, [_text(cell, decimal) for cell in row[-sheet.width :]]
 
     return frame(rows, context, unit="row")
 
@@ -87,8 +81,4 @@ def _holds_table(sheet: CalamineSheet) -> bool:
 
 
 def _text(cell: object, decimal: str) -> str:
-    return (
-        repr(cell).removesuffix(".0").replace(".", decimal)
-        if isinstance(cell, float)
-        else str(cell)
-    )
+    return cell_text(cell).replace(".", decimal) if isinstance(cell, float) else str(cell)

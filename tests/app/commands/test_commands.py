@@ -144,7 +144,7 @@ def test_models_are_exported_promoted_and_deleted(run, source, tmp_path):
     page = json.loads(run("models", "versions", "cli-copy", "--json").stdout)
     assert [model["version"] for model in page["items"]] == [3, 1]
     assert len(json.loads(run("models", "--limit", 1, "--json").stdout)["items"]) == 1
-    run("models", "delete", "cli-copy/aliases/production", code=6)
+    run("models", "delete", "cli-copy/aliases/production", code=2)
 
 
 def test_mistakes_have_their_exit_codes(run, awkward, tmp_path):

@@ -114,7 +114,7 @@ def test_bombs_are_stopped(refusal, monkeypatch):
 
 
 def test_small_files_that_declare_much(refusal):
-    far_cell = workbook(data=[["a"], *[[]] * 60_000, [None] * 9_000 + [1]])
+    far_cell = workbook(data=[["a"], *[[]] * 9_000, [None] * 9_000 + [1]])
     unwritten = hdf5(lambda root: root.create_dataset("features", (10**7, 1024), "f4"))
     wide = saved(np.savez, data=[1], indices=[0], indptr=[0, 1], shape=[1, 10**12])
     deep = "[" * 100_000

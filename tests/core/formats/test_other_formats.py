@@ -38,6 +38,8 @@ def test_relational_arff(read, refusal):
     assert (bags.ids, bags.groups, bags.labels) == (("a", "b, c"), ("p1", "p2"), (1, None))
     assert bags.feature_names == ("net charge", "element=c", "element=h")
     assert bags.instances.tolist() == [[0.5, 1, 0], [-1, 0, 1], [2, 0, 1]]
+    renamed = RELATIONAL.replace("element", "atom_id")
+    assert read(renamed, label_column="toxic").bags.feature_names == ("net charge",)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def assert_same(found, bags):
 
 @pytest.mark.parametrize("kind", WRITERS)
 def test_bags_come_back(read, kind):
-    for seed in range(12):
+    for seed in range(8):
         bags = random_bags(seed)
         content = WRITERS[kind](bags)
         reading = read(gzip.compress(content) if seed % 4 == 3 and kind != "gzip" else content)

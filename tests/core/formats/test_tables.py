@@ -26,7 +26,7 @@ SAME_AS_CLEAN = {
     "trailing separators": CLEAN.replace("\n", ",\n") + ",,,,\n",
     "pandas' index": ",bag,label,size,mass\n0,007,pos,1.5,2\n1,7,neg,.25,-3\n2,007,pos,1234.5,4",
     "pandas' index, twice": "," + CLEAN.replace("bag", "Unnamed: 0,bag").replace("\n", "\n1,1,", 3),
-    "r's row names": CLEAN.replace("\n", '\n"1",', 3),
+    "r's row names": CLEAN.replace("\n", '\n"{}",', 3).format(1, 2, 3),
     "joined files": CLEAN.replace("\n7,", "\n\ufeffbag,label,size,mass\n7,"),
     "typography": CLEAN.replace("-3", "−３").replace("1234.5", '"1,234.5"'),
     "label on one row": CLEAN.replace("pos,1234", ",1234"),
@@ -139,6 +139,7 @@ def test_all_problems_come_at_once(refusal):
         ("bag,label,a\nb,1,12 mm\nb,1,13 mm\n", "'12 mm' is not a number"),
         ("1,1,.5\n0,1,.25\n0,2,.5\n", "bag '1' has two labels (line 2)"),
         ("1,1\n1,1,.5,.25\n0,2,.5,.75\n0,2,.5,.75\n", "line 1: 2 cells"),
+        ("bag,label,a\nb,1,1,5\nb,1,2,5\n", "line 2: 4 cells"),
         ("bag,a,a\nb,1,2\n", "more than once"),
         ("bag,label,a\n", "no rows"),
     ],
@@ -186,6 +187,7 @@ def test_headerless_layouts(read):
     assert (bags.ids, bags.labels, bags.n_features) == (("4", "5"), (1, 0), 1)
     assert read(",0,1,2\n0,1,4,.5\n1,1,4,2\n2,0,5,3\n").bags.ids == ("4", "5")
     assert read("1,4,.5\n1,4,2\n0,5,3\n", label_column=1).bags.ids == ("4", "5")
+    assert read("case,s1,0.5\ncontrol,s2,1.5\ncontrol,s2,2\n").bags.ids == ("s1", "s2")
     assert read("5.1,3.5,setosa\n7.0,3.2,versicolor\n").bags.labels == ("setosa", "versicolor")
 
 
