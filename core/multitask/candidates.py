@@ -14,6 +14,8 @@ from core.parameters import check_choice, check_count, check_number
 from core.progress import Progress
 
 METHODS = ("dsvm", "mdsvm", "svm")
+_TINY = 1e-30
+"""Smaller parameters would change nothing but overflow the arithmetic."""
 _SVM_PARAMETERS = ("method", "lambda1", "max_iter", "tol")
 
 
@@ -62,13 +64,13 @@ class Candidate(View):
         return replace(self, **{name: value})
 
     def penalties(self, settings: Settings) -> Penalties:
-        lambda2 = settings.lambda2 or 0.5
+        lambda2 = max(settings.lambda2 or 0.5, _TINY)
         return Penalties(
             settings.lambda1 or 2 * lambda2 * self.cost * self.own_share,
-            self.gamma,
+            max(self.gamma, _TINY),
             lambda2,
             self.lambda3,
-            self.floor,
+            max(self.floor, _TINY),
             (1 - self.own_share) / self.own_share,
         )
 
@@ -102,7 +104,8 @@ def fit_candidate(
             progress=progress,
         )
     else:
-        found = fit_independent(tasks, penalties, start=start, tol=tol)
+        passes = settings.max_iter if settings.method == "svm" else None
+        found = fit_independent(tasks, penalties, start=start, tol=tol, max_passes=passes)
         progress.update(1.0, found.objective[-1])
     terms = found.terms.copy()
     if is_separate:

@@ -45,6 +45,12 @@ def alpha_penalty(alpha: Floats, penalties: Penalties) -> float:
     return float(penalties.gamma * alpha.sum() + penalties.lambda3 * spread)
 
 
+def typical_weight(weights: Floats) -> float:
+    """Return Σw² / Σ|w|: the size of the weights that matter, however many others are zero."""
+    total = float(np.abs(weights).sum())
+    return float(np.sum(weights**2)) / total if total > 1e-100 else 1.0
+
+
 def silencing_gamma(weights: Floats, penalties: Penalties) -> float:
     """Return a γ from which on α = 0 is best for these weights, whatever the atoms are."""
     return penalties.lambda2 * float(np.abs(weights).max(initial=0) / penalties.floor) ** 2
@@ -60,7 +66,7 @@ def seed_atoms(weights: Floats, n_atoms: int, seed: int) -> Floats:
         profiles = np.sqrt(np.mean(profiles**2, axis=0, keepdims=True))
     elif n_atoms < len(profiles):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            search = KMeans(n_atoms, n_init=4, random_state=seed % 2**32).fit(profiles)
+            search = KMeans(n_atoms, n_init=3, random_state=seed % 2**32).fit(profiles)
         profiles = np.maximum(search.cluster_centers_, 0)
     atoms = profiles[np.arange(n_atoms) % len(profiles)].T + _BLUR * profiles.mean(axis=0)[:, None]
     return np.ascontiguousarray(atoms / atoms.sum(axis=0))

@@ -7,10 +7,12 @@ import numpy as np
 from core import features
 from core.arrays import Array, Floats, Ints, Matrix
 from core.blending import blend
+from core.directions import learn_directions
 from core.fitting import Problem
 from core.model import Model, row_scores
 from core.multitask.solver import make_task
 from core.pooling import pool_max, pool_mean
+from core.qp.hinge import as_features
 from core.qp.problem import HingeProblem
 
 _CODEWORDS = 512
@@ -46,14 +48,18 @@ class Design:
         )
 
         self._centre = features.instance_centre(bags)
+        all_bags = [bags] if problem.unlabelled is None else [bags, problem.unlabelled]
         dictionaries = {
-            "codeword": features.learn_codewords(bags, _CODEWORDS, self._centre, seed),
+            "codeword": learn_directions(all_bags, _CODEWORDS, seed),
             "source codeword": () if source is None else source.dictionary,
         }
         self._dictionaries = {name: np.asarray(d) for name, d in dictionaries.items() if len(d)}
         self._pooled: list[tuple[Matrix, Floats | None]] = [(pool_mean(bags), None)]
         self._pooled += [(pool_max(bags, d, self._centre), d) for d in self._dictionaries.values()]
         self._scaled: dict[float, tuple[Matrix, list[features.Block]]] = {}
+        scales = [features.scaled_block(*block).scale for block in self._pooled]
+        self._varies = np.concatenate(scales) > 0
+        self._varies[0] |= not self._varies.any()
 
         self._source_scores = 0 * self.signs if source is None else row_scores(source, bags)
         size = float(np.sqrt(np.mean(self._source_scores**2)))
@@ -67,16 +73,17 @@ class Design:
         has no term of its own, and such a row of a source is left as it is.
         """
         matrix, sites = self._features(view.standardise)[0], self.sites[train] * (not pooled)
-        weights, tasks = self.problem.bag_weights[train], []
-        for signs, scores in zip(self.signs[train].T, self._source_scores[train].T, strict=True):
+        weights = _balanced(self.problem.bag_weights[train], self.signs[train], view.balance)
+        offsets, tasks = view.source_weight * self._source_scores[train].T, []
+        for row, signs in enumerate(self.signs[train].T):
             is_mixed = np.abs(np.bincount(sites, signs)) < np.bincount(sites)
             learns = self.problem.source is None or np.ptp(signs) > 0
             task = make_task(
                 matrix,
                 signs,
                 rows=train,
-                weights=_balanced(weights, signs > 0, view.balance) * learns,
-                offsets=view.source_weight * scores,
+                weights=weights[row] * learns,
+                offsets=offsets[row],
                 sites=sites * is_mixed[sites],
                 n_sites=0 if pooled else self.n_sites,
             )
@@ -97,16 +104,23 @@ class Design:
         shared, own = terms[:, 0], terms[:, 1:].swapaxes(0, 1)
         if not self.n_sites:
             own = np.zeros((len(self.site_names), *shared.shape))
+        tasks = (self.site_names, self.widen(own[..., :-1]), own[..., -1])
         model = features.to_model(
             self._features(view.standardise)[1],
-            shared[:, :-1],
+            self.widen(shared[:, :-1]),
             shared[:, -1],
             self.problem.classes,
             self._centre,
-            tasks=(self.site_names, own[..., :-1], own[..., -1]) if self.site_names else None,
+            tasks=tasks if self.site_names else None,
         )
         source = self.problem.source
         return model if source is None else blend([(view.source_weight, source), (1.0, model)])
+
+    def widen(self, values: Floats) -> Floats:
+        """Put zeros, on the last axis, for the constant features that the tasks leave out."""
+        wide = np.zeros((*values.shape[:-1], len(self._varies)))
+        wide[..., self._varies] = values
+        return wide
 
     def feature_name(self, column: int) -> str:
         """Say in a user's words what a column of the pooled features measures."""
@@ -141,10 +155,19 @@ class Design:
                 block = features.scaled_block(pooled, codewords, standardise)
                 blocks.append(replace(block, values=block.values.astype(np.float32)))
             bare = [replace(block, values=np.empty((0, block.width))) for block in blocks]
-            self._scaled[standardise] = features.stack(blocks), bare
+            matrix = features.stack(blocks)[:, np.flatnonzero(self._varies)]
+            self._scaled[standardise] = as_features(matrix), bare
         return self._scaled[standardise]
 
 
-def _balanced(weights: Floats, positive: Array, power: float) -> Floats:
-    masses = np.bincount(positive, weights)[positive.astype(np.int64)]
-    return np.asarray(weights * (masses.max() / masses) ** power)
+def _balanced(weights: Floats, signs: Floats, power: float) -> Floats:
+    """Return tasks × bags of weights, raised for each task's rarer sign.
+
+    One factor for all tasks then keeps a typical rare sign's weight as it was. The best cost
+    follows that weight, so it stays put when `power` changes.
+    """
+    positive = signs.T > 0
+    masses = np.array([~positive @ weights, positive @ weights])[..., None]
+    ratios = np.where(masses.all(axis=0), masses.max(axis=0) / np.where(masses > 0, masses, 1), 1.0)
+    factors = (ratios / np.exp(np.log(ratios.max(axis=0)).mean())) ** power
+    return np.asarray(weights * np.where(positive, factors[1], factors[0]))

@@ -6,18 +6,17 @@ import numpy as np
 
 from core.arrays import Floats
 from core.multitask.candidates import Candidate, Settings
+from core.multitask.covariance import typical_weight
 from core.multitask.design import Design
 from core.multitask.validation import Ladders, Trial, Validator
 
-_COSTS = tuple(2.5**power for power in range(-6, 9))
-_FIRST_COST = 2.5
-_FIRST_COST_WITH_SOURCE = 1.0
+_COST_STEP = 2.5
+_COSTS = tuple(_COST_STEP**rung for rung in range(-6, 10))
 _STANDARDISE = (0.0, 0.5, 1.0)
 _BALANCES = (0.0, 0.25, 0.5, 0.75, 1.0)
 _SOURCE_WEIGHTS = (0.0, 0.25, 0.5, 1.0, 2.0)
-_FIRST_SOURCE_WEIGHT = 0.5
-_OWN_SHARES = (0.001, 0.01, 0.1, 0.3, 0.6, 0.9, 1.0)
-_FIRST_OWN_SHARE = 0.3
+_OWN_SHARES = (0.001, 0.03, 0.2, 0.5, 0.85, 1.0)
+_FIRST_OWN_SHARE = 0.5
 _FLOORS = (0.02, 0.1, 0.4, 1.0)
 _ATOMS = (1, 2, 3, 4, 6, 8, 12, 16)
 _PULLS = (0.01, 0.1, 1.0, 10.0, 100.0)
@@ -49,10 +48,9 @@ def tune_dictionary(
     γ is set so that a weight of typical size has a variance of 1, as it had in the plain SVM;
     the cost and the floor then span all that λ1, λ2, γ and the floor can express.
     """
-    total = float(np.abs(weights).sum())
-    typical = float(np.sum(weights**2)) / total if total > 1e-100 else 1.0
+    typical = typical_weight(weights)
     gamma = settings.gamma or (settings.lambda2 or 0.5) * typical**2
-    unit = gamma / max(1.0, total / typical / max(1, len(weights)))
+    unit = gamma / max(1.0, float(np.abs(weights).sum()) / typical / max(1, len(weights)))
     free: Ladders = {
         "floor": _FLOORS,
         "n_atoms": [count for count in _ATOMS if count <= max(1, min(weights.shape) // 2)],
@@ -74,23 +72,23 @@ def tune_dictionary(
 def _plain_space(design: Design, settings: Settings) -> tuple[Candidate, Ladders]:
     """Return where the search for plain SVMs starts, and the values that it may try."""
     problem = design.problem
+    is_binary = len(problem.classes) == 2
+    rung = (2 if problem.source is None else 0) - is_binary
     first = Candidate(
         standardise=0.5,
-        balance=0.75 if len(problem.classes) == 2 else 0.5,
-        source_weight=0.0,
-        cost=_FIRST_COST if problem.source is None else _FIRST_COST_WITH_SOURCE,
+        balance=0.75 if is_binary else 0.5,
+        source_weight=0.0 if problem.source is None else design.source_unit,
+        cost=_COST_STEP**rung,
         own_share=1.0,
     )
     ladders: Ladders = {"cost": _COSTS} if settings.lambda1 is None else {}
     ladders["standardise"] = _STANDARDISE
     counts = np.bincount(problem.targets, minlength=len(problem.classes))
-    if len(counts) > 2 or np.ptp(counts * problem.class_weights) > 0.1 * len(problem.targets):
+    if not is_binary or np.ptp(counts * problem.class_weights) > 0.1 * len(problem.targets):
         ladders["balance"] = _BALANCES
     else:
         first = replace(first, balance=0.0)
-    if problem.source is None:
-        return first, ladders
-    if not counts.all():  # Only the source knows the missing classes, so it keeps a full say.
-        return replace(first, source_weight=design.source_unit), ladders
-    ladders["source_weight"] = [design.source_unit * weight for weight in _SOURCE_WEIGHTS]
-    return replace(first, source_weight=design.source_unit * _FIRST_SOURCE_WEIGHT), ladders
+    # Only the source knows a class that the bags lack, so it then keeps its full say.
+    if problem.source is not None and counts.all():
+        ladders["source_weight"] = [design.source_unit * weight for weight in _SOURCE_WEIGHTS]
+    return first, ladders

@@ -36,15 +36,16 @@ def fit_sites(problem: Problem, progress: Progress, *, seed: int, **params: Any)
         found, terms, chosen, independent = _tune_and_fit(validator, settings, seed, progress)
     candidate = chosen.candidate
     model = design.model(terms, candidate)
+    atoms = np.ascontiguousarray(design.widen(found.covariance.atoms.T).T)
     tasks = report.describe_tasks(validator, found, chosen, independent)
     if settings.method != "svm":
         alpha = np.array([task["alpha"] for task in tasks])
-        covariance = Covariance(found.covariance.atoms, alpha, found.covariance.floor)
+        covariance = Covariance(atoms, alpha, found.covariance.floor)
         model = models.replace(model, covariance=covariance)
     details = {
         "objective": found.objective,
         "tasks": tasks,
-        "atoms": report.describe_atoms(design, found.covariance.atoms),
+        "atoms": report.describe_atoms(design, atoms),
         "tuning": _tuning(validator, candidate, found),
     }
     held_out = chosen.scores if validator.folds else None
@@ -87,9 +88,11 @@ def _params(settings: Settings, found: Solution) -> dict[str, Any]:
             "lambda3": float(penalties.lambda3),
             "variance_floor": float(penalties.floor),
             "n_atoms": found.covariance.atoms.shape[1],
+            "max_iter": MAX_ITER,
         }
-    tol = TOL if settings.tol is None else float(settings.tol)
-    return params | {"max_iter": int(settings.max_iter or MAX_ITER), "tol": tol}
+    if settings.max_iter:
+        params["max_iter"] = int(settings.max_iter)
+    return params | {"tol": TOL if settings.tol is None else float(settings.tol)}
 
 
 def _tuning(validator: Validator, candidate: Candidate, found: Solution) -> dict[str, Any]:
@@ -123,7 +126,7 @@ def _warnings(validator: Validator, settings: Settings, found: Solution) -> list
         warnings.append(f"the covariance dictionary is unused (every alpha is 0): {cause}")
     if not found.converged:
         warnings.append(
-            f"stopped after {len(found.objective)} rounds, before the objective settled to within "
-            "tol; raise max_iter or tol, or lower lambda1"
+            f"the fit stopped at an objective of {found.objective[-1]:.6g}, before it had settled "
+            "to within tol; raise max_iter or tol, or lower lambda1"
         )
     return warnings

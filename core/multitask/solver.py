@@ -17,7 +17,7 @@ from core.model_parts import Covariance
 from core.multitask import covariance as dictionary
 from core.multitask.covariance import Penalties
 from core.progress import Progress
-from core.qp.hinge import as_features, solve
+from core.qp.hinge import MAX_PASSES, as_features, solve
 from core.qp.problem import HingeProblem, Iterate
 
 MAX_ITER = 50
@@ -78,14 +78,19 @@ def fit_independent(
     *,
     start: Solution | None = None,
     tol: float = TOL,
+    max_passes: int | None = None,
 ) -> Solution:
-    """Fit with α = 0, which gives plain SVMs. `start` is a fit on the same examples."""
+    """Fit with α = 0, which gives plain SVMs. `start` is a fit on the same examples.
+
+    With `max_passes`, each QP gets that many passes of coordinate descent and no more.
+    """
     own = np.array([_own_terms(task) for task in tasks])
     width = tasks[0].features.shape[1]
     empty = Covariance(np.empty((width, 0)), np.empty((own.sum(), 0)), penalties.floor)
     duals = [np.zeros(len(task.rows)) for task in tasks] if start is None else start.duals
     terms = np.zeros((*own.shape, width + 1))
-    return _step_weights(tasks, Solution(terms, own, empty, duals, penalties, [], False), tol)
+    first = Solution(terms, own, empty, duals, penalties, [], False)
+    return _step_weights(tasks, first, tol, max_passes)
 
 
 def fit_jointly(
@@ -130,18 +135,21 @@ def _own_terms(task: HingeProblem) -> Array:
     return own
 
 
-def _step_weights(tasks: Sequence[HingeProblem], current: Solution, tol: float) -> Solution:
+def _step_weights(
+    tasks: Sequence[HingeProblem], current: Solution, tol: float, max_passes: int | None = None
+) -> Solution:
     """Solve each task's QP under the current variances, from its last dual vector."""
     penalties = current.penalties
     variances = np.ones(current.terms.shape)
-    if variances.shape[1] > 1:
+    if len(tasks[0].variances) > 1:
         variances[:, 0] = penalties.shared_variance
     variances[current.own, :-1] = dictionary.variances(current.covariance)
     cost = penalties.lambda1 / (2 * penalties.lambda2)
+    limit = (max_passes, "cd") if max_passes else (MAX_PASSES, "auto")
 
     def step(index: int) -> Iterate:
         task = replace(tasks[index], costs=cost * tasks[index].costs, variances=variances[index])
-        found = solve(task, current.duals[index], tol)
+        found = solve(task, current.duals[index], tol, *limit)
         if not current.objective:
             return found
         # A QP solved only to `tol` may end above the weights that it was to improve on.

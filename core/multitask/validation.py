@@ -128,7 +128,7 @@ class Validator:
         for train, test in self.folds if self.design.n_sites else ():
             kept = np.zeros_like(present)
             kept[sites[train], targets[train]] = True
-            usable = kept | (kept.any(axis=1) & ~present.all(axis=1))[:, None]
+            usable = kept | (kept.any(axis=1, keepdims=True) & ~present.all(axis=1, keepdims=True))
             telling[test] = usable[sites[test], targets[test]]
         return telling
 

@@ -133,7 +133,7 @@ def _descend(problem: HingeProblem, dual: Floats, tol: float, passes: int) -> It
 
 def _passes_for_newton(problem: HingeProblem, dual: Array) -> float:
     """Estimate the cost of a Newton finish from counts alone, so that results never vary."""
-    n_free = np.count_nonzero((dual > 0) & (dual < problem.costs))
+    n_free = int(np.count_nonzero((dual > 0) & (dual < problem.costs)))
     side, length = min(n_free, problem.variances.size), problem.row_length
     speed = 16 if isinstance(problem.features, np.ndarray) else 1
     step = 2e5 + n_free * length * (4 + side / speed) + side**3 / 50

@@ -71,7 +71,7 @@ class HingeProblem:
 
     def take(self, chosen: Array) -> "HingeProblem":
         """The problem on some of its examples; the features are not copied."""
-        kept = (self.rows, self.blocks, self.signs, self.needed, self.costs)
+        kept: list[Array] = [self.rows, self.blocks, self.signs, self.needed, self.costs]
         rows, blocks, signs, needed, costs = (values[chosen] for values in kept)
         return HingeProblem(self.features, rows, blocks, signs, needed, costs, self.variances)
 
