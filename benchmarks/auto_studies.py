@@ -110,7 +110,7 @@ def unlabelled(pair: Pair) -> Lines:
 
 
 def drift(pair: Pair) -> Lines:
-    """pair | bags sent | fired on the source | highest score | fired on the target | lowest score"""
+    """pair | bags sent | source: fired | highest score | target: fired | lowest score"""
     for size in (30, 100, 300):
         scores = []
         for seed in range(10):

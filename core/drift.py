@@ -37,7 +37,7 @@ _NO_STATISTICS = (
 
 
 def summarise(model: Model, bags: Bags) -> DriftReference | None:
-    """Return the statistics to keep with `model`; None if so few bags differ that one would show."""
+    """Return the statistics to keep with `model`, or None if they might give away a bag."""
     bags = _at_most(bags)
     if len(np.unique(group_codes(replace(bags, groups=None)))) < MIN_BAGS:
         return None
@@ -56,8 +56,8 @@ def summarise(model: Model, bags: Bags) -> DriftReference | None:
 def measure_drift(model: Model, bags: Bags) -> dict[str, Any]:
     """Compare aligned bags with the model's statistics; the result is plain JSON values."""
     if model.drift is None:
-        unknown = {"drifted": None, "score": None, "threshold": _THRESHOLD, "features": []}
-        return unknown | {"message": _NO_STATISTICS}
+        unknown = dict.fromkeys(("drifted", "score"))
+        return unknown | {"threshold": _THRESHOLD, "features": [], "message": _NO_STATISTICS}
     score, shifts = _compare(model.drift, _at_most(bags))
     # A feature's level moves its spread too, so the spread is named only when it clearly leads.
     kinds = (np.abs(shifts[1]) > 2 * np.abs(shifts[0])).astype(int)

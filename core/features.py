@@ -41,16 +41,9 @@ def instance_centre(bags: Bags) -> Floats | None:
     return None if bags.is_sparse else np.asarray(pool_mean(bags).mean(axis=0))
 
 
-def mean_block(bags: Bags, *, standardise: float = 0.0) -> Block:
-    """Pool by the mean. Each column is divided by its spread to the power `standardise`."""
-    return scaled_block(pool_mean(bags), None, standardise)
-
-
-def max_block(
-    bags: Bags, codewords: Floats, centre: Floats | None, *, standardise: float = 0.0
-) -> Block:
-    """Pool by the max over `codewords`; `centre` must be the one later given to `to_model`."""
-    return scaled_block(pool_max(bags, codewords, centre), codewords, standardise)
+def max_block(bags: Bags, codewords: Floats, centre: Floats | None) -> Block:
+    """Pool by the max over `codewords`."""
+    return scaled_block(pool_max(bags, codewords, centre), codewords)
 
 
 def scaled_block(
@@ -58,7 +51,8 @@ def scaled_block(
 ) -> Block:
     """Centre and scale pooled features. A column that varies only by rounding gets scale zero.
 
-    `floor` times the median variance is added to each, so that quiet columns are not blown up.
+    Each column is divided by its spread to the power `standardise`. `floor` times the median
+    variance is first added to its own, so that quiet columns are not blown up.
     """
     mean, variance = column_moments(pooled)
     spread = np.sqrt(variance)
@@ -111,6 +105,7 @@ def to_model(
 ) -> Model:
     """Return the model that scores `stack(blocks) @ weights.T + intercept`.
 
+    The maxima must have been pooled about `centre`.
     `tasks` is (names, weights, intercepts): what each task adds, with the tasks on a first axis.
     """
     first = blocks[0]

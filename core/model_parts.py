@@ -32,7 +32,7 @@ class Calibration:
     def probabilities(self, scores: Floats) -> Floats:
         logits = self.scale * scores
         logits[:, -1] += self.shift
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        odds: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
         odds /= odds.sum(axis=1, keepdims=True)
         return odds
 

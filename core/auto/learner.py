@@ -60,8 +60,8 @@ class Learner:
         labels, n = self._labels, len(self._labels.targets)
         if len(self._present) == 1:
             size = self._source_factor(float(np.abs(self._source_scores).mean())) or 1.0
-            factor = size * np.eye(len(self._contrast))
-            kept = _mapped(self._source, factor, np.zeros(len(factor)))
+            mapping = size * np.eye(len(self._contrast))
+            kept = _mapped(self._source, mapping, np.zeros(len(mapping)))
             return Fit(kept, {}, details={"blend": _details(0, False)})
         scores, zero = self._source_scores @ self._contrast, np.zeros(labels.n_classes)
         factor = self._source_factor(spread(scores[:n]))

@@ -64,11 +64,8 @@ def _advice(verdict: str, difference: Mapping[str, float], estimates: Mapping[st
     change = f"from {before['accuracy']:.0%} to {after['accuracy']:.0%}"
     if verdict == "worse":
         return f"Keep the source model: adapting took accuracy on held-out bags {change}."
-    if (
-        after["balanced_accuracy"]
-        < before["balanced_accuracy"] - _NOTABLE
-        < after["accuracy"] - 0.1
-    ):
+    balanced = after["balanced_accuracy"]
+    if balanced < min(before["balanced_accuracy"], after["accuracy"]) - _NOTABLE:
         return (
             f"Accuracy on held-out bags went {change}, but rare classes are missed more often: "
             "if they matter, adapt again with class_weight 'balanced' or with min_recall."

@@ -43,12 +43,13 @@ class Smoother:
         self._members = _members_by_size(groups)
 
     def dual(self, targets: Floats, penalty: float) -> Floats:
-        return self._axes @ (self._axes.T @ targets / (self._values + penalty)[:, None])
+        shrunk = self._axes.T @ targets / (self._values + penalty)[:, None]
+        return np.asarray(self._axes @ shrunk)
 
     def held(self, targets: Floats, penalty: float) -> Floats:
         """Predict the centred targets of each group from all the other groups."""
         targets = targets - targets.mean(axis=0)
-        dual, held = self.dual(targets, penalty), np.empty_like(targets)
+        dual, held = self.dual(targets, penalty), np.empty(targets.shape)
         for members in self._members:
             axes, own = self._axes[members], targets[members]
             block = axes / (self._values + penalty) @ axes.transpose(0, 2, 1)

@@ -35,13 +35,13 @@ def regress(space: Space, labels: Labels, source: Expert | None, seed: int) -> E
         )
         if share >= shares.max() / 1000
     )
-    learnt = reduce(add, parts)
+    learnt: Expert = reduce(add, parts)
     if source is None:
         return learnt.standardised()
     # Labels that teach nothing beyond chance only add noise, so the source keeps that share.
     n_scores = labels.n_classes - 1
     doubt = float(expit(np.log(_DOUBT_ODDS / n_scores) - n_scores * signal))
-    blend = (learnt + source * coefficients[:, 2].sum()) * (1 - doubt) + source * doubt
+    blend = (learnt + source * float(coefficients[:, 2].sum())) * (1 - doubt) + source * doubt
     return blend.standardised()
 
 
@@ -96,7 +96,7 @@ def _candidates(gram: Floats) -> Floats:
     """
 
     def unit(vector: Floats) -> Floats:
-        size = np.sqrt(max(vector @ gram @ vector, 0))
+        size = float(np.sqrt(np.maximum(vector @ gram @ vector, 0)))
         return vector / size if size > _NOTHING else 0 * vector
 
     learnt, whole, rest = map(unit, np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 1]]))

@@ -58,7 +58,7 @@ def self_train(space: Space, labels: Labels, blend: Expert, source_scores: Float
 
 
 def _proportions(scores: Floats, blend: Expert, labels: Labels) -> tuple[Floats, float]:
-    """Estimate the classes' shares of the unlabelled bags, and how clearly they differ, from 0 to 1.
+    """Estimate the classes' shares of the unlabelled bags, and how clearly they differ (0 to 1).
 
     They are the labelled bags' shares unless the two sets' mean scores differ beyond chance.
     """

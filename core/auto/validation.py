@@ -56,8 +56,8 @@ class Validation:
             inner[one, self.folds[other][1]], inner[other, self.folds[one][1]] = scores[::-1]
         results = {name: np.full(shape, np.nan) for name in METHODS}
         results["source"] = class_scores(problem.source, problem.bags)
-        jobs = [partial(self._fold, *fold, inner[k]) for k, fold in enumerate(self.folds)]
-        outcomes = self._each(jobs, progress.part(0.3, 1.0))
+        fits = [partial(self._fold, *fold, inner[k]) for k, fold in enumerate(self.folds)]
+        outcomes = self._each(fits, progress.part(0.3, 1.0))
         for (_, test), outcome in zip(self.folds, outcomes, strict=True):
             for name, values in outcome.items():
                 results[name][test] = values

@@ -3,6 +3,7 @@ import pytest
 
 from core import features
 from core.directions import learn_directions
+from core.pooling import pool_mean
 from tests.core.auto.sites import WIDTH, as_sparse, make_bags, remade
 
 
@@ -12,8 +13,8 @@ def test_weights_on_blocks_become_a_model_with_the_same_scores(form):
     bags = remade(form(make_bags(20)), tasks=["a", None] * 10)
     centre, codewords = features.instance_centre(bags), rng.normal(size=(4, WIDTH))
     blocks = [
-        features.scaled_block(features.pool_mean(bags), None, 1.0),
-        features.scaled_block(features.pool_max(bags, codewords, centre), codewords),
+        features.scaled_block(pool_mean(bags), None, 1.0),
+        features.max_block(bags, codewords, centre),
     ]
     matrix, (shared, own) = features.stack(blocks), rng.normal(size=(2, 3, WIDTH + 4))
     tasks = (["a"], own[None], np.ones((1, 3)))
