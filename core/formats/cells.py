@@ -109,7 +109,11 @@ def _label_key(cell: str) -> Label | None:
     text = " ".join(plain(cell).replace("\0", "").casefold().split())
     text = text.removesuffix(".") or text
     # "None" is a grade of severity more often than a missing label.
-    return None if text in MISSING and text != "none" else label_key(_whole(text))
+    if text in MISSING and text != "none":
+        return None
+    if _WITH_POINT.fullmatch(text := _whole(text)):
+        return str(Decimal(text.replace(",", ".")).normalize())
+    return label_key(text)
 
 
 def _whole(text: str) -> str:

@@ -15,10 +15,8 @@ from core.arrays import Array, allocate, row_steps
 from core.errors import InputError, quote, quote_some
 from core.formats.cells import cell_text
 from core.formats.context import Context, Draft, File
-from core.formats.native import from_arrays, one_bag
-from core.formats.variables import from_variables
+from core.formats.native import FEATURE_KEYS, from_features
 
-_FEATURES = ("features", "feats", "embeddings", "X")
 _OF_MANY_BAGS = ("offsets", "bag_ids", "labels", "ids", "groups", "tasks", "coords")
 _ENCODER = ("encoder", "extractor", "feature_space")
 
@@ -26,7 +24,7 @@ _ENCODER = ("encoder", "extractor", "feature_space")
 def read_slide(file: File, context: Context) -> Draft:
     with h5py.File(file, "r") as root:
         held = list(root)
-        if (key := next((name for name in _FEATURES if name in held), None)) is None:
+        if (key := next((name for name in FEATURE_KEYS if name in held), None)) is None:
             found = quote_some(held) or "nothing"
             raise InputError(f"expected the data set 'features' or 'feats', but it holds {found}")
         context.details["key"] = key
@@ -34,15 +32,9 @@ def read_slide(file: File, context: Context) -> Draft:
         wanted = _OF_MANY_BAGS if "offsets" in held or "bag_ids" in held else ["coords"]
         arrays = {name: read_dataset(child(root, name), context) for name in wanted if name in held}
         encoder, name = _attribute(_ENCODER, node, root), _attribute(["name"], node)
-    if "bag_ids" in arrays:
-        draft = from_variables({"features": features, **arrays}, context)
-    elif "offsets" in arrays:
-        draft = from_arrays({"X": features, **arrays}, context)
-    else:
-        draft = one_bag(features)
-        draft.ids = [name] if name and draft.n_bags == 1 and not context.is_bag else None
-        if (coords := arrays.get("coords")) is not None:
-            draft.coords = coords.reshape(-1, coords.shape[-1]) if coords.ndim == 3 else coords
+    draft = from_features(features, arrays, context)
+    if name and draft.n_bags == 1 and not context.is_bag:
+        draft.ids = [name]
     draft.feature_space = encoder
     return draft
 

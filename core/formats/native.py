@@ -1,4 +1,4 @@
-"""NumPy's files: the native `.npz`, and an `.npy` of one bag."""
+"""NumPy's files: the native `.npz`, and the arrays of one bag."""
 
 import numpy as np
 from scipy import sparse
@@ -8,18 +8,20 @@ from core.errors import InputError, quote_some
 from core.formats.context import Context, Draft, File
 from core.formats.sniff import open_zip
 from core.formats.spool import size_of
+from core.formats.variables import from_variables
 from core.npy import read_npy, read_npz
 
+FEATURE_KEYS = ("X", "features", "feats", "embeddings")
 _CSR = ("data", "indices", "indptr", "shape")
 _PER_BAG = ("labels", "ids", "groups", "tasks")
 _KNOWN = {"X", "offsets", "labelled", "coords", "feature_names", "feature_space", "format"}
 
 
 def read_array(file: File, context: Context) -> Draft:
-    return one_bag(read_npy(file, size_of(file), "the array"))
+    return _one_bag(read_npy(file, size_of(file), "the array"))
 
 
-def one_bag(array: Array) -> Draft:
+def _one_bag(array: Array) -> Draft:
     """Take a vector or a matrix for one bag, and a stack of matrices for one bag each."""
     if not 1 <= array.ndim <= 3 or not array.size:
         cause = f"expected instances × features, at least one of each, got shape {array.shape}"
@@ -32,11 +34,27 @@ def one_bag(array: Array) -> Draft:
 def read_native(file: File, context: Context) -> Draft:
     with open_zip(file, context) as archive:
         context.spend("npz", sum(member.file_size for member in archive.infolist()), size_of(file))
-    return from_arrays(read_npz(file, context.limits.max_unpacked_bytes), context)
+    arrays = read_npz(file, context.limits.max_unpacked_bytes)
+    key = next((name for name in FEATURE_KEYS if name in arrays), "X")
+    is_native = key == "X" and "bag_ids" not in arrays
+    if is_native or key not in arrays:
+        return _from_native(arrays, context)
+    return from_features(arrays.pop(key), arrays, context)
 
 
-def from_arrays(arrays: dict[str, Array], context: Context) -> Draft:
-    """Make bags of arrays that are named as in the native file."""
+def from_features(features: Array, others: dict[str, Array], context: Context) -> Draft:
+    """Make bags of a matrix of features: one, unless the other arrays say how to split it."""
+    if "offsets" in others or ("labels" in others and "bag_ids" not in others):
+        return _from_native({"X": features, **others}, context)
+    if "bag_ids" in others:
+        return from_variables({"features": features, **others}, context)
+    draft = _one_bag(features)
+    if (coords := others.get("coords")) is not None:
+        draft.coords = coords.reshape(-1, coords.shape[-1]) if coords.ndim == 3 else coords
+    return draft
+
+
+def _from_native(arrays: dict[str, Array], context: Context) -> Draft:
     draft = Draft(_instances(arrays), arrays.get("offsets"), coords=arrays.get("coords"))
     if draft.offsets is not None and draft.offsets.ndim != 1:
         raise InputError(f"offsets: expected a list, got shape {draft.offsets.shape}")

@@ -111,7 +111,17 @@ def _zip_kind(file: File, context: Context) -> str:
         return "xlsx"
     # The arrays of an .npz must never be taken for one bag each, even if they are misnamed.
     arrays = {name.removesuffix(".npy").lower() for name in names}
-    telling = {"x", "indptr", "offsets", "labels", "features", "feats", "bag_ids", "arr_0"}
+    telling = {
+        "x",
+        "indptr",
+        "offsets",
+        "labels",
+        "features",
+        "feats",
+        "embeddings",
+        "bag_ids",
+        "arr_0",
+    }
     telling |= {"dictionary", "mean_weights", "y", "x_train"}
     return "npz" if arrays & telling and all(name.endswith(".npy") for name in names) else "zip"
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from core.errors import InputError, quote, quote_some
 from core.formats import names as usual
-from core.formats.cells import is_word
+from core.formats.cells import holds_keys, is_word
 from core.formats.context import Context, parsing
 from core.formats.label_table import Matcher
 from core.formats.members import Member
@@ -57,10 +57,13 @@ def _find_tables(members: list[Member], bags: list[Member], context: Context) ->
     named = [table for table in tables if _LABELS_NAME.fullmatch(usual.fold(table.bare.name))]
     if len(named) == 1 and len(members) > 1:
         return named
+    arrays = [bag for bag in bags if bag.suffix not in TABLE_SUFFIXES]
     matcher = Matcher(bag.bare.name for bag in bags)
-    found = [table for table in tables if _names_bags(table, matcher, context)]
-    lone = len(tables) == 1 and tables[0] in bags and tables[0] not in _without_side_tables(bags)
-    return found or (tables if lone else [])
+    if arrays and len(tables) == 1 and tables[0] in bags:
+        is_bag = tables[0] in _without_side_tables(bags)
+        return [] if is_bag and not _names_bags(tables[0], matcher, True, context) else tables
+    worded = (table for table in tables if _LETTER.search(table.head()))
+    return [table for table in worded if _names_bags(table, matcher, bool(arrays), context)]
 
 
 def _without_side_tables(bags: list[Member]) -> list[Member]:
@@ -74,10 +77,8 @@ def _without_side_tables(bags: list[Member]) -> list[Member]:
     return [bag for bag in bags if not folders or bag.suffix not in TABLE_SUFFIXES or is_bag(bag)]
 
 
-def _names_bags(member: Member, matcher: Matcher, context: Context) -> bool:
-    """Whether a table names other files. Numbers count only where the header says so."""
-    if not _LETTER.search(member.head()):
-        return False
+def _names_bags(member: Member, matcher: Matcher, numbers: bool, context: Context) -> bool:
+    """Whether a table names other files. Numbers count if `numbers` or the header says so."""
     own = context.inner(options=ReadOptions(header=False), spent={})
     with (
         suppress(InputError),
@@ -90,7 +91,8 @@ def _names_bags(member: Member, matcher: Matcher, context: Context) -> bool:
         table = TABLES[kind](plain, own)
         for column in range(min(table.width, 50)):
             cells = table.cells(column)[:200]
-            if usual.rank((table.names or table.sample[0])[column], "bag") not in (0, 1):
+            title = (table.names or table.sample[0])[column]
+            if not (numbers and holds_keys(cells)) and usual.rank(title, "bag") not in (0, 1):
                 cells = list(filter(is_word, cells[1:]))
             if {matcher.find(cell) for cell in cells} - {None, member.bare.name}:
                 return True

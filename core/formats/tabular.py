@@ -63,7 +63,7 @@ def read_table(table: Table, context: Context, layout: Layout | None = None) -> 
     roles = dict(zip(layout.keys, keys, strict=True))
     draft = gather(instances, roles, table.place, context, *coords)
     draft.feature_names = feature_names(table, features)
-    if not context.is_bag:
+    if not context.is_bag and not (table.names is None and context.width == len(features)):
         _warn_of_roles(table, layout, draft, context)
     return draft
 

@@ -45,6 +45,13 @@ def test_tables_of_labels_with_no_usual_names(read, refusal):
     assert read(archive, labels=table, label_column="braf").bags.labels == (0, 0, 1)
 
 
+@pytest.mark.parametrize("header", ["", "id,label\n"])
+def test_numbered_files_find_their_table(read, header):
+    files = {"007.npy": SLIDES["s1.npy"], "7.npz": saved(np.savez, feats=np.ones((4, 3)))}
+    bags = read(zipped(files | {"t.csv": header + "7,1\n007,0\n"})).bags
+    assert (bags.ids, bags.labels, bags.sizes.tolist()) == (("007", "7"), (0, 1), [2, 4])
+
+
 def test_a_table_of_labels_for_a_table_of_instances(read, refusal):
     data, table = "drug,a\n007,1\n7,2\n7,3\n", "drug,active\n7,1\n007,0\n"
     options = {"bag_column": "drug", "label_column": "active"}

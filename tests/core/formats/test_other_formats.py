@@ -149,6 +149,8 @@ def test_native_file(read):
     reading = read(saved(np.savez, offsets=[0, 1, 3], **arrays, **extras))
     assert (reading.bags.labels, reading.bags.feature_space) == ((4, None), "uni")
     assert "'y'" in reading.warnings[0]
+    by_ids = saved(np.savez, X=np.eye(3), bag_ids=["a", "b", "a"], labels=[1, 0, 1])
+    assert read(by_ids).bags.sizes.tolist() == [2, 1]
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,7 @@ def test_labels_are_matched_by_value(read):
     cells = ["1", "1.0", "+1", "1.000e+00", "01", "", "?", "NA", "None"]
     bags = read("label,a\n" + "".join(f"{cell},0.5\n" for cell in cells)).bags
     assert bags.labels == (1, 1, 1, 1, "01", None, None, None, "None")
+    assert read("label,a\n0.5,1\n0.50,2\n").bags.labels == ("0.5", "0.5")
     assert read("label,a\nTRUE,1.5\nfalse,2\n").bags.labels == (True, False)
 
 
