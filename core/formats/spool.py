@@ -27,12 +27,13 @@ def size_of(file: File) -> int:
     return size
 
 
-def mapped(file: File) -> Array:
-    """Return a file's bytes, memory-mapped if they are many."""
-    if (size := size_of(file)) <= _MEMORY_BYTES:
-        return np.frombuffer(bytearray(file.read()), np.uint8)
+def mapped(file: File, dtype: DTypeLike = np.uint8) -> Array:
+    """Return a temporary file's values, memory-mapped if they are many."""
+    if size_of(file) <= _MEMORY_BYTES:
+        return np.frombuffer(bytearray(file.read()), dtype)
     file.flush()
-    return np.asarray(np.memmap(file, np.uint8, "r+" if file.writable() else "r", shape=size))
+    # Not a view of bytes: SciPy copies a sparse array whose base has many more entries than it.
+    return np.asarray(np.memmap(file, dtype, "r+"))
 
 
 class Spool:
@@ -60,7 +61,7 @@ class Spool:
 
     def finish(self) -> Array:
         with self._file:
-            return mapped(self._file).view(self._dtype).reshape(self.n_rows, *self._row_shape)
+            return mapped(self._file, self._dtype).reshape(self.n_rows, *self._row_shape)
 
     def __del__(self) -> None:
         self._file.close()

@@ -109,6 +109,14 @@ def test_a_lone_file_may_be_a_data_set(read):
     assert read(zipped({"s1.csv": "a,b\n0,1.5\n1,2.5\n"})).bags.ids == ("s1",)
 
 
+def test_a_sparse_file_larger_than_memory_is_mapped(read, monkeypatch):
+    monkeypatch.setattr(spool, "_MEMORY_BYTES", 16)
+    values = read("1 1:2 90:3\n" * 9).bags.instances.data
+    while not isinstance(values, np.memmap):
+        values = values.base
+    assert values.sum() == 45
+
+
 def test_a_folder_larger_than_memory_is_mapped(tmp_path, monkeypatch):
     monkeypatch.setattr(spool, "_MEMORY_BYTES", 16)
     for name, content in SLIDES.items():
