@@ -32,15 +32,21 @@ def read_npy(stream: IO[bytes], size: int, name: str) -> Array:
             "pickle_refused",
         )
     n_bytes = math.prod(shape) * dtype.itemsize
-    if min(shape, default=0) < 0 or dtype.itemsize == 0 or max((n_bytes, *shape)) > size:
+    if (
+        min(shape, default=0) < 0
+        or dtype.itemsize == 0
+        or dtype.shape
+        or max((n_bytes, *shape)) > size
+    ):
         raise InputError(f"{name}: the file is too short for shape {shape}", "corrupt_file")
-    raw = allocate((n_bytes,), np.uint8)
+    values = allocate((math.prod(shape),), dtype)
+    raw = values.view(np.uint8)
     for start in range(0, n_bytes, _READ_BYTES):
         wanted = min(_READ_BYTES, n_bytes - start)
         if len(chunk := stream.read(wanted)) < wanted:
             raise InputError(f"{name}: the file ends in the middle of the array", "corrupt_file")
         raw[start : start + wanted] = np.frombuffer(chunk, np.uint8)
-    return raw.view(dtype).reshape(shape, order="F" if fortran_order else "C")
+    return values.reshape(shape, order="F" if fortran_order else "C")
 
 
 def read_npz(file: str | PathLike[str] | IO[bytes], max_bytes: int) -> dict[str, Array]:

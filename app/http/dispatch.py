@@ -25,7 +25,7 @@ from core.errors import InputError, LimitError
 from core.model import Model
 
 _LIGHT_WRITE_BYTES = 256 << 10
-_LIGHT_BAGS = 2000
+_LIGHT_BAGS = 1000
 _LIGHT_PRODUCTS = 2 * 10**8
 _WARM_UP_DELAY_SECONDS = 1.0
 _WRITERS = 8

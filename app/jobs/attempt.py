@@ -20,7 +20,7 @@ from sqlalchemy.orm import Session
 
 from app.errors import ServiceError
 from app.faults import explain_fault, is_outage
-from app.jobs.fit import Order, fit
+from app.jobs.order import Order, carry_out
 from app.jobs.queue import enqueue
 from app.logs import fields
 from app.processes.children import ChildDiedError, Children
@@ -75,7 +75,7 @@ class Attempt:
         log.info("job started", extra=fields(job=self._job_id, method=order.recipe["method"]))
         try:
             described = self._shop.children.run(
-                fit, order, on_message=self._note, watch=self._watch
+                carry_out, order, on_message=self._note, watch=self._watch
             )
             self._persist(lambda: self._publish(described))
         except _ClaimLostError:
@@ -145,8 +145,7 @@ class Attempt:
             if session.scalar(sa.select(Job.id).filter_by(**held)) is None:
                 raise _ClaimLostError
         if self._changed:
-            with self._database.write(exclusive=False) as session:
-                session.execute(sa.update(Job).filter_by(**held).values(self._live))
+            self._database.execute(sa.update(Job).filter_by(**held).values(self._live))
             self._changed = False
 
     def _held(self, session: Session) -> Job:

@@ -1,28 +1,19 @@
 """The fit itself, in a worker's child process. It reads the database, and never writes to it."""
 
 import time
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
+from app.jobs.order import Order
 from app.processes.children import Parent
 from app.services import models
+from app.services.model_blobs import describe, load_model
 from app.storage.bag_blobs import load_bags
 from app.storage.database import Database
+from core import DSVM, DTC, AutoAdapter, DictionaryClassifier
 from core.estimator import BagEstimator
 from core.model import Model, replace
 
 _REPORT_SECONDS = 0.05
-
-
-@dataclass(frozen=True)
-class Order:
-    job_id: str
-    blob_id: str
-    dataset_id: str | None
-    source: str | None
-    recipe: dict[str, Any]
-    output: Path
 
 
 def fit(parent: Parent, order: Order) -> dict[str, Any]:
@@ -32,7 +23,7 @@ def fit(parent: Parent, order: Order) -> dict[str, Any]:
     bags = load_bags(database, order.blob_id)
     source, lineage = None, []
     if order.source is not None:
-        source = models.load_model(database, models.locate(database, order.source)[1])
+        source = load_model(database, models.locate(database, order.source)[1])
         info = models.get_model(database, order.source)
         ancestors = [info, *info.lineage]
         lineage = [one.model_dump(include={"ref", "method", "dataset", "job"}) for one in ancestors]
@@ -45,12 +36,10 @@ def fit(parent: Parent, order: Order) -> dict[str, Any]:
     model = replace(estimator.model_, metadata=metadata)
     model.save(order.output)
     origin = {"source": order.source, "dataset": order.dataset_id, "job": order.job_id}
-    return models.describe(model, description, origin | {"method": order.recipe["method"]})
+    return describe(model, description, origin | {"method": order.recipe["method"]})
 
 
 def _estimator(recipe: dict[str, Any], source: Model | None) -> BagEstimator:
-    from core import DSVM, DTC, AutoAdapter, DictionaryClassifier
-
     method, options = recipe["method"], recipe["params"] | {"random_state": recipe["seed"]}
     if method == "dictionary":
         return DictionaryClassifier(**options)

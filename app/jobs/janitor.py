@@ -40,16 +40,16 @@ class Janitor:
         self._repeat(lambda: blobs.sweep(self._database), _ROUND_SECONDS)
 
     def beat(self) -> None:
-        with self._database.write(exclusive=False) as session:
-            session.merge(Worker(id=self._id, seen_at=self._database.now))
+        row = {"id": self._id, "seen_at": self._database.now}
+        if not self._database.execute(sa.update(Worker).filter_by(id=self._id).values(row)):
+            self._database.execute(sa.insert(Worker).values(row))
         now = time.monotonic()
         if now - self._beat_at > self._timeout / 2:
             self._steady_since = now
         self._beat_at = now
 
     def sign_off(self) -> None:
-        with self._database.write(exclusive=False) as session:
-            session.execute(sa.delete(Worker).filter_by(id=self._id))
+        self._database.execute(sa.delete(Worker).filter_by(id=self._id))
         DBOS.recover_workflows([self._id])
 
     def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
@@ -78,8 +78,7 @@ class Janitor:
             log.warning("recovering the jobs of dead workers", extra=fields(workers=dead))
             DBOS.recover_workflows(dead)
         if len(alive) < len(workers):
-            with self._database.write(exclusive=False) as session:
-                session.execute(sa.delete(Worker).where(stale))
+            self._database.execute(sa.delete(Worker).where(stale))
         if stranded := expected - {entry.workflow_id for entry in entries}:
             self._queue_again(stranded)
 

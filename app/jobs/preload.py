@@ -2,10 +2,4 @@
 
 from app.processes.warmth import warm
 
-warm(
-    "app.jobs.fit",
-    "core.auto.adapter",
-    "core.dictionary.classifier",
-    "core.dictionary.dtc",
-    "core.multitask.estimator",
-)
+warm("app.jobs.fit")

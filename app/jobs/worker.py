@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Callable
 from typing import NoReturn
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
@@ -29,6 +30,7 @@ _HAND_BACK_SECONDS = 5
 
 def run_worker(settings: Settings) -> NoReturn:
     """Work until SIGTERM or SIGINT, then hand the running job back to the queue."""
+    _on_stop(lambda: lifeline.leave(0))
     lifeline.when_orphaned(lambda: os.kill(os.getpid(), signal.SIGTERM))
     database = Database(settings)
     prepare_database(database, settings.database_wait_seconds)
@@ -36,13 +38,18 @@ def run_worker(settings: Settings) -> NoReturn:
         children = Children(settings, scratch, ["app.jobs.preload"], nice=0)
         children.warm_up()
         _work(Workshop(settings, database, children, scratch, threading.Event()))
-    os._exit(0)  # DBOS's threads would wait for ever on a database that is down
+    lifeline.leave(0)  # DBOS's threads would wait for ever on a database that is down
+
+
+def _on_stop(action: Callable[[], object]) -> None:
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        if stop == signal.SIGTERM or signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, lambda number, frame: action())
 
 
 def _work(workshop: Workshop) -> None:
     stops: list[int] = []
-    for stop in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop, lambda number, frame: stops.append(number))
+    _on_stop(lambda: stops.append(1))
     worker_id, busy = new_id("worker"), threading.Lock()
     janitor = Janitor(workshop, worker_id)
     janitor.beat()

@@ -1,14 +1,12 @@
-"""Noticing that `bagshift serve` is gone, however it ended."""
+"""Leaving no orphans: noticing that `bagshift serve` is gone, and taking our children along."""
 
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
 
 VARIABLE = "BAGSHIFT_LIFELINE_FD"
-
-
-def is_supervised() -> bool:
-    return VARIABLE in os.environ
 
 
 def when_orphaned(action: Callable[[], object]) -> None:
@@ -18,5 +16,15 @@ def when_orphaned(action: Callable[[], object]) -> None:
         os.read(int(os.environ[VARIABLE]), 1)
         action()
 
-    if is_supervised():
+    if VARIABLE in os.environ:
         threading.Thread(target=wait, daemon=True).start()
+
+
+def leave(exit_code: int) -> NoReturn:
+    """Exit now, whatever other threads wait for, and end a fork server that is still importing."""
+    import psutil
+
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.kill()
+    os._exit(exit_code)

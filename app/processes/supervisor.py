@@ -41,7 +41,9 @@ class _Slot:
         if self.process is None and now >= self.next_start:
             # -P keeps a folder named `app` or `core` in the working directory from shadowing ours.
             command = [sys.executable, "-P", "-m", "app", *self.arguments]
-            self.process = subprocess.Popen(command, env=environment, pass_fds=self.descriptors)
+            self.process = subprocess.Popen(
+                command, env=environment, pass_fds=self.descriptors, preexec_fn=_ignore_ctrl_c
+            )
             self.started_at = now
         elif self.process is not None and (code := self.process.poll()) is not None:
             steady = now - self.started_at > _STEADY_SECONDS
@@ -82,6 +84,11 @@ def serve(settings: Settings, host: str, port: int, api_workers: int, job_worker
         finally:
             listener.close()
             _stop([slot.process for slot in slots if slot.process], settings.shutdown_seconds + 5)
+
+
+def _ignore_ctrl_c() -> None:
+    """A terminal signals the whole family, but the supervisor stops it in good order."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _listen(settings: Settings, host: str, port: int) -> socket.socket:

@@ -42,7 +42,7 @@ async def _submit(request: Request, handler: Handler, wait: float) -> Response:
         result = await state.dispatcher.write(handler, call)
     job = _reported(state, JobInfo.model_validate_json(result.content))
     if wait:
-        result.content = (await _awaited(state, job.id, wait)).model_dump_json().encode()
+        result.content = (await _awaited(request, job.id, wait)).model_dump_json().encode()
     return respond(request, result)
 
 
@@ -77,9 +77,9 @@ async def list_jobs(state: Shared, paging: Annotated[JobPaging, Query()]) -> Pag
 
 
 @router.get("/jobs/{job_id}")
-async def get_job(state: Shared, job_id: IdPath, wait: Wait = 0) -> JobInfo:
+async def get_job(request: Request, state: Shared, job_id: IdPath, wait: Wait = 0) -> JobInfo:
     """Describe a job, after waiting up to `wait` seconds for it to end."""
-    return await (_awaited(state, job_id, wait) if wait else _current(state, job_id))
+    return await (_awaited(request, job_id, wait) if wait else _current(state, job_id))
 
 
 @router.post("/jobs/{job_id}/cancel")
@@ -129,9 +129,11 @@ async def _pulses(state: State, job_id: str, seconds: float) -> AsyncIterator[tu
         await asyncio.sleep(min(pause, seconds - waited))
 
 
-async def _awaited(state: State, job_id: str, seconds: float) -> JobInfo:
+async def _awaited(request: Request, job_id: str, seconds: float) -> JobInfo:
+    state = state_of(request)
     async for _ in _pulses(state, job_id, seconds):
-        pass
+        if await request.is_disconnected():
+            break
     return await _current(state, job_id)
 
 

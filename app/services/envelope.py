@@ -59,7 +59,7 @@ def open_envelope(call: Call, schema: type[_Schema], settings: Settings) -> Enve
     if not body:
         raise InputError("the body is empty: send a JSON request or a file", "empty_body")
     members = _members(body, settings)
-    if members is None:
+    if members is None or members.keys().isdisjoint({*_REQUEST_KEYS, *schema.model_fields}):
         fields = validate(schema, given, strict=False)
         return Envelope(call, fields, options=_read_options(options))
     if extra := [name for name in options if name not in schema.model_fields]:
@@ -90,7 +90,7 @@ def _without_mark(body: memoryview) -> memoryview:
 
 
 def _members(body: memoryview, settings: Settings) -> dict[str, Any] | None:
-    """Return a JSON request's members undecoded, or None if the body is a file."""
+    """Return a JSON object's members undecoded, or None if the body is anything else."""
     if not is_json_object(body):
         return None
     body = _without_mark(body)
@@ -103,9 +103,8 @@ def _members(body: memoryview, settings: Settings) -> dict[str, Any] | None:
             explain = {} if found.explain == msgspec.Raw(b"null") else {"explain": found.explain}
             return {"model": found.model, "bags": found.bags, **explain}
     members = _object(body, settings)
-    if members is None or (members.keys().isdisjoint(_REQUEST_KEYS) and "instances" in members):
-        return None
-    check_json_size(len(body), settings)
+    if members is not None:
+        check_json_size(len(body), settings)
     return members
 
 

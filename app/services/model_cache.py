@@ -14,6 +14,7 @@ from app.errors import ServiceError
 from app.faults import explain_fault, is_outage
 from app.services import models
 from app.services.calls import Served
+from app.services.model_blobs import load_model
 from app.storage.database import Database
 
 _REFRESH_SECONDS = 0.4
@@ -88,7 +89,7 @@ class ModelCache:
             if (served := self._loaded.get(exact)) is None:
                 if ref in self._pointers and self._pointers[ref].exact != exact:
                     del self._pointers[ref]
-                model = await asyncio.to_thread(models.load_model, self._database, blob_id)
+                model = await asyncio.to_thread(load_model, self._database, blob_id)
                 self._keep(served := Served(exact, model))
             self._point((ref, exact), exact, started_at)
         except Exception as error:

@@ -15,8 +15,6 @@ from app.storage import blobs
 from app.storage.database import Database
 from app.storage.tables import UNFINISHED, Alias, Job, ModelName, ModelVersion
 from core.errors import InputError, quote
-from core.model import Model
-from core.model_file import read_model
 
 LATEST = "latest"
 
@@ -39,37 +37,6 @@ def locate(database: Database, ref: str) -> tuple[str, str]:
     with database.read() as session:
         row = find_version(session, ref)
         return row.ref, row.blob_id
-
-
-def load_model(database: Database, blob_id: str) -> Model:
-    return read_model(blobs.open_blob(database, blob_id))
-
-
-def describe(model: Model, description: str | None, origin: dict[str, Any]) -> dict[str, Any]:
-    """Return a version's `summary` and `details`, so that listing it never opens the model.
-
-    `origin` has its `method`, and its `source`, `dataset` and `job` where it has them.
-    """
-    report = model.metadata.get("report")
-    summary = {
-        "description": description,
-        "classes": model.classes,
-        "n_features": model.n_features,
-        "n_codewords": len(model.dictionary),
-        "n_tasks": len(model.tasks.names) if model.tasks else 0,
-        "feature_space": model.feature_space,
-        "calibrated": model.calibration is not None,
-        "has_drift_statistics": model.drift is not None,
-        "verdict": (report or {}).get("verdict"),
-        **{key: origin.get(key) for key in ("method", "source", "dataset", "job")},
-    }
-    details = {
-        "lineage": model.metadata.get("lineage", []),
-        "feature_names": model.feature_names,
-        "tasks": model.tasks.names if model.tasks else [],
-        "report": report,
-    }
-    return {"summary": summary, "details": details}
 
 
 def add_version(

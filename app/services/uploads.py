@@ -13,6 +13,7 @@ from app.services import datasets, models
 from app.services.calls import Call, Context, Result, created
 from app.services.envelope import Envelope, open_envelope
 from app.services.intake import check_class_count, take_bags
+from app.services.model_blobs import describe
 from app.settings import Settings
 from app.storage import blobs
 from core.errors import InputError, LimitError
@@ -61,7 +62,7 @@ def upload_model(context: Context, call: Call) -> Result:
     if (description := envelope.fields.description) is not None:
         model = replace(model, metadata=model.metadata | {"description": description})
     origin = {"method": "import" if is_file else "upload"}
-    described = models.describe(model, model.metadata.get("description"), origin)
+    described = describe(model, model.metadata.get("description"), origin)
     with blobs.staged(database, model.save) as blob_id, database.write() as session:
         row = models.add_version(database, session, envelope.fields.name, blob_id, described)
         info = models.model_info(session, row)

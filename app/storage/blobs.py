@@ -26,9 +26,8 @@ _CHUNKS_A_DELETE = 4
 def staged(database: Database, write: Callable[[IO[bytes]], object]) -> Iterator[str]:
     """Store what `write` writes, and yield the blob's id. Unless published by then, it goes."""
     blob_id = new_id("blob")
-    with database.write(exclusive=False) as session:
-        row = {"size": 0, "chunk_size": CHUNK_BYTES, "published": False, "touched_at": database.now}
-        session.add(Blob(id=blob_id, **row))
+    row = {"size": 0, "chunk_size": CHUNK_BYTES, "published": False, "touched_at": database.now}
+    database.execute(sa.insert(Blob).values(id=blob_id, **row))
     try:
         writer: Any = _Writer(database, blob_id)
         write(writer)

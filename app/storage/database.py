@@ -40,20 +40,22 @@ class Database:
             connect_args={"timeout": 60, "isolation_level": None} if self.is_sqlite else {},
         )
         sa.event.listen(self.engine, "connect", _prepare_sqlite if self.is_sqlite else _prepare_pg)
-        self._autocommit = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+        # The connections to SQLite begin a transaction only when they are told to.
+        autocommit = {} if self.is_sqlite else {"isolation_level": "AUTOCOMMIT"}
+        self._autocommit = self.engine.execution_options(**autocommit)
 
     @contextmanager
     def read(self) -> Iterator[Session]:
         """A session outside any transaction: each query sees all that is committed."""
-        with Session(self.engine if self.is_sqlite else self._autocommit) as session:
+        with Session(self._autocommit) as session:
             yield session
 
     @contextmanager
     def write(self, *, exclusive: bool = True) -> Iterator[Session]:
         """A short transaction. Exclusive ones take turns, so what one has checked stays true.
 
-        SQLite has only that kind. Writes that rest on no check, such as chunks, heartbeats and
-        progress, need not wait their turn on PostgreSQL.
+        SQLite has only that kind. Writes that rest on no check, such as a blob's chunks, need not
+        wait their turn on PostgreSQL.
         """
         with Session(self.engine, expire_on_commit=False) as session, session.begin():
             if self.is_sqlite:
@@ -61,6 +63,14 @@ class Database:
             elif exclusive:
                 session.execute(sa.select(sa.func.pg_advisory_xact_lock(_CATALOGUE_LOCK)))
             yield session
+
+    def execute(self, statement: sa.Insert | sa.Update | sa.Delete) -> int:
+        """Commit one statement on its own, and count its rows.
+
+        No Python runs while it holds a lock, so a starved or frozen process seldom holds one.
+        """
+        with self._autocommit.connect() as connection:
+            return connection.execute(statement).rowcount
 
     @property
     def now(self) -> sa.ColumnElement[float]:

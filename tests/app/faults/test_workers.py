@@ -12,7 +12,9 @@ def test_a_job_outlives_a_frozen_worker_and_then_a_killed_one(site):
     http, frozen = site.http, site.worker()
     job = slow_job(http, site.dataset)
     frozen_fit = hold_fit(http, job, frozen.pid)
-    psutil.Process(frozen.pid).suspend()
+    with site.cluster.database().write():  # so that it is not frozen with SQLite's one lock
+        psutil.Process(frozen.pid).suspend()
+        eventually(lambda: psutil.Process(frozen.pid).status() == psutil.STATUS_STOPPED)
     frozen_fit.resume()
 
     doomed = site.worker()
