@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from core.arrays import Array, Floats, Matrix, as_real
+from core.arrays import Floats, Matrix, as_real
 from core.errors import InputError, quote, quote_some
 from core.qp import kernels
 from core.qp.interior import solve_interior
@@ -98,7 +98,7 @@ def solve(
     dual = np.zeros(len(problem.rows)) if start is None else np.clip(start, 0, problem.costs)
     spent = max_iter if qp == "cd" else min(max_iter, _FIRST_PASSES)
     found = _descend(problem, dual, tol, spent)
-    while not found.within(tol) and spent < min(max_iter, _passes_for_newton(problem, found.dual)):
+    while not found.within(tol) and spent < min(max_iter, _passes_worth_trying(problem, found)):
         found = _descend(problem, found.dual, tol, min(spent, max_iter - spent))
         spent *= 2
     if qp == "auto" and not found.within(tol):
@@ -131,10 +131,14 @@ def _descend(problem: HingeProblem, dual: Floats, tol: float, passes: int) -> It
     return Iterate(weights, dual, objective, gap)
 
 
-def _passes_for_newton(problem: HingeProblem, dual: Array) -> float:
-    """Estimate the cost of a Newton finish from counts alone, so that results never vary."""
+def _passes_worth_trying(problem: HingeProblem, found: Iterate) -> float:
+    """As many as a Newton finish would cost, or fewer if descent has hardly narrowed the gap.
+
+    The cost comes from counts and not from a clock, so that results never vary.
+    """
+    dual, promise = found.dual, max(0.1, 1 - 2 * found.gap / found.objective)
     n_free = int(np.count_nonzero((dual > 0) & (dual < problem.costs)))
     side, length = min(n_free, problem.variances.size), problem.row_length
     speed = 16 if isinstance(problem.features, np.ndarray) else 1
     step = 2e5 + n_free * length * (4 + side / speed) + side**3 / 50
-    return float(10 * (1 + step / (len(dual) * (length + 30))))
+    return float(10 * promise * (1 + step / (len(dual) * (length + 30))))
