@@ -7,7 +7,7 @@ import { NewJobPage } from "./jobs/form.js";
 import { JobsPage } from "./jobs/list.js";
 import { access, setKey } from "./lib/access.js";
 import { link, route } from "./lib/router.js";
-import { html, render, useErrorBoundary, useLayoutEffect, useRef } from "./lib/view.js";
+import { html, render, useLayoutEffect, useRef } from "./lib/view.js";
 import { ComparePage } from "./models/compare.js";
 import { ModelPage } from "./models/detail.js";
 import { ModelsPage } from "./models/list.js";
@@ -15,7 +15,7 @@ import { PredictPage } from "./predict/page.js";
 import { KeyPage } from "./start/key.js";
 import { StartPage } from "./start/page.js";
 import { Card, Page } from "./ui/layout.js";
-import { Empty, Problem } from "./ui/states.js";
+import { Empty, Guarded } from "./ui/states.js";
 
 const SECTIONS = [
   { place: "", title: "Start", index: StartPage },
@@ -43,7 +43,8 @@ function Console() {
     scrollTo(0, 0);
   }, [here.place]);
   const tab = ({ place, title }) =>
-    html`<a href=${link(place)} aria-current=${place === here.section ? "page" : undefined}>${title}</a>`;
+    html`<a href=${link(place)}
+      aria-current=${place === here.section ? "page" : undefined}>${title}</a>`;
   return html`
     <button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>
     <header class="top">
@@ -55,17 +56,14 @@ function Console() {
       </div>
     </header>
     <main ref=${main} tabindex="-1">
-      ${locked ? html`<${KeyPage} />` : html`<${Guarded} key=${here.place} here=${here} />`}
+      ${
+        locked
+          ? html`<${KeyPage} />`
+          : html`<${Guarded} key=${here.place} title="This page cannot be shown">
+        <${pageAt(here)} id=${here.id} query=${here.query} />
+      <//>`
+      }
     </main>`;
-}
-
-/** One page that cannot be drawn must not take the rest of the console with it. */
-function Guarded({ here }) {
-  const [error, retry] = useErrorBoundary((fault) => console.error(fault));
-  if (!error) return html`<${pageAt(here)} id=${here.id} query=${here.query} />`;
-  return html`<${Page} title="This page cannot be shown">
-    <${Problem} error=${error} onRetry=${retry} />
-  <//>`;
 }
 
 function MissingPage() {

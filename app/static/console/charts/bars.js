@@ -14,7 +14,8 @@ export function extent(values) {
 export function Bar({ value, low = 0, high = 1 }) {
   const share = (length) => `${(100 * length) / (high - low)}%`;
   const style = { left: share(Math.min(value, 0) - low), width: share(Math.abs(value)) };
-  return html`<span class="lane"><i class=${value < 0 ? "other" : "accent"} style=${style} /></span>`;
+  return html`<span class="lane"><i class=${value < 0 ? "other" : "accent"}
+    style=${style} /></span>`;
 }
 
 /** `rows` are { name, value }, and must keep their identity between renders. */
@@ -25,11 +26,13 @@ export function Bars({ label, rows, format, size = 10 }) {
   return html`
     <table class="bars" aria-label=${label}>
       <tbody>
-        ${shown.map(({ name, value }) => html`<tr>
+        ${shown.map(
+          ({ name, value }) => html`<tr>
           <th scope="row"><span class="clipped" title=${String(name)}>${String(name)}</span></th>
           <td><${Bar} value=${value} ...${scale} /></td>
           <td class="numeric">${format(value)}</td>
-        </tr>`)}
+        </tr>`,
+        )}
       </tbody>
     </table>
     <${Pager} ...${pager} />`;

@@ -5,10 +5,20 @@ import { html } from "../lib/view.js";
 import { Plot } from "./plot.js";
 
 export function Histogram({ bins }) {
-  const labels = bins.map(({ low, high }) => (low === high ? count(low) : `${count(low)}–${count(high)}`));
-  const bars = { label: "Bags", data: bins.map((bin) => bin.count), borderRadius: 3, maxBarThickness: 56 };
+  const labels = bins.map(({ low, high }) =>
+    low === high ? count(low) : `${count(low)}–${count(high)}`,
+  );
+  const bars = {
+    label: "Bags",
+    data: bins.map((bin) => bin.count),
+    borderRadius: 3,
+    maxBarThickness: 56,
+  };
   const configure = (colours) => ({
-    data: { labels, datasets: [{ ...bars, backgroundColor: colours.accent, categoryPercentage: 0.95 }] },
+    data: {
+      labels,
+      datasets: [{ ...bars, backgroundColor: colours.accent, categoryPercentage: 0.95 }],
+    },
     x: { title: "Instances in a bag", grid: false },
     y: { title: "Bags", ticks: { precision: 0 } },
     tooltip: (item) => `${plural(item.raw, "bag")} of size ${item.label}`,
@@ -20,7 +30,13 @@ export function Objective({ values }) {
   const points = values.map((y, round) => ({ x: round + 1, y }));
   const configure = (colours) => ({
     data: { datasets: [line("Objective", points, colours.accent, points.length < 30 ? 2.5 : 0)] },
-    x: { title: "Round", min: 1, max: Math.max(points.length, 2), grid: false, ticks: { precision: 0 } },
+    x: {
+      title: "Round",
+      min: 1,
+      max: Math.max(points.length, 2),
+      grid: false,
+      ticks: { precision: 0 },
+    },
     y: { ticks: { callback: number } },
     tooltip: ({ raw }) => `Round ${raw.x}: ${number(raw.y)}`,
   });
@@ -36,13 +52,17 @@ export function Roc({ series }) {
 
 export function Reliability({ series }) {
   const tooltip = ({ x, y, n }) => `${percent(y)} right at ${percent(x)}, of ${plural(n, "bag")}`;
-  return html`<${UnitSquare} label="Calibration curves" series=${series} radius=${3} tooltip=${tooltip}
+  return html`<${UnitSquare} label="Calibration curves" series=${series} radius=${3}
+    tooltip=${tooltip}
     x="Stated probability" y="Share that was right" />`;
 }
 
 function UnitSquare({ label, series, radius, x, y, tooltip }) {
   const axis = (title) => ({ title, min: 0, max: 1, ticks: { callback: wholePercent } });
-  const corners = [{ x: 0, y: 0 }, { x: 1, y: 1 }];
+  const corners = [
+    { x: 0, y: 0 },
+    { x: 1, y: 1 },
+  ];
   const configure = (colours) => ({
     data: {
       datasets: [

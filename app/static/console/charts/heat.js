@@ -11,10 +11,16 @@ export function Heat({ label, corner, columns, rows }) {
   return html`<div class="heat" tabindex="0" role="group" aria-label=${label}>
     <table class=${upright ? "upright" : ""}>
       <thead>
-        <tr><td>${corner}</td>${columns.map((name) => html`<th scope="col">${heading(name)}</th>`)}</tr>
+        <tr><td>${corner}</td>${columns.map(
+          (name) => html`<th
+          scope="col">${heading(name)}</th>`,
+        )}</tr>
       </thead>
       <tbody>
-        ${rows.map((row) => html`<tr><th scope="row">${heading(row.name)}</th>${row.cells.map(cell)}</tr>`)}
+        ${rows.map(
+          (row) => html`<tr><th
+          scope="row">${heading(row.name)}</th>${row.cells.map(cell)}</tr>`,
+        )}
       </tbody>
     </table>
   </div>`;

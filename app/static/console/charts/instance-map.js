@@ -6,7 +6,8 @@ import { palette } from "./palette.js";
 
 const SIDE = 900; // canvas pixels, about two to each on the screen
 const LEAST_TILE = 3;
-const RINGED = 3;
+const MOST_RINGS = 5;
+const FULL_COLOUR_QUANTILE = 0.99;
 
 /** `instances` come largest contribution first. */
 export function InstanceMap({ instances, label }) {
@@ -18,19 +19,23 @@ export function InstanceMap({ instances, label }) {
   function point({ offsetX, offsetY, target }) {
     const [x, y] = [offsetX, offsetY].map((offset) => (offset * map.width) / target.clientWidth);
     const reach = Math.max(map.tile / 2, 6);
-    setPointed(map.tiles.find((tile) => Math.abs(tile.x - x) <= reach && Math.abs(tile.y - y) <= reach));
+    setPointed(
+      map.tiles.find((tile) => Math.abs(tile.x - x) <= reach && Math.abs(tile.y - y) <= reach),
+    );
   }
   return html`<figure class="map">
     <canvas ref=${canvas} width=${map.width} height=${map.height} role="img"
       aria-label="Map of the instances' contributions"
       onPointerMove=${point} onPointerDown=${point} onPointerLeave=${() => setPointed(null)} />
     <figcaption class="legend">
-      ${pointed
-        ? `Instance ${instanceName(pointed)}: ${signed(pointed.contribution)}`
-        : html`
+      ${
+        pointed
+          ? `Instance ${instanceName(pointed)}: ${signed(pointed.contribution)}`
+          : html`
           <span><i class="key accent" />for ${label}</span>
           <span><i class="key other" />against</span>
-          <span><i class="key ring" />strongest</span>`}
+          <span><i class="key ring" />strongest</span>`
+      }
     </figcaption>
   </figure>`;
 }
@@ -62,26 +67,35 @@ function layOut(instances) {
 
 function measure(values) {
   const marks = Float64Array.from(new Set(values)).sort();
-  const gaps = marks.slice(1).map((mark, place) => mark - marks[place]).sort();
+  const gaps = marks
+    .slice(1)
+    .map((mark, place) => mark - marks[place])
+    .sort();
   const step = gaps[gaps.length >> 1] ?? Infinity;
   return { start: marks[0], length: marks.at(-1) - marks[0], step, count: marks.length };
 }
 
 function draw(context, { tiles, tile, width, height }, colours) {
-  const peak = Math.max(tiles[0].contribution, -tiles.at(-1).contribution) || 1;
-  const side = tile > 12 ? tile * 0.94 : tile;
+  // The few instances that win a codeword would leave all the others blank, so they saturate.
+  const sizes = Float64Array.from(tiles, (own) => Math.abs(own.contribution))
+    .filter(Boolean)
+    .sort();
+  const full = sizes[Math.floor(FULL_COLOUR_QUANTILE * sizes.length)] ?? 1;
+  const half = tile > 12 ? tile * 0.47 : tile / 2;
   const fill = ({ x, y }, colour, opacity) => {
-    Object.assign(context, { fillStyle: colour, globalAlpha: opacity });
-    context.fillRect(x - side / 2, y - side / 2, side, side);
+    const [left, top, right, bottom] = [x - half, y - half, x + half, y + half].map(Math.round);
+    Object.assign(context, { fillStyle: colour, globalAlpha: Math.min(opacity, 1) });
+    context.fillRect(left, top, right - left, bottom - top);
   };
   context.clearRect(0, 0, width, height);
   for (const own of tiles) fill(own, colours.line, 1);
   for (const own of tiles) {
     const colour = own.contribution < 0 ? colours.other : colours.accent;
-    fill(own, colour, Math.abs(own.contribution) / peak);
+    fill(own, colour, Math.abs(own.contribution) / full);
   }
   Object.assign(context, { strokeStyle: colours.text, lineWidth: 4, globalAlpha: 1 });
-  for (const { x, y } of tiles.slice(0, RINGED).filter((own) => own.contribution > 0)) {
+  const isStrong = (own) => own.contribution > tiles[0].contribution / 2;
+  for (const { x, y } of tiles.slice(0, MOST_RINGS).filter(isStrong)) {
     context.beginPath();
     context.arc(x, y, 18, 0, 2 * Math.PI);
     context.stroke();

@@ -29,7 +29,10 @@ export function Intervals({ rows }) {
         <th scope="col">Model</th>
         <th scope="col" class="numeric">Accuracy</th>
         <td class="scale" aria-hidden="true">
-          <div>${ticks.map((tick) => html`<span style=${{ left: at(tick) }}>${wholePercent(tick)}</span>`)}</div>
+          <div>${ticks.map(
+            (tick) => html`<span
+            style=${{ left: at(tick) }}>${wholePercent(tick)}</span>`,
+          )}</div>
         </td>
         <th scope="col" class="numeric minor">Balanced</th>
         <th scope="col" class="numeric minor">AUC</th>

@@ -5,52 +5,64 @@ import { useReply } from "../lib/hooks.js";
 import { html, useState } from "../lib/view.js";
 import { Curl } from "../ui/actions.js";
 import { Drop } from "../ui/drop.js";
-import { FileInput, Input, Select } from "../ui/fields.js";
+import { Disclosure, FileInput, Input, Select } from "../ui/fields.js";
+import { Icon } from "../ui/icon.js";
 import { Loaded, Problem, Progress } from "../ui/states.js";
 
-const FORMATS = "CSV, Excel, Parquet, ARFF, svmlight, MATLAB, .npz, JSON, or a zip or tar of slides";
+const FORMATS =
+  "CSV, Excel, Parquet, ARFF, svmlight, MATLAB, .npz, JSON, or a zip or tar of slides";
 const ARCHIVE = /\.(zip|tar|tgz|tar\.gz)$/i;
 
 /**
- * A file is sent as soon as it is chosen. With `takesLabels`, an archive waits for its table of
- * labels. `state` tells how the sending goes, and `requestFor(upload)` is shown as curl.
+ * A file is sent as soon as it is chosen, unless it has to wait for a table of labels.
+ * `state` tells how the sending goes, and `requestFor(upload)` is shown as curl.
  */
 export function FileForm({ state, takesLabels, label, to, requestFor, onSend, onCancel }) {
   const [upload, setUpload] = useState({ query: {} });
   const [open, setOpen] = useState(false);
+  const [withLabels, setWithLabels] = useState(false);
   const change = (changes) => setUpload((old) => ({ ...old, ...changes }));
-  const wantsLabels = (file) => takesLabels && ARCHIVE.test(file?.name);
   function take(file) {
-    const next = { ...upload, file, labels: wantsLabels(file) ? upload.labels : undefined };
-    setUpload(next);
-    if (!wantsLabels(file)) onSend(next);
+    change({ file });
+    if (withLabels || (takesLabels && ARCHIVE.test(file.name))) setWithLabels(true);
+    else onSend({ ...upload, file });
   }
   function submit(event) {
     event.preventDefault();
     if (upload.file) onSend(upload);
   }
-  const labels = html`<${FileInput} label="Table of labels" onChange=${(file) => change({ labels: file })}
-    hint="For an archive with one file a bag, unless the table is inside: such as slide_id,label." />`;
+  const options = { values: upload.query, onChange: (query) => change({ query }) };
+  const nSet = Object.values(upload.query).filter(Boolean).length;
+  const example = { ...upload, file: upload.file ?? { name: "bags.npz" } };
+  const refusal = state.error?.status === 422 ? "The file was refused" : undefined;
+  const labels = html`<${FileInput} label="Table of labels"
+    onChange=${(file) => change({ labels: file })}
+    hint="Such as slide_id,label. Leave it out if the file above has the labels." />`;
+  const addLabels = html`<button type="button" class="quiet" onClick=${() => setWithLabels(true)}>
+    <${Icon} name="plus" />Add a table of labels
+  </button>`;
+  const submitter = html`<button class=${state.data ? "" : "primary"}>${label}</button>`;
   return html`<form class="stack" onSubmit=${submit}>
     <${Drop} label="File of bags" hint=${FORMATS} file=${upload.file} onFile=${take} />
-    ${wantsLabels(upload.file) && labels}
+    ${withLabels && labels}
     ${state.busy && html`<${Sending} progress=${state.progress} onCancel=${onCancel} />`}
-    <${Problem} error=${state.error} title=${state.error?.status === 422 ? "The file was refused" : undefined} />
-    <${NamedOptions} error=${state.error} values=${upload.query} onChange=${(query) => change({ query })} />
+    <${Problem} error=${state.error} title=${refusal} />
+    ${!open && html`<${NamedOptions} error=${state.error} ...${options} />`}
     <div class="row">
-      ${upload.file && !state.busy && html`<button class=${state.data ? "" : "primary"}>${label}</button>`}
-      <button type="button" class="quiet disclosure" aria-expanded=${open} onClick=${() => setOpen(!open)}>
-        Reading options
-      </button>
-      <${Curl} to=${to} request=${requestFor({ ...upload, file: upload.file ?? { name: "bags.npz" } })} />
+      ${upload.file && !state.busy && submitter}
+      <${Disclosure} open=${open} onChange=${setOpen}>
+        Reading options${nSet > 0 && ` (${nSet} set)`}
+      <//>
+      ${takesLabels && !withLabels && addLabels}
+      <${Curl} to=${to} request=${requestFor(example)} />
     </div>
-    ${open && html`<${ReadOptions} values=${upload.query} onChange=${(query) => change({ query })} />`}
+    ${open && html`<${ReadOptions} ...${options} />`}
   </form>`;
 }
 
 export function Sending({ progress = 0, onCancel }) {
   const sent = progress >= 1;
-  return html`<${Progress} label=${sent ? "Reading the file…" : "Uploading…"}
+  return html`<${Progress} label=${sent ? "Reading the file…" : "Uploading: keep this page open…"}
     value=${sent ? null : progress} onCancel=${onCancel} />`;
 }
 

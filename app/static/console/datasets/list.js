@@ -16,7 +16,12 @@ const COLUMNS = [
   { title: "Classes", numeric: true, minor: true, cell: (row) => count(row.label_counts.length) },
   { title: "Instances", numeric: true, minor: true, cell: (row) => count(row.n_instances) },
   { title: "Features", numeric: true, minor: true, cell: (row) => count(row.n_features) },
-  { title: "Added", numeric: true, minor: true, cell: (row) => html`<${When} time=${row.created_at} />` },
+  {
+    title: "Added",
+    numeric: true,
+    minor: true,
+    cell: (row) => html`<${When} time=${row.created_at} />`,
+  },
 ];
 
 export function DatasetsPage() {
@@ -25,9 +30,10 @@ export function DatasetsPage() {
     <${Card}><${DatasetUpload} onDone=${(dataset) => go(linkTo(dataset))} /><//>
     <${Card}>
       <${Loaded} from=${page}>
-        ${({ items }) => items.length
-          ? html`<${Table} label="Data sets" columns=${COLUMNS} rows=${items} />`
-          : html`<${Empty} title="No data sets yet">
+        ${({ items }) =>
+          items.length
+            ? html`<${Table} label="Data sets" columns=${COLUMNS} rows=${items} />`
+            : html`<${Empty} title="No data sets yet">
               Drop a file above, as you have it. Bags without a label are welcome too.
             <//>`}
       <//>

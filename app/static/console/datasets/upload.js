@@ -9,7 +9,9 @@ function requestFor({ file, labels, query }) {
 }
 
 export function DatasetUpload({ onDone }) {
-  const action = useAction(async (options, upload) => onDone(await send(requestFor(upload), options)));
+  const action = useAction(async (options, upload) =>
+    onDone(await send(requestFor(upload), options)),
+  );
   return html`<${FileForm} takesLabels label="Upload" to="upload a data set" state=${action}
     requestFor=${requestFor} onSend=${action.run} onCancel=${action.cancel} />`;
 }

@@ -10,7 +10,7 @@ import { ActionButton, Curl } from "../ui/actions.js";
 import { Card, Facts, Page } from "../ui/layout.js";
 import { Finding, PendingPage, Problem, Progress, Warnings } from "../ui/states.js";
 import { methodName } from "./methods.js";
-import { ObjectiveCard, Parameters, Report } from "./report.js";
+import { fitFacts, ObjectiveCard, Report } from "./report.js";
 import { jobTitle, Status } from "./status.js";
 import { isUnfinished, watchJob } from "./watch.js";
 
@@ -21,16 +21,32 @@ export function JobPage({ id }) {
   const job = watched.data ?? watched.progress;
   if (!job) return html`<${PendingPage} from=${watched} title="Job" parent=${PARENT} />`;
   const lead = html`${job.source ? "To " : "On "}
-    ${job.dataset ? html`<${DatasetLink} id=${job.dataset} />` : "the bags that came with the request"}
+    ${
+      job.dataset
+        ? html`<${DatasetLink}
+      id=${job.dataset} />`
+        : "the bags that came with the request"
+    }
     ${job.model && html`, giving <${ModelLink} to=${job.model} />`}`;
   return html`<${Page} title=${jobTitle(job)} parent=${PARENT} lead=${lead}
     badge=${html`<${Status} job=${job} />`} actions=${html`<${Actions} job=${job} />`}>
     ${isUnfinished(job) && html`<${Running} job=${job} />`}
-    ${job.status === "failed" && html`<${Problem} title="The job failed" error=${{ message: job.error }} />`}
-    ${job.status === "cancelled" && html`<${Card}>
+    ${
+      job.status === "failed" &&
+      html`<${Problem} title="The job failed"
+      error=${{ message: job.error }} />`
+    }
+    ${
+      job.status === "cancelled" &&
+      html`<${Card}>
       <${Finding} icon="close" title="The job was cancelled">It made no model.<//>
-    <//>`}
-    ${job.report && html`<${Report} report=${job.report} fallback=${html`<${Ready} job=${job} />`} />`}
+    <//>`
+    }
+    ${
+      job.report &&
+      html`<${Report} report=${job.report} fallback=${html`<${Ready}
+      job=${job} />`} />`
+    }
     <div class="columns">
       <${ObjectiveCard} values=${job.report?.objective ?? job.objective} method=${job.method} />
       <${Details} job=${job} />
@@ -43,14 +59,25 @@ function Actions({ job }) {
   const cancel = useAction((options) => send(request, options));
   const { kind, source, dataset, model } = job;
   if (isUnfinished(job)) {
-    return html`<${ActionButton} action=${cancel}>Cancel job<//><${Curl} request=${request} to="cancel the job" />`;
+    return html`<${ActionButton} action=${cancel}>Cancel job<//><${Curl} request=${request}
+      to="cancel the job" />`;
   }
-  if (!model) return html`<a class="button" href=${link("jobs/new", { kind, source, dataset })}>Set up again</a>`;
+  if (!model)
+    return html`<a class="button"
+      href=${link("jobs/new", { kind, source, dataset })}>Set up again</a>`;
   const advised = source && (job.report?.verdict ?? "helped") === "helped";
   return html`
-    ${!source && html`<a class="button primary" href=${link("jobs/new", { source: model })}>Adapt this model</a>`}
+    ${
+      !source &&
+      html`<a class="button primary"
+      href=${link("jobs/new", { source: model })}>Adapt this model</a>`
+    }
     <${Promote} model=${model} class=${advised ? "primary" : ""} />
-    ${source && html`<a class="button" href=${link("compare", { a: source, b: model })}>Compare with source</a>`}
+    ${
+      source &&
+      html`<a class="button"
+      href=${link("compare", { a: source, b: model })}>Compare with source</a>`
+    }
     <a class="button" href=${link("predict", { model })}>Predict</a>`;
 }
 
@@ -67,9 +94,11 @@ function Running({ job }) {
 function Ready({ job }) {
   return html`<${Card}>
     <${Finding} icon="check" tone="good" title="${job.model} is ready">
-      ${job.source
-        ? "This method gives no verdict. To see whether it helped, compare it with the source on other labelled bags."
-        : "Predict with it, or adapt it to a new site."}
+      ${
+        job.source
+          ? "This method gives no verdict: compare the result with its source on other bags."
+          : "Predict with it, or adapt it to a new site."
+      }
     <//>
   <//>`;
 }
@@ -82,11 +111,11 @@ function Details({ job }) {
     job.finished_at && job.started_at && ["Took", duration(job.started_at, job.finished_at)],
     ["Seed", job.seed],
     job.attempts > 1 && ["Attempts", job.attempts],
+    ...fitFacts(job.report?.params ?? job.params, job.report),
   ];
   const request = { path: path`jobs/${job.id}`, query: { wait: 600 } };
   return html`<${Card} title="Details" note=${html`<code>${job.id}</code>`}
     actions=${html`<${Curl} request=${request} to="wait for the job" />`}>
     <${Facts} items=${items} />
-    <${Parameters} params=${job.report?.params ?? job.params} report=${job.report} />
   <//>`;
 }

@@ -19,9 +19,23 @@ const COLUMNS = [
   { title: "Job", cell: (job) => html`<a href=${link(`jobs/${job.id}`)}>${jobTitle(job)}</a>` },
   { title: "Status", cell: (job) => html`<${Status} job=${job} />` },
   { title: "Method", minor: true, cell: (job) => methodName(job.method) },
-  { title: "Result", minor: true, cell: (job) => (job.model ? html`<${ModelLink} to=${job.model} />` : NONE) },
-  { title: "Took", numeric: true, minor: true, cell: (job) => duration(job.started_at, job.finished_at) },
-  { title: "Submitted", numeric: true, minor: true, cell: (job) => html`<${When} time=${job.created_at} />` },
+  {
+    title: "Result",
+    minor: true,
+    cell: (job) => (job.model ? html`<${ModelLink} to=${job.model} />` : NONE),
+  },
+  {
+    title: "Took",
+    numeric: true,
+    minor: true,
+    cell: (job) => duration(job.started_at, job.finished_at),
+  },
+  {
+    title: "Submitted",
+    numeric: true,
+    minor: true,
+    cell: (job) => html`<${When} time=${job.created_at} />`,
+  },
 ];
 
 export function JobsPage({ query: { status } }) {
@@ -31,20 +45,26 @@ export function JobsPage({ query: { status } }) {
     const timer = setTimeout(page.reload, REFRESH_MILLISECONDS);
     return () => clearTimeout(timer);
   }, [page.data]);
-  const start = html`<a class="button primary" href=${link("jobs/new")}><${Icon} name="plus" />New job</a>`;
+  const start = html`<a class="button primary" href=${link("jobs/new")}><${Icon}
+    name="plus" />New job</a>`;
   const empty = status
     ? html`<${Empty} title="No such jobs">No job has this status now.<//>`
     : html`<${Empty} title="No jobs yet">A job trains a model, or adapts one to a new site.<//>`;
   return html`<${Page} title="Jobs" lead="Training and adaptation, newest first." actions=${start}>
     <${Card}>
-      ${(status || page.data?.items.length !== 0) && html`<div class="filters">
+      ${
+        (status || page.data?.items.length !== 0) &&
+        html`<div class="filters">
         <${Select} label="Status" value=${status} onChange=${(chosen) => choose({ status: chosen })}
           options=${STATUSES.map((own) => [own, words(own || "all")])} />
-      </div>`}
+      </div>`
+      }
       <${Loaded} from=${page}>
-        ${({ items }) => items.length
-          ? html`<${Table} label="Jobs" columns=${COLUMNS} rows=${items} keyOf=${(job) => job.id} />`
-          : empty}
+        ${({ items }) =>
+          items.length
+            ? html`<${Table} label="Jobs" columns=${COLUMNS} rows=${items}
+              keyOf=${(job) => job.id} />`
+            : empty}
       <//>
       <${Pager} ...${page.pager} />
     <//>

@@ -21,9 +21,21 @@ const DSVM = {
 
 export const METHODS = new Map(
   Object.entries({
-    auto: { title: "Automatic", about: "Needs no tuning, and reports whether adapting helped.", params: {} },
-    dtc: { title: "DTC", about: "Keeps the source, and learns new codewords beside it.", params: DICTIONARY },
-    dictionary: { title: "Dictionary", about: "Learns codewords, and weights on each one's best match.", params: DICTIONARY },
+    auto: {
+      title: "Automatic",
+      about: "Needs no tuning, and reports whether adapting helped.",
+      params: {},
+    },
+    dtc: {
+      title: "DTC",
+      about: "Keeps the source, and learns new codewords beside it.",
+      params: DICTIONARY,
+    },
+    dictionary: {
+      title: "Dictionary",
+      about: "Learns codewords, and weights on each one's best match.",
+      params: DICTIONARY,
+    },
     dsvm: { title: "D-SVM", about: "Learns the tasks or sites together.", params: DSVM },
     mdsvm: {
       title: "MD-SVM",

@@ -5,7 +5,7 @@ import { Intervals } from "../charts/intervals.js";
 import { anything, percent, points } from "../lib/format.js";
 import { html } from "../lib/view.js";
 import { verdictLook } from "../models/labels.js";
-import { Card, Facts } from "../ui/layout.js";
+import { Card } from "../ui/layout.js";
 import { Finding, Warnings } from "../ui/states.js";
 import { Tasks } from "./tasks.js";
 
@@ -21,7 +21,11 @@ export function Report({ report, fallback }) {
   return html`
     ${report.verdict ? html`<${Verdict} ...${report} />` : fallback}
     <${Warnings} texts=${report.warnings} />
-    ${report.tasks?.length > 0 && html`<${Tasks} tasks=${report.tasks} atoms=${report.atoms ?? []} />`}`;
+    ${
+      report.tasks?.length > 0 &&
+      html`<${Tasks} tasks=${report.tasks}
+      atoms=${report.atoms ?? []} />`
+    }`;
 }
 
 function Verdict({ verdict, advice, estimates, difference }) {
@@ -31,28 +35,39 @@ function Verdict({ verdict, advice, estimates, difference }) {
   return html`<section class="card" aria-label="Verdict">
     <div class="verdict">
       <${Finding} ...${verdictLook(verdict)}>${advice}<//>
-      ${difference && html`<p class="gain">
+      ${
+        difference &&
+        html`<p class="gain">
         <strong>${points(difference.accuracy)} points</strong>
-        <span class="hint">${points(difference.low)} to ${points(difference.high)} against the source</span>
-      </p>`}
+        <span class="hint">
+          ${points(difference.low)} to ${points(difference.high)} against the source
+        </span>
+      </p>`
+      }
     </div>
-    ${rows.length > 0 && html`
+    ${
+      rows.length > 0 &&
+      html`
       <${Intervals} rows=${rows} />
-      <p class="hint">Each labelled bag was scored by models that had not seen it. Ranges are 95% intervals.</p>`}
+      <p class="hint">
+        Each labelled bag was scored by models that had not seen it. Ranges are 95% intervals.
+      </p>`
+    }
   </section>`;
 }
 
 export function ObjectiveCard({ values, method }) {
-  if (!values?.length) return null;
-  const whose = method === "auto" ? "What the solver within the blend" : "What the solver";
-  return html`<${Card} title="Objective" note="${whose} minimises, round by round.">
+  if (!(values?.length > 1)) return null;
+  const solver = method === "auto" ? "the blend's iterative part" : "the solver";
+  return html`<${Card} title="Objective" note="What ${solver} minimises, round by round.">
     <${Objective} values=${values} />
   <//>`;
 }
 
-export function Parameters({ params, report }) {
+/** How a fit was set and how it ended, as the items of `Facts`. */
+export function fitFacts(params, report) {
   const { converged, threshold } = report ?? {};
-  const items = [
+  return [
     converged != null && ["Converged", anything(converged)],
     threshold && ["Recall reached", percent(threshold.recall)],
     threshold && ["Specificity", percent(threshold.specificity)],
@@ -60,5 +75,4 @@ export function Parameters({ params, report }) {
       .filter(([, value]) => value != null)
       .map(([name, value]) => [html`<code>${name}</code>`, anything(value)]),
   ];
-  return items.some(Boolean) && html`<${Facts} kind="facts ruled" items=${items} />`;
 }

@@ -2,7 +2,11 @@ import { wholePercent, words } from "../lib/format.js";
 import { html } from "../lib/view.js";
 import { Badge } from "../ui/layout.js";
 
-const TONES = new Map([["running", "live"], ["succeeded", "good"], ["failed", "bad"]]);
+const TONES = new Map([
+  ["running", "live"],
+  ["succeeded", "good"],
+  ["failed", "bad"],
+]);
 
 export function Status({ job: { status, progress } }) {
   const share = status === "running" ? ` ${wholePercent(progress)}` : "";

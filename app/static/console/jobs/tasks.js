@@ -21,21 +21,37 @@ export function Tasks({ tasks, atoms }) {
 function Gains({ tasks }) {
   const gains = tasks.map((task) => task.gain).filter((gain) => gain != null);
   const scale = extent(gains);
-  const measure = (field) => (task) => (task.metric === "accuracy" ? percent : decimal)(task[field]);
-  const column = (title, field, cell, minor) => ({ title, cell, minor, numeric: true, by: (task) => task[field] });
+  const measure = (field) => (task) =>
+    (task.metric === "accuracy" ? percent : decimal)(task[field]);
+  const column = (title, field, cell, minor) => ({
+    title,
+    cell,
+    minor,
+    numeric: true,
+    by: (task) => task[field],
+  });
   const columns = [
     { title: "Task", cell: taskName, by: taskName },
+    {
+      title: "Measure",
+      minor: true,
+      cell: (task) => (task.metric === "auc" ? "AUC" : task.metric),
+    },
     column("Bags", "n_bags", (task) => count(task.n_bags), true),
-    { title: "Measure", minor: true, cell: (task) => (task.metric === "auc" ? "AUC" : task.metric) },
     column("Alone", "independent", measure("independent"), true),
     column("Together", "score", measure("score")),
-    column("Gain, in points", "gain", (task) => html`<span class="with-bar">
+    column(
+      "Gain, in points",
+      "gain",
+      (task) => html`<span class="with-bar">
       <${Bar} value=${task.gain ?? 0} ...${scale} /><span>${points(task.gain)}</span>
-    </span>`),
+    </span>`,
+    ),
   ];
+  const nGained = gains.filter((gain) => gain > 0).length;
   const mean = gains.reduce((sum, gain) => sum + gain, 0) / gains.length;
   const note = gains.length
-    ? `On held-out bags, against an independent SVM: ${count(gains.filter((gain) => gain > 0).length)} ` +
+    ? `On held-out bags, against an independent SVM: ${count(nGained)} ` +
       `of ${plural(gains.length, "task")} gained, and the mean change is ${points(mean)} points.`
     : "No bags could be held out, so the gains are unknown.";
   return html`<${Card} title="Each task's gain" note=${note}>
@@ -45,26 +61,42 @@ function Gains({ tasks }) {
 
 function Atoms({ tasks, atoms }) {
   const { places, rows } = useMemo(() => mixtures(tasks), [tasks]);
-  const [shown, pager] = useSlice(rows, 30);
+  const [shown, pager] = useSlice(rows, 15);
   const total = tasks[0].alpha.length;
-  const cut = total > places.length ? ` These are the ${places.length} most used of ${count(total)}.` : "";
-  const favoured = useMemo(() => atoms.filter((atom) => places.includes(atom.index)), [atoms, places]);
+  const cut =
+    total > places.length ? ` These are the ${places.length} most used of ${count(total)}.` : "";
+  const favoured = useMemo(
+    () => atoms.filter((atom) => places.includes(atom.index)),
+    [atoms, places],
+  );
   const columns = [
     { title: "Atom", cell: (atom) => atom.index },
     {
       title: "Features that it favours",
-      cell: (atom) => atom.features.slice(0, 4).map(({ name }) => name).join(", "),
+      cell: (atom) =>
+        atom.features
+          .slice(0, 4)
+          .map(({ name }) => name)
+          .join(", "),
     },
   ];
+  if (!tasks.some(({ alpha }) => alpha.some(Boolean))) {
+    return html`<${Card} title="Tasks against atoms"
+      note="No task draws on an atom, so there is no map to show." />`;
+  }
   return html`<div class="columns">
     <${Card} title="Tasks against atoms"
-      note="Each row is a task's mixture of atoms, in percent. Alike rows rely on the same features.${cut}">
-      <${Heat} label="Tasks against atoms" corner="atom" columns=${places.map(String)} rows=${shown} />
+      note="Each row is a task's mixture of atoms, in percent.${cut}">
+      <${Heat} label="Tasks against atoms" corner="atom" columns=${places.map(String)}
+        rows=${shown} />
       <${Pager} ...${pager} />
     <//>
-    ${favoured.length > 0 && html`<${Card} title="Atoms" note="An atom says which features may have large weights.">
+    ${
+      favoured.length > 0 &&
+      html`<${Card} title="Atoms" note="An atom says which features may have large weights.">
       <${LongTable} label="Atoms" columns=${columns} rows=${favoured} size=${10} />
-    <//>`}
+    <//>`
+    }
   </div>`;
 }
 

@@ -4,6 +4,8 @@
 import { access, authorization, setKey } from "./access.js";
 
 const UNREACHABLE = "The service did not answer. Check that it is running, and try again.";
+const BROKEN_UPLOAD =
+  "The upload broke off. If the file has changed since you chose it, choose it again.";
 
 export class ApiError extends Error {
   constructor(status, problem = {}) {
@@ -76,7 +78,7 @@ function exchange(request, signal, onProgress, key) {
     }
     if (request.file) call.upload.onprogress = (sent) => onProgress?.(sent.loaded / sent.total);
     call.onload = () => resolve(call);
-    call.onerror = () => reject(new ApiError(0));
+    call.onerror = () => reject(new ApiError(0, request.file && { detail: BROKEN_UPLOAD }));
     call.onabort = () => reject(signal?.reason ?? new ApiError(0));
     signal?.addEventListener("abort", () => call.abort());
     call.send(bodyOf(request));

@@ -9,18 +9,23 @@ const style = (options) => {
 const places = (count) => ({ minimumFractionDigits: count, maximumFractionDigits: count });
 const plain = style({ maximumSignificantDigits: 4 });
 const scientific = style({ notation: "scientific", maximumSignificantDigits: 3 });
-const signedTenths = style({ ...places(1), signDisplay: "exceptZero" });
 
 export const count = style({ maximumFractionDigits: 1 });
 export const percent = style({ style: "percent", ...places(1) });
 export const wholePercent = style({ style: "percent" });
 export const decimal = style(places(3));
-export const signed = style({ ...places(3), signDisplay: "exceptZero" });
-export const points = (share) => (share == null ? NONE : signedTenths(100 * share));
+export const tenths = style({ ...places(1), signDisplay: "exceptZero" });
+export const points = (share) => (share == null ? NONE : tenths(100 * share));
 
 export function number(value) {
   const size = Math.abs(value);
   return size && (size < 1e-4 || size >= 1e7) ? scientific(value).toLowerCase() : plain(value);
+}
+
+/** With its sign, and three places unless these would hide it. */
+export function signed(value) {
+  const text = value && Math.abs(value) < 1e-3 ? scientific(value).toLowerCase() : decimal(value);
+  return value > 0 ? `+${text}` : text;
 }
 
 export function plural(amount, noun, nouns = `${noun}s`) {
@@ -52,7 +57,9 @@ export function duration(start, end) {
 
 /** `too_few_labels` as "Too few labels". */
 export function words(code) {
-  return String(code).replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
+  return String(code)
+    .replaceAll("_", " ")
+    .replace(/^./, (first) => first.toUpperCase());
 }
 
 /** Any value of a report, on one line. */
@@ -68,6 +75,15 @@ export function anything(value) {
 export function some(values, most = 20) {
   const shown = values.slice(0, most).map(String).join(", ");
   return values.length > most ? `${shown} and ${count(values.length - most)} more` : shown;
+}
+
+/** A sound model name from a file's: "tumour-3.npz", as an export is called, gives "tumour". */
+export function modelNameFrom(fileName) {
+  const stem = fileName.replace(/(-\d+)?\.\w+$/, "");
+  return stem
+    .replace(/[^\w.-]+/g, "-")
+    .replace(/^[^A-Za-z]+/, "")
+    .slice(0, 128);
 }
 
 export const bagName = (bag) => bag.id ?? `bag ${bag.index}`;

@@ -42,11 +42,13 @@ export function usePages(path, query = {}, size = 25) {
   const cursors = trail.filter === filter ? trail.cursors : [];
   const page = useReply({ path, query: { ...query, limit: size, cursor: cursors.at(-1) } });
   const { items = [], next } = page.data ?? {};
+  const turn = (to) => setTrail({ filter, cursors: to, turned: true });
   const pager = {
     first: cursors.length * size,
     count: items.length,
-    onBack: cursors.length > 0 && (() => setTrail({ filter, cursors: cursors.slice(0, -1) })),
-    onNext: next && (() => setTrail({ filter, cursors: [...cursors, next] })),
+    turned: trail.filter === filter && trail.turned,
+    onBack: cursors.length > 0 && (() => turn(cursors.slice(0, -1))),
+    onNext: next && (() => turn([...cursors, next])),
   };
   return { ...page, pager };
 }

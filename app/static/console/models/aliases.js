@@ -10,7 +10,6 @@ import { DialogButton } from "../ui/dialog.js";
 import { Input, NAME_RULE, Select } from "../ui/fields.js";
 import { Badge, Card } from "../ui/layout.js";
 import { versionName } from "../ui/pickers.js";
-import { Loaded } from "../ui/states.js";
 import { Table } from "../ui/table.js";
 
 export function Promote({ model, onDone = () => go(modelLink(model)), ...button }) {
@@ -22,15 +21,20 @@ export function Promote({ model, onDone = () => go(modelLink(model)), ...button 
 }
 
 export function Aliases({ name, versions, onChange }) {
-  const rows = versions.flatMap(({ aliases, version }) => aliases.map((alias) => ({ alias, version })));
+  const rows = versions.flatMap(({ aliases, version }) =>
+    aliases.map((alias) => ({ alias, version })),
+  );
   const actions = ({ alias, version }) => {
     const target = rollbackTarget(name, alias, version, versions);
     return html`<span class="row end">
-      ${target && html`<${DialogButton} class="quiet" label="Roll back" aria-label="Roll back ${alias}"
+      ${
+        target &&
+        html`<${DialogButton} class="quiet" label="Roll back" aria-label="Roll back ${alias}"
         title="Roll back ${name}:${alias}">
         ${(close) => html`<${Move} name=${name} alias=${alias} version=${String(target)} fixedAlias
           label="Roll back" onDone=${() => (close(), onChange())} />`}
-      <//>`}
+      <//>`
+      }
       <${Delete} class="quiet" label="Remove" aria-label="Remove ${alias}" what="${name}:${alias}"
         path=${path`models/${name}/aliases/${alias}`} onDone=${onChange}>
         Requests that use this alias will fail. The version itself stays.
@@ -44,9 +48,13 @@ export function Aliases({ name, versions, onChange }) {
   ];
   const note = rows.length
     ? "Programs ask for name:alias, so a move needs no change on their side."
-    : "None yet. Promote a version to give it a name, such as production, that programs can rely on.";
+    : "None yet. Promote a version to give it a name that programs can rely on.";
   return html`<${Card} title="Aliases" note=${note}>
-    ${rows.length > 0 && html`<${Table} label="Aliases" columns=${columns} rows=${rows} keyOf=${(row) => row.alias} />`}
+    ${
+      rows.length > 0 &&
+      html`<${Table} label="Aliases" columns=${columns} rows=${rows}
+      keyOf=${(row) => row.alias} />`
+    }
   <//>`;
 }
 
@@ -58,26 +66,26 @@ function rollbackTarget(name, alias, current, versions) {
 }
 
 function Move({ name, fixedAlias, label, onDone, ...initial }) {
-  const versions = useAll({ path: path`models/${name}/versions` });
+  const { data: all = [] } = useAll({ path: path`models/${name}/versions` });
   const [alias, setAlias] = useState(initial.alias);
   const [version, setVersion] = useState(initial.version);
-  const request = { method: "PUT", path: path`models/${name}/aliases/${alias}`, json: { version: Number(version) } };
+  const request = {
+    method: "PUT",
+    path: path`models/${name}/aliases/${alias}`,
+    json: { version: Number(version) },
+  };
   function done(moved) {
     if (!fixedAlias) kept.set(`${name}:${alias}`, `${moved.previous_version}>${moved.version}`);
     onDone();
   }
-  const form = (all) => {
-    const now = all.find((model) => model.aliases.includes(alias));
-    return html`<${RequestForm} request=${request} label=${label} to="move the alias" onDone=${done}>
-      ${fixedAlias
-        ? html`<${Select} label="To version" value=${version} onChange=${setVersion}
-            options=${all.map((model) => [String(model.version), versionName(model)])} />`
-        : html`<${Input} label="Alias" ...${NAME_RULE} autofocus value=${alias} onChange=${setAlias} />`}
-      <p>
-        Requests for <code>${name}:${alias}</code> will get v${version} at once
-        ${now && String(now.version) !== version ? `, instead of v${now.version}.` : "."}
-      </p>
-    <//>`;
-  };
-  return html`<${Loaded} from=${versions}>${form}<//>`;
+  const now = all.find((model) => model.aliases.includes(alias));
+  const instead = now && String(now.version) !== version ? `, instead of v${now.version}` : "";
+  const field = fixedAlias
+    ? html`<${Select} label="To version" value=${version} onChange=${setVersion}
+        options=${all.map((model) => [String(model.version), versionName(model)])} />`
+    : html`<${Input} label="Alias" ...${NAME_RULE} value=${alias} onChange=${setAlias} />`;
+  return html`<${RequestForm} request=${request} label=${label} to="move the alias" onDone=${done}>
+    ${field}
+    <p>Requests for <code>${name}:${alias}</code> will get v${version} at once${instead}.</p>
+  <//>`;
 }

@@ -1,6 +1,6 @@
 import { DatasetLink } from "../datasets/link.js";
 import { methodName } from "../jobs/methods.js";
-import { Parameters, Report } from "../jobs/report.js";
+import { fitFacts, Report } from "../jobs/report.js";
 import { path } from "../lib/api.js";
 import { anything, count, moment, plural, some } from "../lib/format.js";
 import { useAll, useReply } from "../lib/hooks.js";
@@ -8,7 +8,7 @@ import { choose, go, link, modelLink } from "../lib/router.js";
 import { html } from "../lib/view.js";
 import { Delete, Download } from "../ui/actions.js";
 import { Card, Facts, Page, When } from "../ui/layout.js";
-import { Loaded, PendingPage } from "../ui/states.js";
+import { Guarded, Loaded, PendingPage } from "../ui/states.js";
 import { LongTable } from "../ui/table.js";
 import { Aliases, Promote } from "./aliases.js";
 import { AliasBadges, ModelLink, VerdictBadge } from "./labels.js";
@@ -24,9 +24,15 @@ const COLUMNS = [
   },
   {
     title: "Method",
-    cell: (model) => html`<span class="row">${methodName(model.method)}<${VerdictBadge} ...${model} /></span>`,
+    cell: (model) =>
+      html`<span class="row">${methodName(model.method)}<${VerdictBadge} ...${model} /></span>`,
   },
-  { title: "Made", numeric: true, minor: true, cell: (model) => html`<${When} time=${model.created_at} />` },
+  {
+    title: "Made",
+    numeric: true,
+    minor: true,
+    cell: (model) => html`<${When} time=${model.created_at} />`,
+  },
 ];
 
 export function ModelPage({ id: name, query }) {
@@ -40,11 +46,12 @@ export function ModelPage({ id: name, query }) {
     choose({ version: left.version });
     versions.reload();
   }
-  return html`<${Page} title=${name} parent=${PARENT} lead=${plural(versions.data.length, "version")}>
+  return html`<${Page} title=${name} parent=${PARENT}
+    lead=${plural(versions.data.length, "version")}>
     <div class="columns">
       <${Card} title="Versions">
         <${LongTable} label="Versions" columns=${COLUMNS} rows=${versions.data} size=${6}
-          isCurrent=${(model) => model.ref === ref} />
+          isCurrent=${(model) => model.ref === (shown.data?.ref ?? ref)} />
       <//>
       <${Aliases} name=${name} versions=${versions.data} onChange=${versions.reload} />
     </div>
@@ -60,7 +67,11 @@ function Version({ model, versions, onDeleted }) {
   const exported = { path: path`models/${ref}/export`, saveAs: `${name}-${version}.npz` };
   return html`
     <header class="page-head section">
-      <div><h2>Version ${version}</h2>${model.description && html`<p class="muted">${model.description}</p>`}</div>
+      <div><h2>Version ${version}</h2>${
+        model.description &&
+        html`<p
+        class="muted">${model.description}</p>`
+      }</div>
       <div class="row">
         <${Promote} model=${ref} class="primary" onDone=${versions.reload} />
         <a class="button" href=${link("compare", { a: other, b: ref })}>Compare</a>
@@ -74,11 +85,15 @@ function Version({ model, versions, onDeleted }) {
     <div class="columns">
       <${Card} title="About" actions=${html`<${Download} request=${exported} label="Export" />`}>
         <${Facts} items=${factsOf(model)} />
-        <${Parameters} params=${model.report?.params} report=${model.report} />
       <//>
       <${Lineage} model=${model} />
     </div>
-    ${model.report && html`<${Report} report=${model.report} />`}`;
+    ${
+      model.report &&
+      html`<${Guarded} key=${ref} title="The report cannot be shown">
+      <${Report} report=${model.report} />
+    <//>`
+    }`;
 }
 
 function factsOf(model) {
@@ -91,6 +106,7 @@ function factsOf(model) {
     ["Probabilities", anything(model.calibrated)],
     ["Measures drift", anything(model.has_drift_statistics)],
     ["Made", moment(model.created_at)],
+    ...fitFacts(model.report?.params, model.report),
   ];
 }
 

@@ -19,11 +19,17 @@ const COLUMNS = [
   {
     title: "Method",
     minor: true,
-    cell: (model) => html`<span class="row">${methodName(model.method)}<${VerdictBadge} ...${model} /></span>`,
+    cell: (model) =>
+      html`<span class="row">${methodName(model.method)}<${VerdictBadge} ...${model} /></span>`,
   },
   { title: "Classes", numeric: true, minor: true, cell: (model) => count(model.classes.length) },
   { title: "Features", numeric: true, minor: true, cell: (model) => count(model.n_features) },
-  { title: "Updated", numeric: true, minor: true, cell: (model) => html`<${When} time=${model.created_at} />` },
+  {
+    title: "Updated",
+    numeric: true,
+    minor: true,
+    cell: (model) => html`<${When} time=${model.created_at} />`,
+  },
 ];
 
 export function ModelsPage({ query }) {
@@ -34,17 +40,26 @@ export function ModelsPage({ query }) {
     <a class="button" href=${link("jobs/new", { kind: "train" })}>Train a model</a>`;
   const empty = search
     ? html`<${Empty} title="No such model">No name contains “${search}”.<//>`
-    : html`<${Empty} title="No models yet" action=${html`<a class="button primary" href="#/">Get started</a>`}>
+    : html`<${Empty} title="No models yet" action=${html`<a class="button primary"
+      href="#/">Get started</a>`}>
         Upload a source model, train one from labelled bags, or load the demo.
       <//>`;
-  return html`<${Page} title="Models" lead="A version never changes. An alias says which one to serve." actions=${actions}>
+  return html`<${Page} title="Models"
+    lead="A version never changes. An alias says which one to serve." actions=${actions}>
     <${Card}>
-      ${(search || query.search || page.data?.items.length !== 0) && html`<div class="filters">
+      ${
+        (search || query.search || page.data?.items.length !== 0) &&
+        html`<div class="filters">
         <${Input} label="Search by name" type="search" maxlength="128" value=${query.search}
           onChange=${(text) => choose({ search: text })} />
-      </div>`}
+      </div>`
+      }
       <${Loaded} from=${page}>
-        ${({ items }) => (items.length ? html`<${Table} label="Models" columns=${COLUMNS} rows=${items} />` : empty)}
+        ${({ items }) =>
+          items.length
+            ? html`<${Table} label="Models" columns=${COLUMNS}
+          rows=${items} />`
+            : empty}
       <//>
       <${Pager} ...${page.pager} />
     <//>

@@ -26,21 +26,29 @@ export function BagDialog({ row, model, bags, onClose }) {
   return html`<${Dialog} wide title=${bagName(row)} onClose=${onClose}>
     ${() => html`
       <${Figures} items=${figures} />
-      ${reply.busy && bags.file
-        ? html`<${Sending} progress=${reply.progress} />`
-        : html`<${Loaded} from=${reply}>${({ predictions }) => html`<${Explanation} ...${predictions[0]} />`}<//>`}
+      ${
+        reply.busy && bags.file
+          ? html`<${Sending} progress=${reply.progress} />`
+          : html`<${Loaded} from=${reply}>${({ predictions }) => html`<${Explanation}
+            ...${predictions[0]} />`}<//>`
+      }
       <div><${Curl} request=${request} to="explain this bag" /></div>`}
   <//>`;
 }
 
 function Explanation({ label, instances, baseline }) {
   const rows = useMemo(
-    () => instances.map((instance) => ({ name: instanceName(instance), value: instance.contribution })),
+    () =>
+      instances.map((instance) => ({ name: instanceName(instance), value: instance.contribution })),
     [instances],
   );
   const total = instances.reduce((sum, instance) => sum + instance.contribution, 0);
   return html`<div class="columns">
-    ${instances[0].coords?.length > 0 && html`<${InstanceMap} instances=${instances} label=${String(label)} />`}
+    ${
+      instances[0].coords?.length > 0 &&
+      html`<${InstanceMap} instances=${instances}
+      label=${String(label)} />`
+    }
     <div class="stack">
       <div>
         <h3>Each instance's share of the score</h3>

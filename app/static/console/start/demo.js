@@ -18,7 +18,8 @@ export async function loadDemo({ signal, onProgress }) {
   for (const [part, name] of Object.entries(PARTS)) {
     ids[part] = (stored.find((own) => own.name === name) ?? (await store(part, signal))).id;
   }
-  const source = (await trainedOn(ids.source, signal)) ?? (await train(ids.source, signal, onProgress));
+  const source =
+    (await trainedOn(ids.source, signal)) ?? (await train(ids.source, signal, onProgress));
   return { source, dataset: ids.target };
 }
 

@@ -13,18 +13,21 @@ export function StartPage({ query }) {
     setLoads((count) => count + 1);
   });
   return html`<${Page} narrow title="Adapt a model to a new site"
-    lead="Bring a model and a few labelled bags. Bagshift adapts it, and tells you whether that helped.">
+    lead="Bring a model and a few labelled bags. Bagshift adapts it, and says whether that helped.">
     <section class="demo" aria-label="Demo">
       <div class="row spread">
         <p role="status">
           <strong>${loads ? "The demo is ready" : "Nothing at hand?"}</strong>
           <span class="hint">
-            ${loads
-              ? "Its model and bags are chosen below. Press Adapt."
-              : "Try real handwritten digits, with a simulated second scanner as the new site."}
+            ${
+              loads
+                ? "Its model and bags are chosen below. Press Adapt."
+                : "Try real handwritten digits, with a simulated second scanner as the new site."
+            }
           </span>
         </p>
-        <button aria-busy=${demo.busy} onClick=${() => demo.busy || demo.run()}>Load the demo</button>
+        <button aria-busy=${demo.busy}
+          onClick=${() => demo.busy || demo.run()}>Load the demo</button>
       </div>
       ${demo.progress && html`<${Progress} ...${demo.progress} />`}
       <${Problem} error=${demo.error} />

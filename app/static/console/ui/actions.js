@@ -59,9 +59,12 @@ export function ActionButton({ action, children }) {
     <button type="button" aria-busy=${action.busy} onClick=${() => action.busy || action.run()}>
       ${children}
     </button>
-    ${action.error && html`<${Dialog} title="Something went wrong" onClose=${action.cancel}>
+    ${
+      action.error &&
+      html`<${Dialog} title="Something went wrong" onClose=${action.cancel}>
       ${() => html`<${Problem} error=${action.error} />`}
-    <//>`}`;
+    <//>`
+    }`;
 }
 
 export function Delete({ path, what, label = "Delete", onDone, children, ...button }) {
@@ -87,7 +90,12 @@ export function RequestForm({ request, label, to, kind = "primary", unready, onD
     <div class="row">
       ${kind === "danger" && html`<button type="button" onClick=${closeDialog}>Keep it</button>`}
       <button class=${kind} aria-busy=${action.busy} disabled=${Boolean(unready)}>${label}</button>
-      ${unready ? html`<p class="hint">${unready}</p>` : html`<${Curl} request=${request} to=${to} />`}
+      ${
+        unready
+          ? html`<p class="hint">${unready}</p>`
+          : html`<${Curl} request=${request}
+        to=${to} />`
+      }
     </div>
   </form>`;
 }

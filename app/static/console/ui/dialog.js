@@ -25,7 +25,10 @@ export function DialogButton({ label, icon, title, wide, children, ...button }) 
     <button type="button" aria-haspopup="dialog" ...${button} onClick=${() => setOpen(true)}>
       ${icon && html`<${Icon} name=${icon} />`}${label}
     </button>
-    ${open && html`<${Dialog} title=${title} wide=${wide} onClose=${() => setOpen(false)}>
+    ${
+      open &&
+      html`<${Dialog} title=${title} wide=${wide} onClose=${() => setOpen(false)}>
       ${children}
-    <//>`}`;
+    <//>`
+    }`;
 }

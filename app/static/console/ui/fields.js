@@ -42,12 +42,19 @@ export function FileInput({ label, hint, onChange }) {
   <//>`;
 }
 
+export function Disclosure({ open, onChange, children }) {
+  return html`<button type="button" class="quiet disclosure" aria-expanded=${open}
+    onClick=${() => onChange(!open)}>${children}</button>`;
+}
+
 export function Switch({ label, value, onChange, options }) {
   const name = useId();
   return html`<div class="switch" role="radiogroup" aria-label=${label}>
-    ${options.map(([own, text]) => html`<label>
+    ${options.map(
+      ([own, text]) => html`<label>
       <input type="radio" name=${name} checked=${own === value} onChange=${() => onChange(own)} />
       ${text}
-    </label>`)}
+    </label>`,
+    )}
   </div>`;
 }

@@ -22,10 +22,13 @@ export function Page({ title, parent, badge, lead, actions, narrow, children }) 
 
 export function Card({ title, note, actions, children }) {
   return html`<section class="card" aria-label=${title}>
-    ${title && html`<header class="card-head">
+    ${
+      title &&
+      html`<header class="card-head">
       <div><h2>${title}</h2>${note && html`<p class="hint">${note}</p>`}</div>
       ${actions && html`<div class="row">${actions}</div>`}
-    </header>`}
+    </header>`
+    }
     ${children}
   </section>`;
 }

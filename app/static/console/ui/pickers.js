@@ -3,7 +3,7 @@
 import { path } from "../lib/api.js";
 import { count, datasetName, labelled, plural } from "../lib/format.js";
 import { useAll } from "../lib/hooks.js";
-import { html, useMemo } from "../lib/view.js";
+import { html, useMemo, useState } from "../lib/view.js";
 import { Input, Select } from "./fields.js";
 import { Problem } from "./states.js";
 
@@ -23,12 +23,7 @@ export function ModelPicker({ label = "Model", models, value = "", onChange }) {
     () => (models.data ?? []).map((model) => model.name).sort(new Intl.Collator().compare),
     [models.data],
   );
-  if (models.error?.status === 403) {
-    return html`<${Input} label=${label} placeholder="name:alias" value=${value}
-      hint="This key cannot list models: type a name, and press Enter."
-      onChange=${() => {}} onKeyDown=${(event) => event.key === "Enter" && onChange(event.target.value)}
-      onBlur=${(event) => onChange(event.target.value)} />`;
-  }
+  if (models.error?.status === 403) return html`<${TypedModel} ...${{ label, value, onChange }} />`;
   if (models.error) return html`<${Problem} error=${models.error} onRetry=${models.reload} />`;
   const pick = (chosen) => onChange(models.data.find((model) => model.name === chosen)?.ref);
   const refs = (versions.data ?? []).map((model) => [model.ref, versionName(model)]);
@@ -36,12 +31,22 @@ export function ModelPicker({ label = "Model", models, value = "", onChange }) {
     <${Select} label=${label} value=${name} onChange=${pick}
       options=${including(name, [prompt(models, "model"), ...names.map((own) => [own, own])])} />
     <${Select} label="Version" aria-label="${label} version" value=${value} onChange=${onChange}
-      disabled=${!latest} options=${including(value, refs, value.split(":")[1] ?? (value && "latest"))} />
+      disabled=${!latest}
+      options=${including(value, refs, value.split(":")[1] ?? (value && "latest"))} />
   </div>`;
 }
 
+function TypedModel({ label, value, onChange }) {
+  const [typed, setTyped] = useState(value);
+  const settle = (event) => onChange(event.target.value.trim());
+  return html`<${Input} label=${label} placeholder="name:alias" value=${typed} onChange=${setTyped}
+    onBlur=${settle} onKeyDown=${(event) => event.key === "Enter" && settle(event)}
+    hint="This key cannot list models: type a name, and press Enter." />`;
+}
+
 export function DatasetPicker({ label = "Data set", datasets, value = "", onChange }) {
-  if (datasets.error) return html`<${Problem} error=${datasets.error} onRetry=${datasets.reload} />`;
+  if (datasets.error)
+    return html`<${Problem} error=${datasets.error} onRetry=${datasets.reload} />`;
   const options = (datasets.data ?? []).map((dataset) => [
     dataset.id,
     `${datasetName(dataset)} · ${plural(dataset.n_bags, "bag")}, ${count(labelled(dataset))} labelled`,

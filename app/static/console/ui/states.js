@@ -1,6 +1,6 @@
 // Loading, empty and error states.
 
-import { html } from "../lib/view.js";
+import { html, useErrorBoundary } from "../lib/view.js";
 import { Icon } from "./icon.js";
 import { Page } from "./layout.js";
 
@@ -14,6 +14,12 @@ export function Loaded({ from, children }) {
 /** A page whose subject has not come yet, or cannot be had. */
 export function PendingPage({ from, title, parent }) {
   return html`<${Page} title=${title} parent=${parent}><${Loaded} from=${from} /><//>`;
+}
+
+/** What cannot be drawn, such as an imported model's odd report, must not take the rest along. */
+export function Guarded({ title, children }) {
+  const [error, retry] = useErrorBoundary((fault) => console.error(fault));
+  return error ? html`<${Problem} title=${title} error=${error} onRetry=${retry} />` : children;
 }
 
 export function Placeholder() {
@@ -36,7 +42,12 @@ export function Problem({ error, title, onRetry }) {
     <div>
       <strong>${title ?? (error.status === 404 ? "Not found" : "That did not work")}</strong>
       <${Messages} texts=${problems} />
-      ${error.status >= 500 && error.requestId && html`<p class="hint">Request ${error.requestId}</p>`}
+      ${
+        error.status >= 500 &&
+        error.requestId &&
+        html`<p
+        class="hint">Request ${error.requestId}</p>`
+      }
     </div>
     ${onRetry && mayPass && html`<button type="button" onClick=${onRetry}>Try again</button>`}
   </div>`;

@@ -8,25 +8,30 @@ import { Icon } from "./icon.js";
 const collator = new Intl.Collator(undefined, { numeric: true });
 
 export function Table({ label, columns, rows, keyOf, isCurrent, order, onSort }) {
-  const kind = (column) => [column.numeric && "numeric", column.minor && "minor"].filter(Boolean).join(" ");
+  const kind = (column) =>
+    [column.numeric && "numeric", column.minor && "minor"].filter(Boolean).join(" ");
   const heading = (column, place) => {
     const sign = order?.place === place ? order.sign : 0;
     return html`<th scope="col" class=${kind(column)}
       aria-sort=${sign ? (sign > 0 ? "ascending" : "descending") : undefined}>
-      ${column.by && onSort
-        ? html`<button type="button" onClick=${() => onSort({ place, sign: -sign || 1 })}>
+      ${
+        column.by && onSort
+          ? html`<button type="button" onClick=${() => onSort({ place, sign: -sign || 1 })}>
             ${column.title}<${Icon} name=${sign < 0 ? "down" : "up"} />
           </button>`
-        : column.title}
+          : column.title
+      }
     </th>`;
   };
   return html`<div class="table">
     <table aria-label=${label}>
       <thead><tr>${columns.map(heading)}</tr></thead>
       <tbody>
-        ${rows.map((row) => html`<tr key=${keyOf?.(row)} aria-current=${isCurrent?.(row) || undefined}>
+        ${rows.map(
+          (row) => html`<tr key=${keyOf?.(row)} aria-current=${isCurrent?.(row) || undefined}>
           ${columns.map((column) => html`<td class=${kind(column)}>${column.cell(row)}</td>`)}
-        </tr>`)}
+        </tr>`,
+        )}
       </tbody>
     </table>
   </div>`;
@@ -56,11 +61,12 @@ export function useSlice(rows, size) {
   return [shown, { first, count: shown.length, total: rows.length, onBack, onNext }];
 }
 
-export function Pager({ first, count: shown, total, onBack, onNext }) {
-  if (!onBack && !onNext) return null;
+export function Pager({ first, count: shown, total, turned, onBack, onNext }) {
+  if (!onBack && !onNext && !turned) return null;
   const range = shown ? `${count(first + 1)}–${count(first + shown)}` : "";
   const button = (text, turn) =>
-    html`<button type="button" aria-disabled=${!turn} onClick=${turn || undefined}>${text}</button>`;
+    html`<button type="button" aria-disabled=${!turn}
+      onClick=${turn || undefined}>${text}</button>`;
   return html`<div class="row spread">
     <span class="hint" role="status">${range}${total && ` of ${count(total)}`}</span>
     <span class="row">${button("Previous", onBack)}${button("Next", onNext)}</span>
