@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
 
-from core.formats.suffixes import files_of, is_readable
+from core.formats.suffixes import ARRAY_SUFFIXES, files_of, is_hidden, is_readable, suffix_of
 
 Piece: TypeAlias = bytes | tuple[Path, int]
 """Bytes, or a file with its size."""
@@ -15,10 +15,19 @@ _CHUNK_BYTES = 1 << 20
 
 
 class Body:
-    """A folder goes as a tar, made on the way. With a table of labels, the body is a form."""
+    """A folder goes as a tar, made on the way. With a table of labels, the body is a form.
 
-    def __init__(self, path: Path, labels: Path | None = None) -> None:
-        self._pieces = list(_tar(path, labels)) if path.is_dir() else [_file(path)]
+    With `named`, the array of one bag goes as a tar too, so that its name is the bag's id.
+    """
+
+    def __init__(self, path: Path, labels: Path | None = None, *, named: bool = False) -> None:
+        if path.is_dir():
+            paths = [found for found in files_of(path) if not (labels and found.samefile(labels))]
+            self._pieces = list(_tar(path, paths))
+        elif named and suffix_of(path) in ARRAY_SUFFIXES and not is_hidden(Path(path.name)):
+            self._pieces = list(_tar(path.parent, [path]))
+        else:
+            self._pieces = [_file(path)]
         content_type = "application/octet-stream"
         if labels is not None:
             boundary = secrets.token_hex(16)
@@ -59,9 +68,8 @@ def _field(name: str, pieces: list[Piece], boundary: str) -> list[Piece]:
     return [f"--{boundary}\r\n{disposition}\r\n\r\n".encode(), *pieces, b"\r\n"]
 
 
-def _tar(folder: Path, labels: Path | None) -> Iterator[Piece]:
+def _tar(folder: Path, paths: list[Path]) -> Iterator[Piece]:
     """Files that cannot be bags, such as the slides themselves, go by name alone."""
-    paths = [path for path in files_of(folder) if not (labels and path.samefile(labels))]
     if not paths:
         raise OSError(f"the folder {folder} has no files of bags")
     for path in paths:

@@ -74,7 +74,8 @@ class Session:
         self.client.request(
             "GET", self.path("models", model) if model else "/models?limit=1"
         ).json()
-        body = Body(data.path, data.labels)
+        named = bool(model or data.labels) and "format" not in data.options
+        body = Body(data.path, data.labels, named=named)
         with self.screen.bar(of_bytes=True) as bar:
             task = bar.add_task("sending", total=body.size)
 

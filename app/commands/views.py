@@ -77,7 +77,7 @@ def predictions(screen: "Screen", reply: Reply) -> None:
         name = index if found["id"] is None else found["id"]
         rows.append([name, found["label"], max(found[kind]), *map(shown.get, extras)])
     screen.table(["bag", "label", "score" if kind == "scores" else "probability", *extras], rows)
-    screen.note(f"{len(rows)} bags, predicted by {reply['model']}")
+    screen.note(f"Predicted by {reply['model']}.")
 
 
 def evaluation(screen: "Screen", reply: Reply) -> None:
@@ -113,7 +113,12 @@ def suggestions(screen: "Screen", reply: Reply) -> None:
 
 def _report(screen: "Screen", report: Reply) -> None:
     screen.line()
-    screen.facts({name: report.get(name) for name in ("params", "converged", "threshold")})
+    used = {
+        name: f"{value:.4g}" if isinstance(value, float) else value
+        for name, value in (report.get("params") or {}).items()
+        if value is not None
+    }
+    screen.facts({"params": used} | {name: report.get(name) for name in ("converged", "threshold")})
     if estimates := report.get("estimates"):
         screen.line()
         rows = (

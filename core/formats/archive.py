@@ -17,6 +17,7 @@ from core.formats.label_table import label_bags, read_labels
 from core.formats.members import Member, tar_members, zip_members
 from core.formats.options import ReadOptions
 from core.formats.sorting import sort_out
+from core.formats.suffixes import ARRAY_SUFFIXES
 
 
 def read_zip(file: File, context: Context) -> Draft:
@@ -75,7 +76,7 @@ def _read_member(member: Member, name: str, alone: bool, context: Context) -> tu
     options = replace(context.options, format=None)
     with member.copy() as file:
         own = context.inner(options=options, is_bag=True)
-        may_be_data_set = alone and member.suffix not in (".npy", ".h5", ".hdf5")
+        may_be_data_set = alone and member.suffix not in ARRAY_SUFFIXES
         if may_be_data_set and (whole := _as_data_set(file, options, context)):
             return whole
         kind, draft = read_draft(file, own, archived=True)

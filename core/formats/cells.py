@@ -102,7 +102,8 @@ def unify_labels(labels: Sequence[object], context: Context) -> list[object]:
     worded = {text: count for text, count in counts.items() if isinstance(_label_key(text), str)}
     merged = clean_labels(worded, context)
     spelling = dict(zip(worded, merged, strict=True)) if len(set(merged)) < len(merged) else {}
-    return [spelling.get(text, text.strip()) if isinstance(text, str) else text for text in labels]
+    tidy = {text: unicodedata.normalize("NFC", text).strip() for text in counts} | spelling
+    return [tidy[label] if isinstance(label, str) else label for label in labels]
 
 
 def _label_key(cell: str) -> Label | None:

@@ -2,6 +2,7 @@
 
 from pathlib import Path, PurePath
 
+ARRAY_SUFFIXES = (".npy", ".h5", ".hdf5")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
 PICKLES = (".pt", ".pth", ".pkl", ".pickle", ".joblib")
 BAG_FAMILIES = (

@@ -119,6 +119,8 @@ def test_predict_and_evaluate_print_tables(run, slides, source):
     lines = run("predict", slides, "--model", source, "--explain", 1).stdout.splitlines()
     assert lines[3].split()[:2] == ["s1", "tumour"]
     assert "2 at (1024, 1280)" in lines[3]
+    lone = json.loads(run("predict", slides / "s1.h5", "--model", source, "--json").stdout)
+    assert lone["predictions"][0]["id"] == "s1"
     assert "1.000 (95% interval" in run("evaluate", slides, "--model", source).stdout
 
 
