@@ -33,7 +33,7 @@ def cross_validate(client: BenchmarkClient, bags: Bags, repeats: int) -> str:
             labels[test] == [reply["label"] for reply in client.predict(model, bags[test])]
         )
     percents = 100 * np.reshape(right, (repeats, -1)).mean(axis=1)
-    return f"{percents.mean():.1f} ± {percents.std():.1f}"
+    return f"{percents.mean():.1f}" + (f" ± {percents.std(ddof=1):.1f}" if repeats > 1 else "")
 
 
 def main() -> None:

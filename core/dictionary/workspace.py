@@ -36,7 +36,7 @@ class Workspace:
         if self.raw.n_instances == len(self.raw):
             return self.whole.instances
         if self.raw.is_sparse:
-            return self.frame.place(pool_mean(self.raw))
+            return pool_mean(self.whole).astype(np.float32)
         means = allocate((len(self.raw), len(self.frame.columns)), np.float32)
         for step in row_steps(means):
             means[step] = self.frame.place(pool_mean(self.raw[step]))
