@@ -1,6 +1,7 @@
 """The five source and target pairs, their published splits, and the SVM peers."""
 
 import hashlib
+import inspect
 import os
 import tempfile
 from collections.abc import Iterator
@@ -115,4 +116,5 @@ def _cache_folder() -> Path:
 
 def _fingerprint(file: Path) -> str:
     """Digest the data and the code that trains on it, so that no stale model is measured."""
-    return hashlib.sha256(file.read_bytes() + b"2").hexdigest()[:16]
+    code = sorted(Path(inspect.getfile(DictionaryClassifier)).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in [file, *code])).hexdigest()[:16]
