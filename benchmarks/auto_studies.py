@@ -51,8 +51,8 @@ class Pair:
         return self.target.take(order[::2]), self.target.take(order[1::2])
 
 
-def only_labelled(bags: Bags, kept: Ints | list[int]) -> Bags:
-    shown = set(np.asarray(kept).tolist())
+def only_labelled(bags: Bags, kept: Ints) -> Bags:
+    shown = set(kept.tolist())
     return as_bags(bags, [y if k in shown else None for k, y in enumerate(bags.labels or ())])
 
 
@@ -99,7 +99,7 @@ def rare(pair: Pair) -> Lines:
 
 def unlabelled(pair: Pair) -> Lines:
     """pair | labels | labelled bags alone | with unlabelled bags"""
-    for budget in BUDGETS[pair.name]:
+    for budget in BUDGETS[pair.name][:2]:
         results = []
         for seed in SEEDS[:3]:
             pool, test = pair.halves(seed)
@@ -131,19 +131,21 @@ def suggestions(pair: Pair) -> Lines:
     results: dict[str, list[list[float]]] = {}
     for seed in SEEDS:
         pool, test = pair.halves(seed)
-
-        def named(model: Model, known: Ints, pool: Bags = pool) -> list[int]:
-            found = suggest(model, only_labelled(pool, known), more - len(known))
-            return [*known.tolist(), *(entry["index"] for entry in found)]
-
-        at_once = named(pair.source, np.arange(0))
-        in_turn = named(pair.adapt(pool[:few]).model_, np.arange(few))
-        chosen = (list(range(few)), at_once[:few], list(range(more)), at_once, in_turn)
-        scores = [accuracy(pair.adapt(pool.take(rows)).model_, test) for rows in chosen]
+        first = pair.adapt(pool[:few]).model_
+        at_once = _named(pair.source, pool, 0, more)
+        chosen = (at_once[:few], list(range(more)), at_once, _named(first, pool, few, more))
+        models = [first, *(pair.adapt(pool.take(rows)).model_ for rows in chosen)]
+        scores = [accuracy(model, test) for model in models]
         results.setdefault(f"{few}, by the source", []).append(scores[:2])
         results.setdefault(f"{more}, by the source", []).append(scores[2:4])
         results.setdefault(f"{few} at random, then {more - few}", []).append(scores[2::2])
     yield from ([name, *np.mean(rows, axis=0)] for name, rows in results.items())
+
+
+def _named(model: Model, pool: Bags, n_known: int, total: int) -> list[int]:
+    """Return the first `n_known` bags, and the suggestions that bring them to `total`."""
+    found = suggest(model, only_labelled(pool, np.arange(n_known)), total - n_known)
+    return [*range(n_known), *(entry["index"] for entry in found)]
 
 
 STUDIES: dict[str, Callable[[Pair], Lines]] = {

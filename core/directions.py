@@ -32,7 +32,8 @@ def learn_directions(parts: Sequence[Bags], count: int, seed: int) -> Floats:
     points = np.vstack([_sample(bags, round(per_bag * len(bags)), rng) for bags in parts])
     scale = _column_scale(points)
     points = (points - points.mean(axis=0)) * scale
-    distinct = np.unique(points @ rng.standard_normal(len(scale)), return_index=True)[1]
+    fingerprints = (points * rng.standard_normal(len(scale))).sum(axis=1)
+    distinct = np.unique(fingerprints, return_index=True)[1]
     count = min(count, len(distinct) // _MIN_CLUSTER)
     if count == 0:
         return none

@@ -39,10 +39,11 @@ _NO_STATISTICS = (
 def summarise(model: Model, bags: Bags) -> DriftReference | None:
     """Return the statistics to keep with `model`, or None if they might give away a bag."""
     bags = _at_most(bags)
-    if len(np.unique(group_codes(replace(bags, groups=None)))) < MIN_BAGS:
+    copies = group_codes(replace(bags, groups=None))
+    if copies.max() + 1 < MIN_BAGS:
         return None
     level = column_moments(pool_mean(bags))[0]
-    profiles, groups = _profiles(bags, level), group_codes(bags)
+    profiles, groups = _profiles(bags, level), group_codes(bags) if bags.groups else copies
     mean, variance = column_moments(profiles)
     scale = _inverse(np.sqrt(variance), mean)
     freedom, kurtosis = _shape(profiles, scale)
