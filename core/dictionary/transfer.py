@@ -21,7 +21,6 @@ from core.progress import Progress
 from core.qp.hinge import solve_hinge
 
 _GAP = 1e-3
-_WORKING_SETS = 5
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,8 @@ class Transfer:
         if not self.space.is_cut:
             return descend(best, move, max_iter, tol, progress)
         # On long bags a round is a whole descent on a working set, then a check on all instances.
-        latest, objective, rounds = best, [best.value], min(max_iter, _WORKING_SETS)
+        # Such rounds are dear, so only a few are allowed.
+        latest, objective, rounds = best, [best.value], min(max_iter, 4 + max_iter // 50)
         progress.update(1 / rounds, best.value)
         for done in range(1, rounds):
             part = progress.part(done / rounds, (done + 1) / rounds, objective=False)
