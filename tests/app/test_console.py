@@ -103,15 +103,13 @@ def guarded(request, browser):
     """A shared server that wants a key, under a path prefix."""
     with new_cluster(request, "sqlite") as cluster:
         server = cluster.serve(api_keys=KEY, predict_keys=PREDICT_KEY, root_path=PREFIX)
-        server.url = server.url.removesuffix(PREFIX) + f"{PREFIX}/"
-        server.http.base_url = server.url
         server.http.headers["authorization"] = f"Bearer {KEY}"
         yield server
 
 
 @pytest.fixture
 def tab(open_tab, guarded):
-    signed_in = open_tab(guarded.url)
+    signed_in = open_tab(f"{guarded.url}/")
     signed_in.visit("")
     signed_in.sign_in(KEY)
     expect(signed_in.role("button", "Forget key")).to_be_visible()
@@ -354,8 +352,9 @@ def test_a_shown_curl_command_runs_and_hides_the_key(tab, tmp_path):
 
 
 def test_a_key_is_asked_for_checked_kept_and_forgotten(open_tab, guarded):
+    assert guarded.url.endswith(PREFIX)
     name = upload_source(guarded.http)["name"]
-    tab = open_tab(guarded.url)
+    tab = open_tab(f"{guarded.url}/")
     tab.visit(f"models?search={name}")
     tab.sign_in("wrong")
     tab.see("The service does not know this key")

@@ -20,6 +20,7 @@ export function JobPage({ id }) {
   const watched = useLoad(({ signal, onProgress }) => watchJob(id, onProgress, signal), [id]);
   const job = watched.data ?? watched.progress;
   if (!job) return html`<${PendingPage} from=${watched} title="Job" parent=${PARENT} />`;
+  const ofPart = job.method === "auto" && !job.report?.tasks;
   const lead = html`${job.source ? "To " : "On "}
     ${
       job.dataset
@@ -47,8 +48,9 @@ export function JobPage({ id }) {
       html`<${Report} report=${job.report} fallback=${html`<${Ready}
       job=${job} />`} />`
     }
+    ${!job.report && html`<${Warnings} texts=${job.warnings} />`}
     <div class="columns">
-      <${ObjectiveCard} values=${job.report?.objective ?? job.objective} method=${job.method} />
+      <${ObjectiveCard} values=${job.report?.objective ?? job.objective} ofPart=${ofPart} />
       <${Details} job=${job} />
     </div>
   <//>`;

@@ -56,9 +56,9 @@ function Verdict({ verdict, advice, estimates, difference }) {
   </section>`;
 }
 
-export function ObjectiveCard({ values, method }) {
+export function ObjectiveCard({ values, ofPart }) {
   if (!(values?.length > 1)) return null;
-  const solver = method === "auto" ? "the blend's iterative part" : "the solver";
+  const solver = ofPart ? "the DTC part" : "the solver";
   return html`<${Card} title="Objective" note="What ${solver} minimises, round by round.">
     <${Objective} values=${values} />
   <//>`;
