@@ -13,7 +13,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks import multitask_data as sets
-from benchmarks.data import DEFAULT_DATA, accuracy, labels_of, load_pair, source_model
+from benchmarks.data import DEFAULT_DATA, labels_of, load_pair, source_model
 from benchmarks.multitask_exemplars import exemplar_errors
 from benchmarks.table import print_table
 from core import DSVM, Bags
@@ -59,7 +59,7 @@ def lambda3(data: Path, rounds: int = _SWEEP_ROUNDS) -> Lines:
 
 
 def mnist(data: Path, rounds: int = 2) -> Lines:
-    """The rounds take the two halves of the training images in turn."""
+    """Train on the first 10,000 images, and in a second round on the next."""
     train, test = sets.load(data, "mnist_train"), sets.load(data, "mnist_test")
     splits = ((train[start : start + 10_000], test) for start in (0, 10_000)[:rounds])
     (errors,) = _compare(splits, METHODS[:3], [lambda *scored: 1 - _accuracy(*scored)])
@@ -72,7 +72,7 @@ def exemplars(data: Path, rounds: int = 1) -> Lines:
     yield _line("MNIST, 4,000 exemplar SVMs, error", errors, "16.9")
 
 
-def caltech(data: Path, rounds: int = 10) -> Lines:
+def caltech(data: Path, rounds: int = 5) -> Lines:
     bags = sets.load(data, "caltech101")
     splits = _splits(bags, labels_of(bags), 30, rounds)
     overall, per_class = _compare(splits, METHODS[:3], [_accuracy, _per_class_accuracy])
@@ -80,7 +80,7 @@ def caltech(data: Path, rounds: int = 10) -> Lines:
     yield _line("Caltech-101, per-class accuracy", per_class)
 
 
-def landmine(data: Path, rounds: int = 20) -> Lines:
+def landmine(data: Path, rounds: int = 10) -> Lines:
     bags = sets.load(data, "landmine")
     counts = np.tile([37, 3], len(set(bags.tasks or ())))
     splits = _splits(bags, sets.site_strata(bags), counts, rounds)
@@ -114,8 +114,6 @@ def speech(data: Path, rounds: int = 5) -> Lines:
     ):
         results = {method: [adapt(method, *split) for split in splits] for method in methods}
         yield _line(f"`speech`, {name}, accuracy", results)
-    unadapted = f"{100 * accuracy(source, target):.2f}"
-    yield [f"`speech`, the source alone: {unadapted}", *[""] * (len(HEADER) - 1)]
 
 
 def _patients(data: Path, rounds: int, sigma: float = 0) -> Iterator[tuple[Bags, Bags]]:
