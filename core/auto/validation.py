@@ -24,6 +24,8 @@ from core.progress import Progress
 
 METHODS = ("source", "target_only", "dtc", "adapted")
 _N_FOLDS = 5
+_FEWER_FOLDS = 3
+_HUGE_VALUES = 1 << 27
 _ALL_PAIRS_UP_TO = 100
 _PARALLEL_VALUES = 1 << 24
 _PARALLEL_BAGS = 5000
@@ -41,7 +43,8 @@ class Validation:
         strata = problem.targets
         if self.has_sites:
             strata = strata + len(problem.classes) * np.unique(sites, return_inverse=True)[1]
-        self.folds = make_folds(strata, self.groups, _N_FOLDS, seed)
+        is_huge = problem.bags.instances.size > _HUGE_VALUES
+        self.folds = make_folds(strata, self.groups, _FEWER_FOLDS if is_huge else _N_FOLDS, seed)
 
     def run(self, progress: Progress) -> dict[str, Floats]:
         """Return each method's class scores for every bag, from the fold that held it out."""
