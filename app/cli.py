@@ -21,7 +21,6 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _SERVICE = "Run the service"
-_WORKER_NICENESS = 10
 
 
 @contextmanager
@@ -65,7 +64,6 @@ def serve(
 @cli.command(rich_help_panel=_SERVICE)
 def worker() -> None:
     """Run jobs only, on any machine that reaches the database."""
-    os.nice(_WORKER_NICENESS)
     with _starting() as settings:
         from app.jobs.worker import run_worker
 

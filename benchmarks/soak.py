@@ -48,6 +48,7 @@ class Soak:
 
     def run_job(self, number: int) -> dict[str, Any]:
         body = {"source": "source", "name": "soak", "bags": _BAGS, "seed": number}
+        body["method"] = "dtc"
         options: dict[str, Any] = {"json": body, "headers": {"idempotency-key": f"soak-{number}"}}
         job: dict[str, Any] = self.persist(
             lambda: self.client.request("POST", "/adapt", **options)

@@ -35,7 +35,7 @@ _HELPERS = min(16, max(4, os.cpu_count() or 1))
 class Dispatcher:
     def __init__(self, state: State) -> None:
         self._state, self._loop = state, asyncio.get_running_loop()
-        self._children = Children(state.settings, state.scratch, ["app.services.preload"], nice=10)
+        self._children = Children(state.settings, state.scratch, ["app.services.preload"])
         # These threads wait for the model cache, which needs the loop's own threads to be free.
         self._turns = ThreadPoolExecutor(_HELPERS, "helper")
         self._writers = ThreadPoolExecutor(_WRITERS, "writer")

@@ -24,6 +24,7 @@ from app.storage.migrate import prepare_database
 
 log = logging.getLogger("bagshift")
 
+_NICENESS = 5
 _POLL_SECONDS = 0.1
 _HAND_BACK_SECONDS = 5
 
@@ -35,8 +36,9 @@ def run_worker(settings: Settings) -> NoReturn:
     database = Database(settings)
     prepare_database(database, settings.database_wait_seconds)
     with scratch_folder(settings) as scratch:
-        children = Children(settings, scratch, ["app.jobs.preload"], nice=0)
+        children = Children(settings, scratch, ["app.jobs.preload"])
         children.warm_up()
+        os.nice(_NICENESS)  # only now, so that a busy machine cannot starve a worker's start
         _work(Workshop(settings, database, children, scratch, threading.Event()))
     lifeline.leave(0)  # DBOS's threads would wait for ever on a database that is down
 

@@ -21,6 +21,7 @@ from app.logs import configure_logging, request_id
 from app.settings import Settings
 
 _FORKS = multiprocessing.get_context("forkserver")
+_NICENESS = 10
 _POLL_SECONDS = 0.1
 
 
@@ -54,8 +55,8 @@ class Parent:
 class Children:
     """Starts children at a lower priority. `preload` names the modules that they need."""
 
-    def __init__(self, settings: Settings, scratch: Path, preload: list[str], nice: int) -> None:
-        self._setup = settings, scratch, nice
+    def __init__(self, settings: Settings, scratch: Path, preload: list[str]) -> None:
+        self._setup = settings, scratch
         _FORKS.set_forkserver_preload(preload)
 
     def warm_up(self) -> None:
@@ -122,7 +123,7 @@ def _unwrap(kind: str, value: Any) -> Any:
 
 
 def _main(
-    line: "Connection[Any, Any]", request: str | None, settings: Settings, scratch: Path, nice: int
+    line: "Connection[Any, Any]", request: str | None, settings: Settings, scratch: Path
 ) -> None:
     from app.processes.threads import cap_threads
 
@@ -130,7 +131,7 @@ def _main(
     # A signal to the whole process group is for the parent, which decides what becomes of us.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
-    os.nice(nice)
+    os.nice(_NICENESS)
     configure_logging(settings)
     request_id.set(request)
     work, arguments = line.recv()
