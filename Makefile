@@ -15,7 +15,7 @@ serve: $(VENV)/.runtime
 # The kernels are compiled once, before several test processes would each do it.
 test: $(VENV)/.dev
 	$(BIN)/python -c "import app.jobs.preload"
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -29,11 +29,11 @@ lock:
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(UPGRADE) \
 		pyproject.toml --extra dev -c requirements/runtime.txt -o requirements/dev.txt
 
-$(BIN)/python:
+$(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Bagshift needs Python 3.11 or later: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.%: requirements/%.txt pyproject.toml | $(BIN)/python
+$(VENV)/.%: requirements/%.txt pyproject.toml | $(BIN)/pip
 	$(PIP) install -r $<
 	$(PIP) install --no-deps -e .
 	touch $@

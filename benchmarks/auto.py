@@ -47,7 +47,7 @@ class Run:
         return self.interval[0] <= self.accuracy["`auto`"] <= self.interval[1]
 
 
-def run_pair(client: BenchmarkClient, data: Path, pair: str) -> Iterator[Run]:
+def run_pair(client: BenchmarkClient, data: Path, pair: str, only: int | None) -> Iterator[Run]:
     source_bags, target = load_pair(data, pair)
     peers, labels, everything = Peers(source_bags, target), labels_of(target), client.upload(target)
 
@@ -58,7 +58,7 @@ def run_pair(client: BenchmarkClient, data: Path, pair: str) -> Iterator[Run]:
 
     source = client.upload_model(pair, source_model(data, pair))
     unadapted = answers(source)[0]
-    for budget in BUDGETS[pair]:
+    for budget in [only] if only else BUDGETS[pair]:
         for seed in SEEDS:
             train, test = budget_split(target, budget, seed)
             dataset, start = client.upload(target.take(train)), time.perf_counter()
@@ -94,9 +94,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=DEFAULT_DATA)
     parser.add_argument("--pairs", nargs="+", choices=PAIRS, default=PAIRS)
+    parser.add_argument("--labels", type=int, help="one number of labels, instead of all three")
     options = parser.parse_args()
     with service() as client:
-        runs = [run for pair in options.pairs for run in run_pair(client, options.data, pair)]
+        runs = [
+            run
+            for pair in options.pairs
+            for run in run_pair(client, options.data, pair, options.labels)
+        ]
     cells: dict[tuple[str, object], list[Run]] = {}
     for run in runs:
         cells.setdefault((f"`{run.pair}`", run.budget), []).append(run)

@@ -18,13 +18,10 @@ _BOOLEANS = {"true": True, "false": False}
 
 def as_label(value: object) -> Label | None:
     """Return the label that a value stands for; None, NaN and blank text mean unlabelled."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, bytes):
-        value = value.decode(errors="replace")
+    value = _plain(value)
     if isinstance(value, str):
         return as_text(value) if value.strip() else None
-    if value is None or (isinstance(value, float) and math.isnan(value)):
+    if value is None:
         return None
     if isinstance(value, int | float) and abs(value) < 2**63 and value == int(value):
         return value if isinstance(value, bool) else int(value)
@@ -35,13 +32,10 @@ def as_label(value: object) -> Label | None:
 
 def as_text(value: object) -> str | None:
     """Return an id, group or task as text, so that 7, 7.0 and "7" are one and "007" another."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, bytes):
-        value = value.decode(errors="replace")
+    value = _plain(value)
     if isinstance(value, str):
         return (value if value.isascii() else value.encode(errors="replace").decode()) or None
-    if value is None or (isinstance(value, float) and math.isnan(value)):
+    if value is None:
         return None
     if isinstance(value, int | float):
         return str(int(value) if isinstance(value, float) and value.is_integer() else value)
@@ -74,6 +68,15 @@ def find_class(label: Label, classes: Sequence[Label]) -> int | None:
         if len(found) == 1:
             return found[0]
     return None
+
+
+def _plain(value: object) -> object:
+    """Turn NumPy's scalars and bytes into Python's numbers and text, and NaN into None."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return None if isinstance(value, float) and math.isnan(value) else value
 
 
 def _loose_key(label: Label) -> Label:

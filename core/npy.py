@@ -13,6 +13,8 @@ from numpy.lib import format as npy_format
 from core.arrays import Array, allocate
 from core.errors import InputError, LimitError, quote
 
+_WIDEST_EMPTY = 1 << 24
+"""An empty array may have a shape such as (0, features), which no bytes vouch for."""
 _READ_BYTES = 4 << 20
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
 
@@ -32,12 +34,8 @@ def read_npy(stream: IO[bytes], size: int, name: str) -> Array:
             "pickle_refused",
         )
     n_bytes = math.prod(shape) * dtype.itemsize
-    if (
-        min(shape, default=0) < 0
-        or dtype.itemsize == 0
-        or dtype.shape
-        or max((n_bytes, *shape)) > size
-    ):
+    is_sound = min(shape, default=0) >= 0 and dtype.itemsize and not dtype.shape
+    if not is_sound or n_bytes > size or (n_bytes == 0 and max(shape) > _WIDEST_EMPTY):
         raise InputError(f"{name}: the file is too short for shape {shape}", "corrupt_file")
     values = allocate((math.prod(shape),), dtype)
     raw = values.view(np.uint8)

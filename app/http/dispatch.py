@@ -24,7 +24,8 @@ from core.bags import Bags
 from core.errors import InputError, LimitError
 from core.model import Model
 
-_LIGHT_WRITE_BYTES = 256 << 10
+LIGHT_BYTES = 256 << 10
+"""JSON of this size is quick even where Python has to go through it value by value."""
 _LIGHT_BAGS = 1000
 _LIGHT_PRODUCTS = 2 * 10**8
 _WARM_UP_DELAY_SECONDS = 1.0
@@ -55,7 +56,7 @@ class Dispatcher:
     async def write(self, handler: Handler, call: Call) -> Result:
         """Run a handler that stores something: in a thread for small JSON, else in a helper."""
         body = call.body
-        if isinstance(body, bytes) and len(body) <= _LIGHT_WRITE_BYTES and is_json_object(body):
+        if isinstance(body, bytes) and len(body) <= LIGHT_BYTES and is_json_object(body):
             context = Context(self._state.settings, self._state.database, self._find_model)
             return await self._run_in(self._writers, handler, context, call)
         return await self.in_helper(handler, call)

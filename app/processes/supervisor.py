@@ -34,7 +34,8 @@ class _Slot:
     next_start: float = 0.0
     pause: float = 0.1
     failures: int = 0
-    """How often in a row it has exited by itself soon after its start."""
+    has_run: bool = False
+    """Once it has, the setup is sound, and a start that fails is tried again for ever."""
 
     def tend(self, environment: dict[str, str]) -> None:
         now = time.monotonic()
@@ -47,8 +48,9 @@ class _Slot:
             self.started_at = now
         elif self.process is not None and (code := self.process.poll()) is not None:
             steady = now - self.started_at > _STEADY_SECONDS
-            self.failures = self.failures + 1 if code > 0 and not steady else 0
-            if code == EXIT_MISCONFIGURED or self.failures == _MOST_FAILURES:
+            self.has_run |= code != EXIT_MISCONFIGURED and (steady or code <= 0)
+            self.failures += 1
+            if not self.has_run and (code == EXIT_MISCONFIGURED or self.failures == _MOST_FAILURES):
                 raise StartupError(f"the {self.arguments[0]} process cannot start: see above")
             log.warning(
                 "restarting a process", extra=fields(role=self.arguments[0], exit_code=code)

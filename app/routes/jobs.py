@@ -3,10 +3,12 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
+from sqlalchemy.exc import SQLAlchemyError
 
 from app.http.body import receive
 from app.http.dispatch import respond
@@ -42,7 +44,9 @@ async def _submit(request: Request, handler: Handler, wait: float) -> Response:
         result = await state.dispatcher.write(handler, call)
     job = _reported(state, JobInfo.model_validate_json(result.content))
     if wait:
-        result.content = (await _awaited(request, job.id, wait)).model_dump_json().encode()
+        # The job is stored, so this must answer 202 even if the database fails meanwhile.
+        with suppress(SQLAlchemyError):
+            result.content = (await _awaited(request, job.id, wait)).model_dump_json().encode()
     return respond(request, result)
 
 

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from app.http.body import receive
-from app.http.dispatch import forward, is_light, respond
+from app.http.dispatch import LIGHT_BYTES, forward, is_light, respond
 from app.http.openapi import takes
 from app.http.state import State, state_of
 from app.routes import examples
@@ -20,6 +20,7 @@ from app.services import analysis, predictions
 from app.services.calls import Call, Result
 from app.services.envelope import is_json_object, open_envelope
 from app.services.intake import Intake, json_bags, named_dataset
+from core.formats.json_bags import WouldBeSlowError
 
 router = APIRouter(tags=["predictions"])
 
@@ -47,12 +48,15 @@ async def _predict_here(state: State, call: Call) -> Result | None:
     if not isinstance(call.body, bytes) or not is_json_object(call.body):
         return None
     envelope = open_envelope(call, PredictRequest, state.settings)
-    if envelope.bags is None or named_dataset(envelope):
+    if envelope.bags is None or named_dataset(envelope) or envelope.fields.indices:
         return None
     served = await state.models.get(envelope.fields.model)
     if not is_light(served.model, len(envelope.bags)):
         return None
-    bags = json_bags(envelope, served, state.settings)
+    try:
+        bags = json_bags(envelope, served, state.settings, hurried=len(call.body) > LIGHT_BYTES)
+    except WouldBeSlowError:
+        return None
     if not is_light(served.model, len(bags), bags):
         return None
     return predictions.answer(envelope, served, Intake(bags))

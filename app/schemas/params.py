@@ -16,7 +16,9 @@ class AutoParams(Request):
     min_recall: float | None = Field(
         None, gt=0, le=1, description="With two classes: the sensitivity to reach."
     )
-    positive_label: Label | None = Field(None, description="The class that `min_recall` is about.")
+    positive_label: Label | float | None = Field(
+        None, description="The class that `min_recall` is about."
+    )
 
 
 class _SolverParams(AutoParams):

@@ -69,7 +69,10 @@ def open_envelope(call: Call, schema: type[_Schema], settings: Settings) -> Enve
     known = schema.model_fields
     bags = members.pop("bags", None) if "bags" in known else None
     arrays = {name: members.pop(name) for name in ARRAYS if name in members and name in known}
-    values = _query_values(schema, given | options) | _small_values(members, settings)
+    values = _small_values(members, settings)
+    for name, value in _query_values(schema, given | options).items():
+        if values.setdefault(name, value) != value:
+            raise InputError(f"{quote(name)}: the query and the body differ", "invalid_field")
     return Envelope(call, validate(schema, values, strict=True), _bag_list(bags), arrays)
 
 

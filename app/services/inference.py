@@ -32,6 +32,9 @@ class _Request(msgspec.Struct, forbid_unknown_fields=True):
     id: str | None = None
     parameters: dict[str, Any] | None = None
     outputs: list[_Wanted] | None = None
+    model_name: str | None = None
+    """KServe's client repeats the name here; the path decides."""
+    model_version: str | None = None
 
 
 _REQUEST = msgspec.json.Decoder(_Request)

@@ -62,7 +62,9 @@ def named_dataset(envelope: Envelope[Any]) -> str | None:
     return dataset_id
 
 
-def json_bags(envelope: Envelope[Any], served: Served | None, settings: Settings) -> Bags:
+def json_bags(
+    envelope: Envelope[Any], served: Served | None, settings: Settings, *, hurried: bool = False
+) -> Bags:
     fields, limits = envelope.fields, settings.file_limits
     if len(raw_bags := envelope.bags or []) > limits.max_bags:
         raise LimitError(f"there are {len(raw_bags)} bags; the limit is {limits.max_bags}")
@@ -76,6 +78,7 @@ def json_bags(envelope: Envelope[Any], served: Served | None, settings: Settings
         feature_names=fields.feature_names,
         feature_space=fields.feature_space,
         limits=limits,
+        hurried=hurried,
         **width,
     )
 

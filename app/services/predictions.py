@@ -35,6 +35,8 @@ def answer(envelope: Envelope[PredictRequest], served: Served, intake: Intake) -
     if fields.indices is not None:
         if max(fields.indices) >= len(bags):
             raise InputError(f"indices: there is no bag {max(fields.indices)} among {len(bags)}")
+        if len(set(fields.indices)) < len(fields.indices):
+            raise InputError("indices: a bag is named more than once")
         bags = bags.take(fields.indices)
     model, bags = align(served.model, bags, served.owner)
     predictions = _predictions(model, bags, fields.explain)

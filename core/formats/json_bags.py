@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
@@ -25,6 +25,13 @@ from core.formats.json_numbers import (
 from core.formats.options import Limits
 
 _ABSENT = msgspec.Raw(b"null")
+
+
+_Width: TypeAlias = tuple[str, int] | None
+
+
+class WouldBeSlowError(Exception):
+    """The bags need the slow decoder, and the caller has no time for it."""
 
 
 class _Bag(msgspec.Struct, forbid_unknown_fields=True):
@@ -53,8 +60,12 @@ def decode_bags(
     feature_space: str | None = None,
     limits: Limits,
     owner: str = "`n_features` says",
+    hurried: bool = False,
 ) -> Bags:
-    """Decode one JSON value for each bag. `owner` tells, in errors, who asks for `n_features`."""
+    """Decode one JSON value for each bag. `owner` tells, in errors, who asks for `n_features`.
+
+    Sparse and unsound bags take far longer; if `hurried`, one raises `WouldBeSlowError` instead.
+    """
     if not raw_bags:
         raise InputError("bags: the list is empty", "empty_bag")
     if n_features is None and feature_names is not None:
@@ -68,7 +79,12 @@ def decode_bags(
     for index, raw in enumerate(raw_bags):
         try:
             entry = _entry(raw, index)
-            part = _instances(entry, index, parser, n_features)
+            part: Matrix = fast_array(entry.instances, parser)
+            if part is None or part.ndim != 2 or not part.size:
+                if hurried:
+                    raise WouldBeSlowError
+                width = None if n_features is None else (owner, n_features)
+                part = _declined(entry, bag_name(entry.id, index), part, width)
             if n_features is None:
                 n_features, owner = part.shape[1], f"{bag_name(entry.id, index)} has"
             if part.shape[1] != n_features:
@@ -128,26 +144,23 @@ def _entry(raw: Json, index: int) -> _Bag:
         raise InputError(f"{place}: {str(error).replace('$.', '')[:200]}", code) from None
 
 
-def _instances(entry: _Bag, index: int, parser: simdjson.Parser, width: int | None) -> Matrix:
-    dense = fast_array(entry.instances, parser)
-    if dense is not None and dense.ndim == 2 and dense.size:
-        return dense
-    place = bag_name(entry.id, index)
+def _declined(entry: _Bag, place: str, dense: Floats | None, width: _Width) -> Matrix:
+    """Decode instances that are no dense matrix: they are sparse, or something is wrong."""
     if dense is not None and not dense.size:
         cause = "it is empty, but a bag needs at least one instance of at least one feature"
         raise InputError(f"{place}: {cause}", "empty_bag")
     try:
         rows = _SPARSE_ROWS.decode(entry.instances)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise _diagnosis(entry, place, str(error)) from None
+        raise _diagnosis(entry, place, width, str(error)) from None
     if not any(isinstance(row, _SparseRow) for row in rows):
-        raise _diagnosis(entry, place, "")
+        raise _diagnosis(entry, place, width, "")
     if width is None:
         raise InputError(f"{place}: sparse instances need `n_features`, the width", "wrong_width")
-    return _sparse_matrix(rows, place, width)
+    return _sparse_matrix(rows, place, width[1])
 
 
-def _diagnosis(entry: _Bag, place: str, complaint: str) -> InputError:
+def _diagnosis(entry: _Bag, place: str, width: _Width, complaint: str) -> InputError:
     rows = slow_value(entry.instances, place)
     if isinstance(rows, list) and any(isinstance(row, dict) for row in rows):
         for index, row in enumerate(rows):
@@ -156,7 +169,7 @@ def _diagnosis(entry: _Bag, place: str, complaint: str) -> InputError:
                 return InputError(f"{place}, instance {index}: {cause}", "invalid_number")
         cause = complaint.replace("`$", "`instances")[:200]
         return InputError(f"{place}: a sparse instance is unsound: {cause}", "invalid_indices")
-    faults = list(islice(matrix_faults(rows, place, "instance", "feature"), MAX_PROBLEMS))
+    faults = list(islice(matrix_faults(rows, place, "instance", "feature", width), MAX_PROBLEMS))
     return InputError([problem for problem, _ in faults], faults[0][1])
 
 

@@ -16,7 +16,7 @@ Json: TypeAlias = msgspec.Raw | bytes | memoryview
 """The text of one JSON value."""
 
 _NOT_FINITE = "not finite"
-_STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(NaN|-?Infinity)')
+_STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(NaN|-?Infinity)')
 _OPENING = ord("[")
 
 
@@ -66,14 +66,21 @@ def slow_value(text: Json, place: str) -> Any:
         raise InputError(f"{place}: not valid JSON: {error}", "invalid_json") from None
 
 
-def matrix_faults(rows: Any, place: str, row: str, column: str) -> Iterator[tuple[str, str]]:
-    """Yield (problem, code) for each row that keeps `rows` from being a matrix of numbers."""
+def matrix_faults(
+    rows: Any, place: str, row: str, column: str, width: tuple[str, int] | None = None
+) -> Iterator[tuple[str, str]]:
+    """Yield (problem, code) for each row that keeps `rows` from being a matrix of numbers.
+
+    `width` is who asks for a width, and that width; without it, the first row sets the width.
+    """
     if not isinstance(rows, list):
         yield f"{place}: expected a list of {row}s, got {describe(rows)}", "invalid_input"
         return
     found = False
+    if width is None and rows and isinstance(rows[0], list):
+        width = f"{row} 0 has", len(rows[0])
     for index, values in enumerate(rows):
-        for cause, code in _row_faults(values, rows[0], row, column):
+        for cause, code in _row_faults(values, width, column):
             found = True
             yield f"{place}, {row} {index}{cause}", code
             break
@@ -81,15 +88,17 @@ def matrix_faults(rows: Any, place: str, row: str, column: str) -> Iterator[tupl
         yield f"{place}: expected a matrix of numbers", "invalid_input"
 
 
-def _row_faults(values: Any, first: Any, row: str, column: str) -> Iterator[tuple[str, str]]:
+def _row_faults(
+    values: Any, width: tuple[str, int] | None, column: str
+) -> Iterator[tuple[str, str]]:
     if not isinstance(values, list):
         yield f": expected a list of numbers, got {describe(values)}", "invalid_input"
         return
     for index, value in enumerate(values):
         if cause := number_fault(value):
             yield f", {column} {index}: {cause}", "invalid_number"
-    if isinstance(first, list) and len(values) != len(first):
-        yield f": {len(values)} {column}s, but {row} 0 has {len(first)}", "ragged_rows"
+    if width is not None and len(values) != width[1]:
+        yield f": {len(values)} {column}s, but {width[0]} {width[1]}", "ragged_rows"
 
 
 def number_fault(value: Any) -> str | None:

@@ -85,7 +85,7 @@ UNSOUND = [
     ([[1, "2", 3]], "invalid_number", "feature 1", "string"),
     ([[1, None, 3]], "invalid_number", "feature 1", "null"),
     ([[1, True, 3]], "invalid_number", "feature 1", "true"),
-    ([[1, 2], [3, 4, 5, 6]], "ragged_rows", "instance 1", "4 features"),
+    ([[1, 2], [3, 4, 5, 6]], "ragged_rows", "instance 0: 2 features", "instance 1: 4 features"),
     ([[1, [2], 3]], "invalid_number", "feature 1", "a list"),
     ([], "empty_bag", "empty", "instance"),
     ([[1, 2]], "wrong_width", "2 features", "3"),
@@ -128,13 +128,14 @@ def test_every_route_names_an_unsound_bag_and_stores_nothing(
         (b'{"bags": [[[1, 2]]', "invalid_json"),
         (b'{"bags": ' + b"[" * 100_000, "invalid_json"),
         (b'{"bags": [], "name": ' + b"[" * 50 + b"]" * 50 + b"}", "invalid_json"),
+        (b'{"bags": NaN, "name": "' + b'\\"' * 500_000, "invalid_json"),
         (b'{"bags": 3}', "invalid_field"),
         (b'{"bags": [[[1]]], "labels": [1]}', "unknown_field"),
         (b'{"bags": [{"instances": [[1]], "lable": 1}]}', "unknown_field"),
         (b'{"bags": [{"instances": [[1]], "label": 0.5}]}', "invalid_label"),
         (b'{"bags": [[{"indices": [0], "values": [1]}]]}', "wrong_width"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_an_unsound_body_is_refused(sqlite_server, body, code):
     refused(sqlite_server.http.post("/datasets", content=body), 422, code)

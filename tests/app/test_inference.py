@@ -56,6 +56,14 @@ def test_inference(client, sqlite_server, dtype, binary, compression):
     np.testing.assert_allclose(result.as_numpy("scores"), [[-0.2, 0.2], [0.5, -0.5]])
 
 
+def test_a_request_as_kserve_writes_it(sqlite_server):
+    name = upload_source(sqlite_server.http)["name"]
+    tensor = {"name": "instances", "shape": [1, 3], "datatype": "FP32", "data": [4, 1, 0]}
+    body = {"id": "7", "model_name": name, "inputs": [tensor]}
+    reply = ok(sqlite_server.http.post(f"/v2/models/{name}/infer", json=body))
+    assert (reply["id"], reply["outputs"][0]["data"]) == ("7", ["yes"])
+
+
 def test_a_large_tensor_is_scored_in_a_helper(client, sqlite_server):
     instances = np.random.default_rng(0).normal(size=(800_000, 3)).astype("f4")
     name = upload_source(sqlite_server.http)["name"]

@@ -34,6 +34,13 @@ def test_a_request_too_heavy_for_the_event_loop_gets_the_same_answers(http):
     assert predict(http, source, bags * 100) == predict(http, source, bags) * 100
 
 
+def test_a_large_unsound_request_is_refused_like_a_small_one(http):
+    source = upload_source(http)["ref"]
+    body = {"model": source, "bags": [[[1, 2, 3]] * 40_000 + [[1, 2]]]}
+    cause = f"bag 0, instance 40000: 2 features, but model '{source}' takes 3"
+    refused(http.post("/predict", json=body), 422, "ragged_rows", cause)
+
+
 def test_contributions_and_baseline_add_up_to_the_score(http):
     bags = [bag | {"task": f"site-{n % 4 // 2}"} for n, bag in enumerate(make_bags(36, "abc"))]
     model = run_job(http, "/train", bags=bags, method="dsvm")["model"]
@@ -105,6 +112,7 @@ def test_drift_and_suggestions(http):
 def test_a_request_needs_exactly_one_source_of_bags(http):
     model = {"model": upload_source(http)["ref"]}
     refused(http.post("/predict", json=model), 422, "invalid_field", "`bags` or `dataset`")
+    refused(http.post("/predict?model=other", json=model), 422, "invalid_field", "differ")
     both = model | {"bags": [[[1, 2, 3]]], "dataset": "ds_1"}
     refused(http.post("/predict", json=both), 422, "invalid_field", "not both")
     refused(http.post("/predict", json=model | {"dataset": "ds_1"}), 404, "not_found", "ds_1")

@@ -111,6 +111,11 @@ def test_an_export_loads_to_the_same_model(n_classes):
     np.testing.assert_array_equal(loaded.predict_proba(bags), model.predict_proba(bags))
 
 
+def test_a_wide_model_without_codewords_loads():
+    Model(mean_weights=np.ones(1024)).save(file := io.BytesIO())
+    assert Model.load(file).decision_function(np.ones((1, 1024))) == [1024]
+
+
 def test_prediction_loads_neither_the_solvers_nor_the_service():
     script = (
         "import sys, core; core.Model([[1]], [1]).predict([[[1]]]);"

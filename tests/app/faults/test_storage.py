@@ -64,6 +64,19 @@ def test_everything_recovers_from_an_outage_by_itself(own_postgres, tmp_path):
         assert PASSWORD not in server.log
 
 
+def test_a_worker_that_cannot_restart_in_an_outage_does_not_stop_the_server(own_postgres, tmp_path):
+    with Cluster(tmp_path, own_postgres.new_database()) as cluster:
+        server = cluster.serve(database_wait_seconds=0.1)
+        job = finished(server.http, quick_job(server.http))
+        own_postgres.stop()
+        try:
+            server.children("worker")[0].kill()
+            eventually(lambda: '"exit_code":78' in server.log)
+        finally:
+            own_postgres.start()
+        ok(server.http.post("/predict", json={"model": job["model"], "bags": make_bags(2)}))
+
+
 @contextlib.contextmanager
 def full_disk(server, database):
     """For SQLite, cap the size of files. PostgreSQL is made to raise its own error for that."""
