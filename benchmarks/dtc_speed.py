@@ -1,6 +1,6 @@
 """DTC beside plain NumPy with cvxopt, and both dictionary solvers at ten times the bags.
 
-python -m benchmarks.dtc_speed [--data FOLDER] [--rounds 5]
+python -m benchmarks.dtc_speed [--data FOLDER] [--rounds 2]
 """
 
 import argparse
@@ -24,7 +24,7 @@ from core.dictionary.transfer import Transfer
 from core.fitting import Fit, pose
 from core.progress import Progress
 
-_ROUNDS = 5
+_ROUNDS = 2
 """cvxopt takes so long over a round that the comparison stops early by default."""
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import httpx
 
+from app.processes.supervisor import KEEP_FREED_MEMORY
 from core import Model
 
 _FILES = Path(__file__).parent / "mlserver"
@@ -44,8 +45,9 @@ def mlserver(name: str, model: Model) -> Iterator[str]:
         process = subprocess.Popen(
             [command, "start", folder],
             cwd=folder,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"} | KEEP_FREED_MEMORY,
             stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
         )
         try:
             _wait_for(f"http://127.0.0.1:{port}/v2/models/{name}/ready", process)

@@ -112,20 +112,26 @@ def _first_bag(offsets: Ints, row: int) -> int:
 )
 def _fold(block: Array, start: int, offsets: Ints, maxima: Array, means: Floats) -> None:
     n_max, n_mean = maxima.shape[1], means.shape[1]
-    bag = _first_bag(offsets, start)
-    for row in range(len(block)):
-        if start + row == offsets[bag + 1]:
-            bag += 1
-        values, best = block[row], maxima[bag]
-        for k in range(n_max):
-            best[k] = values[k] if values[k] > best[k] else best[k]
+    bag, row = _first_bag(offsets, start), 0
+    while row < len(block):
+        end = min(len(block), offsets[bag + 1] - start)
+        best = maxima[bag]
+        # Four rows a pass quarter the stores; a row that is met twice changes no max.
+        for first in range(row, end if n_max else row, 4):
+            a, b = block[first], block[min(first + 1, end - 1)]
+            c, d = block[min(first + 2, end - 1)], block[min(first + 3, end - 1)]
+            for k in range(n_max):
+                best[k] = max(max(max(a[k], b[k]), max(c[k], d[k])), best[k])
         if n_mean:
-            rest, total = values[n_max:], means[bag]
-            for k in range(n_mean):
-                total[k] += rest[k]
-            if start + row + 1 == offsets[bag + 1]:
+            total = means[bag]
+            for each in range(row, end):
+                rest = block[each, n_max:]
+                for k in range(n_mean):
+                    total[k] += rest[k]
+            if start + end == offsets[bag + 1]:
                 for k in range(n_mean):
                     total[k] /= offsets[bag + 1] - offsets[bag]
+        bag, row = bag + 1, end
 
 
 @kernel(

@@ -18,6 +18,11 @@ from app.settings import Settings
 
 log = logging.getLogger("bagshift")
 
+KEEP_FREED_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+}
+"""Otherwise glibc returns each request's buffers to the system, and faults them in again."""
 _STEADY_SECONDS = 10
 _MOST_FAILURES = 5
 _LONGEST_PAUSE_SECONDS = 2
@@ -70,10 +75,14 @@ def serve(settings: Settings, host: str, port: int, api_workers: int, job_worker
     slots = [_Slot(api, [line, listener.fileno()]) for _ in range(api_workers)]
     slots += [_Slot(["worker"], [line]) for _ in range(job_workers)]
     with scratch_folder(settings) as metrics:
-        environment = os.environ | {
-            lifeline.VARIABLE: str(line),
-            "PROMETHEUS_MULTIPROC_DIR": str(metrics),
-        }
+        environment = (
+            KEEP_FREED_MEMORY
+            | os.environ
+            | {
+                lifeline.VARIABLE: str(line),
+                "PROMETHEUS_MULTIPROC_DIR": str(metrics),
+            }
+        )
         address = f"[{host}]" if ":" in host else host
         log.info(
             "serving on http://%s:%d%s/", address, listener.getsockname()[1], settings.root_path

@@ -64,7 +64,8 @@ class Spool:
             return mapped(self._file, self._dtype).reshape(self.n_rows, *self._row_shape)
 
     def __del__(self) -> None:
-        self._file.close()
+        if hasattr(self, "_file"):  # a full disk may have kept it from being made
+            self._file.close()
 
 
 class SparseSpool:
