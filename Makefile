@@ -36,4 +36,5 @@ $(BIN)/pip:
 $(VENV)/.%: requirements/%.txt pyproject.toml | $(BIN)/pip
 	$(PIP) install -r $<
 	$(PIP) install --no-deps -e .
+	$(BIN)/python -m compileall -q app core
 	touch $@

@@ -1,5 +1,6 @@
 """The `bagshift` command. Each command imports what it needs, so that `serve` starts quickly."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -73,6 +74,7 @@ def worker() -> None:
 @cli.command(hidden=True)
 def api(descriptor: int) -> None:
     """Run one API process on a socket that `serve` holds."""
+    gc.disable()  # until the imports are done: collecting among them only slows the start
     with _starting() as settings:
         from app.processes.api_server import run_api
 

@@ -67,6 +67,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         state.dispatcher = Dispatcher(state)
         warming = asyncio.create_task(state.dispatcher.warm_up())
         gc.freeze()  # a full collection over the imports would pause requests for 100 ms
+        gc.enable()
         try:
             yield
         finally:

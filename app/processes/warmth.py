@@ -13,12 +13,14 @@ _DRIVERS = ("psycopg", "sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sq
 
 def warm(*modules: str) -> None:
     """Import `modules`, which compiles their kernels, and finish all that libraries put off."""
+    gc.disable()
     for name in (*modules, *_DRIVERS):
         importlib.import_module(name)
     _build_schemas(BaseModel)
     configure_mappers()
     controller()
     gc.freeze()  # a child's collections would otherwise touch, and so copy, every page
+    gc.enable()
 
 
 def _build_schemas(base: type[BaseModel]) -> None:

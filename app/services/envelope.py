@@ -15,6 +15,7 @@ from app.services.calls import Call
 from app.settings import Settings
 from core.errors import InputError, LimitError, quote
 from core.formats.json_numbers import mark_constants
+from core.formats.json_plain import plain_request
 from core.formats.options import ReadOptions
 
 _Schema = TypeVar("_Schema", bound=BaseModel)
@@ -29,24 +30,14 @@ _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _BAG_LIST = msgspec.json.Decoder(list[msgspec.Raw] | None)
 
 
-class _Prediction(msgspec.Struct, forbid_unknown_fields=True):
-    """The commonest request, which this decodes in one pass instead of two."""
-
-    model: msgspec.Raw
-    bags: list[msgspec.Raw]
-    explain: msgspec.Raw = msgspec.Raw(b"null")
-
-
-_PREDICTION = msgspec.json.Decoder(_Prediction)
-
-
 @dataclass
 class Envelope(Generic[_Schema]):
     """A request whose fields are checked, and whose bags or arrays are still text or a file."""
 
     call: Call
     fields: _Schema
-    bags: list[msgspec.Raw] | None = None
+    bags: list[Any] | None = None
+    """Each is still JSON text, or a `PlainBag`."""
     arrays: dict[str, msgspec.Raw] = dataclasses.field(default_factory=dict)
     options: ReadOptions | None = None
     """How to read the body, if it is a file."""
@@ -55,18 +46,17 @@ class Envelope(Generic[_Schema]):
 def open_envelope(call: Call, schema: type[_Schema], settings: Settings) -> Envelope[_Schema]:
     """Fields come from the query string, and from the body too if that is a JSON request."""
     given, options = _split_query(call.query)
-    body = call.view()
+    body, known = call.view(), schema.model_fields
     if not body:
         raise InputError("the body is empty: send a JSON request or a file", "empty_body")
-    members = _members(body, settings)
-    if members is None or members.keys().isdisjoint({*_REQUEST_KEYS, *schema.model_fields}):
+    members = _members(body, settings, predicts="model" in known)
+    if members is None or members.keys().isdisjoint({*_REQUEST_KEYS, *known}):
         fields = validate(schema, given, strict=False)
         return Envelope(call, fields, options=_read_options(options))
-    if extra := [name for name in options if name not in schema.model_fields]:
+    if extra := [name for name in options if name not in known]:
         raise InputError(f"{extra[0]}: this option is for files, but the body is a JSON request")
     if call.labels is not None:
         raise InputError("labels: a table of labels goes with a file, not with a JSON request")
-    known = schema.model_fields
     bags = members.pop("bags", None) if "bags" in known else None
     arrays = {name: members.pop(name) for name in ARRAYS if name in members and name in known}
     values = _small_values(members, settings)
@@ -92,20 +82,12 @@ def _without_mark(body: memoryview) -> memoryview:
     return body[3:] if bytes(body[:3]) == codecs.BOM_UTF8 else body
 
 
-def _members(body: memoryview, settings: Settings) -> dict[str, Any] | None:
-    """Return a JSON object's members undecoded, or None if the body is anything else."""
+def _members(body: memoryview, settings: Settings, *, predicts: bool) -> dict[str, Any] | None:
+    """Return a JSON object's members, the large ones undecoded, or None for any other body."""
     if not is_json_object(body):
         return None
     body = _without_mark(body)
-    if len(body) <= settings.max_json_bytes:
-        try:
-            found = _PREDICTION.decode(body)
-        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
-            pass
-        else:
-            explain = {} if found.explain == msgspec.Raw(b"null") else {"explain": found.explain}
-            return {"model": found.model, "bags": found.bags, **explain}
-    members = _object(body, settings)
+    members = (plain_request(body) if predicts else None) or _object(body, settings)
     if members is not None:
         check_json_size(len(body), settings)
     return members

@@ -22,6 +22,7 @@ from core.formats.json_numbers import (
     number_fault,
     slow_value,
 )
+from core.formats.json_plain import PlainBag
 from core.formats.options import Limits
 
 _ABSENT = msgspec.Raw(b"null")
@@ -53,7 +54,7 @@ _SPARSE_ROWS = msgspec.json.Decoder(list[_SparseRow | list[float]])
 
 
 def decode_bags(
-    raw_bags: Sequence[Json],
+    raw_bags: Sequence[Json | PlainBag],
     *,
     n_features: int | None = None,
     feature_names: Sequence[str] | None = None,
@@ -78,8 +79,12 @@ def decode_bags(
     errors: list[InputError] = []
     for index, raw in enumerate(raw_bags):
         try:
-            entry = _entry(raw, index)
-            part: Matrix = fast_array(entry.instances, parser)
+            part: Matrix
+            if isinstance(raw, PlainBag):
+                entry, part = _Bag(_ABSENT, raw.id, task=raw.task), raw.instances
+            else:
+                entry = _entry(raw, index)
+                part = fast_array(entry.instances, parser)
             if part is None or part.ndim != 2 or not part.size:
                 if hurried:
                     raise WouldBeSlowError

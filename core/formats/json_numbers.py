@@ -32,7 +32,7 @@ def fast_array(text: Json, parser: simdjson.Parser) -> Floats | None:
         rows: Any = parser.parse(memoryview(text))
         values = np.frombuffer(rows.as_buffer(of_type="d"), np.float64)
         # as_buffer flattens whatever it meets, so the shape is checked apart from it.
-        n_arrays = np.count_nonzero(np.frombuffer(text, np.uint8) == _OPENING)
+        n_arrays = count_arrays(text)
         if n_arrays == 1:
             return values
         if n_arrays == len(rows) + 1 and len(set(map(len, rows))) == 1:
@@ -40,6 +40,11 @@ def fast_array(text: Json, parser: simdjson.Parser) -> Floats | None:
     except (ValueError, TypeError, AttributeError, RuntimeError):
         pass
     return None
+
+
+def count_arrays(text: Json) -> int:
+    """Count the opening brackets, in strings or not."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == _OPENING))
 
 
 def decode_array(text: Json, name: str) -> Floats:

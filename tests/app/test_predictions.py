@@ -34,6 +34,32 @@ def test_a_request_too_heavy_for_the_event_loop_gets_the_same_answers(http):
     assert predict(http, source, bags * 100) == predict(http, source, bags) * 100
 
 
+@pytest.mark.parametrize(
+    "bags",
+    [
+        [[[1, 2, 3]], {"id": "a[", "task": "t", "instances": [[1, 2.5, 3], [4, 5, 6]]}],
+        [{"id": "a", "instances": [[1, 2, 3]]}, {"id": 7, "instances": [[1, 2, 3]]}],
+        [[[1, 2], [3, 4, 5, 6]]],
+        [[[1, [2], 3]]],
+        [[[1, 2, [3, 4]], [5, 6, []]]],
+        [[[1, True, 3]]],
+        [[[1, 2, 3], "abc"]],
+        [[1, 2, 3]],
+        [[[]]],
+        [[]],
+        [],
+        {"instances": [[1, 2, 3]]},
+        {},
+        "",
+        [{"instances": [[1, 2, 3]], "colour": "red"}],
+    ],
+)
+def test_the_single_pass_decoder_changes_no_answer(http, bags):
+    body = {"model": upload_source(http)["ref"], "bags": bags}
+    plain, general = (http.post("/predict", json=body | more) for more in ({}, {"explain": None}))
+    assert plain.json() | {"request_id": None} == general.json() | {"request_id": None}
+
+
 def test_a_large_unsound_request_is_refused_like_a_small_one(http):
     source = upload_source(http)["ref"]
     body = {"model": source, "bags": [[[1, 2, 3]] * 40_000 + [[1, 2]]]}
