@@ -49,7 +49,7 @@ def plain_request(text: memoryview) -> dict[str, Any] | None:
 
 
 def _plain_bag(bag: Any) -> PlainBag:
-    fields = {}
+    fields: dict[str, Any] = {}
     if isinstance(bag, simdjson.Object):
         fields = {name: bag[name] for name in _TEXT_FIELDS.intersection(bag.keys())}
         if len(bag) != len(fields) + 1 or any(type(value) is not str for value in fields.values()):
