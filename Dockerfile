@@ -9,6 +9,8 @@ RUN /opt/bagshift/bin/pip install --no-deps -r /source/runtime.txt
 COPY pyproject.toml README.md /source/
 COPY core /source/core
 COPY app /source/app
+COPY bagshift /source/bagshift
+COPY migrations /source/migrations
 RUN /opt/bagshift/bin/pip install --no-deps /source \
     && /opt/bagshift/bin/pip uninstall --yes pip setuptools \
     && find /opt/bagshift -type d -name tests -prune -exec rm -r {} +

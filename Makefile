@@ -36,5 +36,5 @@ $(BIN)/pip:
 $(VENV)/.%: requirements/%.txt pyproject.toml | $(BIN)/pip
 	$(PIP) install -r $<
 	$(PIP) install --no-deps -e .
-	$(BIN)/python -m compileall -q app core
+	$(BIN)/python -m compileall -q app bagshift core
 	touch $@

@@ -13,7 +13,7 @@ from pydantic.functional_validators import field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.errors import StartupError
-from core.formats.options import Limits
+from core.formats import Limits
 
 _PASSWORDS = (re.compile(r"://[^:/]*:(.+)@"), re.compile(r"[?&]password=([^&]+)"))
 

@@ -25,8 +25,8 @@ from benchmarks.data import (
 )
 from benchmarks.service import BenchmarkClient, service
 from benchmarks.table import print_table
-from core.arrays import Array
-from core.evaluation import reliability
+from core.analysis.evaluation import reliability
+from core.data.arrays import Array
 
 _RIVALS = ("SVM, target only", "source", "`dtc`")
 _COLUMNS = ("SVM, both domains", *_RIVALS, "`auto`")

@@ -25,12 +25,12 @@ from benchmarks.data import (
 )
 from benchmarks.table import print_table
 from core import AutoAdapter, Bags, Model
-from core.arrays import Ints
-from core.bags import as_bags
-from core.drift import measure_drift, summarise
-from core.evaluation import evaluate
-from core.model import replace
-from core.suggest import suggest
+from core.analysis.drift import measure_drift, summarise
+from core.analysis.evaluation import evaluate
+from core.analysis.suggestions import suggest
+from core.data.arrays import Ints
+from core.data.bags import as_bags
+from core.model.form import replace
 
 Lines = Iterator[list[object]]
 

@@ -14,8 +14,8 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVC, LinearSVC
 
 from core import Bags, DictionaryClassifier, Model, read_bags
-from core.arrays import Array, Ints, Matrix
-from core.pooling import pool_mean
+from core.data.arrays import Array, Ints, Matrix
+from core.model.pooling import pool_mean
 
 DEFAULT_DATA = Path("../shared/data")
 BUDGETS = {

@@ -23,7 +23,7 @@ from benchmarks.data import (
 )
 from benchmarks.service import BenchmarkClient, service
 from benchmarks.table import print_table
-from core.arrays import Array, Floats, Ints
+from core.data.arrays import Array, Floats, Ints
 
 
 class Pair:

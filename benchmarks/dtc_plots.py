@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 
 from benchmarks.data import PAIRS, accuracy, budget_split, load_pair, source_model
 from core import Bags
-from core.dictionary.dtc import fit_dtc
-from core.fitting import Problem, pose
-from core.progress import Progress
+from core.fit.problem import Problem, make_problem
+from core.fit.progress import Progress
+from core.methods.dtc.estimator import fit_dtc
 
 _LABELS = 200
 _FACTORS = 10.0 ** np.arange(-3, 4)
@@ -50,4 +50,4 @@ def sensitivity(data: Path) -> Figure:
 def _first_split(data: Path, name: str) -> tuple[Problem, Bags]:
     target = load_pair(data, name)[1]
     train, test = budget_split(target, _LABELS, 0)
-    return pose(target[train], source_model(data, name)), target[test]
+    return make_problem(target[train], source_model(data, name)), target[test]

@@ -16,13 +16,13 @@ import numpy as np
 from benchmarks.data import DEFAULT_DATA, budget_split, labels_of, load_pair, source_model
 from benchmarks.table import Row, best_time, print_rows
 from core import Bags, DictionaryClassifier, Model
-from core.arrays import Array, Floats
-from core.dictionary.descent import descend
-from core.dictionary.dtc import fit_dtc, pose_transfer
-from core.dictionary.settings import Settings
-from core.dictionary.transfer import Transfer
-from core.fitting import Fit, pose
-from core.progress import Progress
+from core.data.arrays import Array, Floats
+from core.fit.problem import Fit, make_problem
+from core.fit.progress import Progress
+from core.methods.dictionary.parameters import DictionaryParameters
+from core.methods.dtc.descent import descend
+from core.methods.dtc.estimator import fit_dtc, make_dtc_problem
+from core.methods.dtc.solver import DTCProblem
 
 _ROUNDS = 2
 """cvxopt takes so long over a round that the comparison stops early by default."""
@@ -31,7 +31,7 @@ _ROUNDS = 2
 class PlainPoint:
     """Objective (16) at some codewords, from a loop over the bags and cvxopt on the dual (32)."""
 
-    def __init__(self, task: Transfer, position: Array) -> None:
+    def __init__(self, task: DTCProblem, position: Array) -> None:
         self.task, self.position = task, position
         self.codewords = position.reshape(task.space.n_codewords, -1)
         self.winners = np.array(
@@ -66,8 +66,8 @@ class PlainPoint:
 
 def beside_cvxopt(source: Model, bags: Bags, rounds: int) -> Row:
     """Both sides share the first codewords and the step rule, and end at the same objective."""
-    problem, began = pose(bags, source), time.perf_counter()
-    task = pose_transfer(problem, source, Settings())
+    problem, began = make_problem(bags, source), time.perf_counter()
+    task = make_dtc_problem(problem, source, DictionaryParameters())
     plain = descend(
         PlainPoint(task, task.start(0).ravel()),
         lambda _, at: PlainPoint(task, at),
@@ -102,7 +102,7 @@ def comparisons(data: Path, rounds: int = _ROUNDS) -> Iterator[Row]:
         return bags.take(budget_split(bags, count, 0)[0])
 
     def adapt(bags: Bags) -> Fit:
-        return fit_dtc(pose(bags, source), Progress(), seed=0)
+        return fit_dtc(make_problem(bags, source), Progress(), seed=0)
 
     yield beside_cvxopt(source, sample(women, 2000), rounds)
     yield from at_ten_times("DTC", adapt, sample(women, 330), women)

@@ -17,8 +17,8 @@ from benchmarks.data import DEFAULT_DATA, labels_of, load_pair, source_model
 from benchmarks.multitask_exemplars import exemplar_errors
 from benchmarks.table import print_table
 from core import DSVM, Bags
-from core.arrays import Array
-from core.bags import replace
+from core.data.arrays import Array
+from core.data.bags import replace
 
 Results = Mapping[str, list[float]]
 """For each method, one figure a round."""

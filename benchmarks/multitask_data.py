@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from core import Bags, read_bags
-from core.arrays import Array, Floats, Ints
+from core.data.arrays import Array, Floats, Ints
 
 Split = tuple[Ints, Ints]
 

@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.data import labels_of
 from benchmarks.multitask_data import draw
 from core import Bags
-from core.arrays import Array, Floats, Ints
-from core.multitask.covariance import Penalties, typical_weight
-from core.multitask.solver import fit_independent, fit_jointly, make_task
+from core.data.arrays import Array, Floats, Ints
+from core.methods.dsvm.covariance import Penalties, typical_weight
+from core.methods.dsvm.solver import fit_independent, fit_jointly, make_task
 from core.qp.problem import HingeProblem
 
 Learner = Callable[[list[HingeProblem]], Floats]

@@ -15,7 +15,7 @@ from benchmarks.peer_server import mlserver
 from benchmarks.service import BenchmarkClient, service
 from benchmarks.table import Row
 from core import Bags, Model
-from core.arrays import Array
+from core.data.arrays import Array
 
 _ROUNDS, _ROUND_SECONDS = 5, 2.0
 _RNG = np.random.default_rng(0)

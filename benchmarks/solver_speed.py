@@ -15,12 +15,12 @@ from benchmarks.data import labels_of, load_pair
 from benchmarks.multitask_data import load
 from benchmarks.table import Row, best_time
 from core import DSVM
-from core.arrays import Array, Floats
-from core.directions import learn_directions
-from core.features import instance_centre, max_block
-from core.multitask.covariance import Penalties
-from core.multitask.solver import fit_independent, make_task
-from core.pooling import pool_max
+from core.data.arrays import Array, Floats
+from core.fit.directions import learn_directions
+from core.fit.features import instance_centre, max_block
+from core.methods.dsvm.covariance import Penalties
+from core.methods.dsvm.solver import fit_independent, make_task
+from core.model.pooling import pool_max
 from core.qp.hinge import solve_hinge
 
 _TOL = 1e-4

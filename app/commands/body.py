@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
 
-from core.formats.suffixes import ARRAY_SUFFIXES, files_of, is_hidden, is_readable, suffix_of
+from core.formats import ARRAY_SUFFIXES, files_of, is_hidden, is_readable, suffix_of
 
 Piece: TypeAlias = bytes | tuple[Path, int]
 """Bytes, or a file with its size."""

@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_origin
 
 import typer
 
-from core.formats.options import ReadOptions
+from core.formats import ReadOptions
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 

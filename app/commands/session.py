@@ -16,7 +16,7 @@ from app.client import Client, JobFailedError, RefusedError
 from app.commands.body import Body
 from app.commands.flags import Data
 from app.commands.screen import Screen, inert
-from core.formats.options import ReadOptions
+from core.formats import ReadOptions
 
 _UNFINISHED = ("queued", "running")
 _POLL_SECONDS = 0.5

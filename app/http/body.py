@@ -13,7 +13,7 @@ from fastapi import Request
 from app.errors import ServiceError
 from app.http.multipart import FormReader, boundary_of
 from app.http.state import state_of
-from app.services.calls import Call
+from app.requests.calls import Call
 from core.errors import InputError, LimitError, quote
 
 IN_MEMORY_BYTES = 8 << 20

@@ -18,9 +18,9 @@ from app.http.body import receive
 from app.http.state import State, state_of
 from app.jobs.queue import load_queue
 from app.processes.children import ChildDiedError, Children
-from app.services.calls import Call, Context, Handler, Result, Served, run_handler
-from app.services.envelope import is_json_object
-from core.bags import Bags
+from app.requests.calls import Call, Context, Handler, Result, Served, run_handler
+from app.requests.parsing import is_json_object
+from core.data import Bags
 from core.errors import InputError, LimitError
 from core.model import Model
 

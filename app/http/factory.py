@@ -10,8 +10,8 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
+from app.http.direct_route import DirectRoute
 from app.http.dispatch import Dispatcher
-from app.http.express import Express
 from app.http.gateway import Gateway
 from app.http.openapi import build_schema
 from app.http.problems import handle_framework_errors
@@ -51,7 +51,7 @@ def create_app(settings: Settings) -> FastAPI:
         app.include_router(routes.router)
     pages.mount_static(app)
     handle_framework_errors(app)
-    app.add_middleware(Express, path="/predict", endpoint=predictions.predict)
+    app.add_middleware(DirectRoute, path="/predict", endpoint=predictions.predict)
     app.add_middleware(Gateway, settings=settings)
     app.openapi = cache(lambda: build_schema(app))  # type: ignore[method-assign]
     return app

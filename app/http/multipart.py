@@ -7,7 +7,7 @@ from typing import IO, Self
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
-from app.services.calls import Call
+from app.requests.calls import Call
 from core.errors import InputError, quote
 
 _FILES = ("file", "labels")

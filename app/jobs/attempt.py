@@ -20,7 +20,7 @@ from sqlalchemy.orm import Session
 
 from app.errors import ServiceError
 from app.faults import explain_fault, is_outage
-from app.jobs.order import Order, carry_out
+from app.jobs.order import FitRequest, run_fit
 from app.jobs.queue import enqueue
 from app.logs import fields
 from app.processes.children import ChildDiedError, Children
@@ -36,7 +36,7 @@ _SYNC_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
-class Workshop:
+class WorkerContext:
     """What the attempts of one worker share."""
 
     settings: Settings
@@ -55,12 +55,12 @@ class _StoppingError(Exception):
 
 
 class Attempt:
-    def __init__(self, workshop: Workshop, job_id: str, workflow_id: str) -> None:
-        self._shop, self._database = workshop, workshop.database
+    def __init__(self, context: WorkerContext, job_id: str, workflow_id: str) -> None:
+        self._shop, self._database = context, context.database
         self._job_id, self._workflow_id, self._claim = job_id, workflow_id, new_id("claim")
         self._live: dict[str, Any] = {"progress": 0.0, "stage": None, "objective": []}
         self._changed, self._synced_at = False, 0.0
-        self._output = workshop.scratch / f"{self._claim}.npz"
+        self._output = context.scratch / f"{self._claim}.npz"
 
     def run(self) -> None:
         try:
@@ -69,13 +69,13 @@ class Attempt:
         finally:
             self._output.unlink(missing_ok=True)
 
-    def _run(self, order: Order | None) -> None:
+    def _run(self, order: FitRequest | None) -> None:
         if order is None:
             return
         log.info("job started", extra=fields(job=self._job_id, method=order.recipe["method"]))
         try:
             described = self._shop.children.run(
-                carry_out, order, on_message=self._note, watch=self._watch
+                run_fit, order, on_message=self._note, watch=self._watch
             )
             self._persist(lambda: self._publish(described))
         except _ClaimLostError:
@@ -105,7 +105,7 @@ class Attempt:
             if self._shop.stopping.wait(1):
                 raise _ClaimLostError
 
-    def _take(self) -> Order | None:
+    def _take(self) -> FitRequest | None:
         with self._database.write() as session:
             job = jobs.find_job(session, self._job_id)
             if job.status not in UNFINISHED or job.workflow_id != self._workflow_id:
@@ -118,7 +118,7 @@ class Attempt:
             job.status, job.claim, job.attempts = "running", self._claim, job.attempts + 1
             job.progress, job.objective = 0.0, []
             job.started_at = session.scalar(sa.select(self._database.now))
-        return Order(job.id, job.blob_id, job.dataset_id, job.source, job.recipe, self._output)
+        return FitRequest(job.id, job.blob_id, job.dataset_id, job.source, job.recipe, self._output)
 
     def _note(self, message: tuple[float, str, float | None]) -> None:
         fraction, stage, objective = message

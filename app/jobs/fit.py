@@ -3,20 +3,20 @@
 import time
 from typing import Any
 
-from app.jobs.order import Order
+from app.jobs.order import FitRequest
 from app.processes.children import Parent
 from app.services import models
 from app.services.model_blobs import describe, load_model
 from app.storage.bag_blobs import load_bags
 from app.storage.database import Database
 from core import DSVM, DTC, AutoAdapter, DictionaryClassifier
-from core.estimator import BagEstimator
+from core.fit import BagEstimator
 from core.model import Model, replace
 
 _REPORT_SECONDS = 0.05
 
 
-def fit(parent: Parent, order: Order) -> dict[str, Any]:
+def fit(parent: Parent, order: FitRequest) -> dict[str, Any]:
     """Write the model to `order.output`, and return its description for the registry."""
     database = Database(parent.settings)
     parent.tell((0.0, "loading the bags", None))

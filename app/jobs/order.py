@@ -8,7 +8,7 @@ from app.processes.children import Parent
 
 
 @dataclass(frozen=True)
-class Order:
+class FitRequest:
     job_id: str
     blob_id: str
     dataset_id: str | None
@@ -17,7 +17,7 @@ class Order:
     output: Path
 
 
-def carry_out(parent: Parent, order: Order) -> dict[str, Any]:
+def run_fit(parent: Parent, order: FitRequest) -> dict[str, Any]:
     from app.jobs.fit import fit
 
     return fit(parent, order)

@@ -1,5 +1,5 @@
 """What a worker's fork server imports, and so compiles, before any job runs."""
 
-from app.processes.warmth import warm
+from app.processes.preloading import preload
 
-warm("app.jobs.fit")
+preload("app.jobs.fit", "core.methods")

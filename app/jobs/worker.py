@@ -12,8 +12,8 @@ from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
 from app.faults import explain_fault
 from app.jobs import queue
-from app.jobs.attempt import Attempt, Workshop
-from app.jobs.janitor import Janitor
+from app.jobs.attempt import Attempt, WorkerContext
+from app.jobs.recovery import Recovery
 from app.logs import configure_logging, fields
 from app.processes import lifeline
 from app.processes.children import Children
@@ -39,7 +39,7 @@ def run_worker(settings: Settings) -> NoReturn:
         children = Children(settings, scratch, ["app.jobs.preload"])
         children.warm_up()
         os.nice(_NICENESS)  # only now, so that a busy machine cannot starve a worker's start
-        _work(Workshop(settings, database, children, scratch, threading.Event()))
+        _work(WorkerContext(settings, database, children, scratch, threading.Event()))
     lifeline.leave(0)  # DBOS's threads would wait for ever on a database that is down
 
 
@@ -49,30 +49,30 @@ def _on_stop(action: Callable[[], object]) -> None:
             signal.signal(stop, lambda number, frame: action())
 
 
-def _work(workshop: Workshop) -> None:
+def _work(context: WorkerContext) -> None:
     stops: list[int] = []
     _on_stop(lambda: stops.append(1))
     worker_id, busy = new_id("worker"), threading.Lock()
-    janitor = Janitor(workshop, worker_id)
+    janitor = Recovery(context, worker_id)
     janitor.beat()
     for chore in (janitor.keep_beating, janitor.keep_recovering, janitor.keep_sweeping):
         threading.Thread(target=chore, daemon=True).start()
-    _launch(workshop, worker_id, busy)
+    _launch(context, worker_id, busy)
     log.info("worker ready", extra=fields(worker=worker_id))
     while not stops:
         time.sleep(_POLL_SECONDS)
-    workshop.stopping.set()
+    context.stopping.set()
     leaving = threading.Thread(target=_leave, args=(janitor, busy), daemon=True)
     leaving.start()
     leaving.join(_HAND_BACK_SECONDS)
 
 
-def _launch(workshop: Workshop, worker_id: str, busy: threading.Lock) -> None:
+def _launch(context: WorkerContext, worker_id: str, busy: threading.Lock) -> None:
     config: DBOSConfig = {
         "name": queue.APPLICATION,
         "application_version": queue.APPLICATION_VERSION,
         "executor_id": worker_id,
-        "system_database_url": workshop.database.url.render_as_string(hide_password=False),
+        "system_database_url": context.database.url.render_as_string(hide_password=False),
         "sys_db_pool_size": 4,
         "sys_db_idle_transaction_timeout_sec": IDLE_TRANSACTION_SECONDS,
         "serializer": DBOSPortableJSONSerializer(),
@@ -81,20 +81,18 @@ def _launch(workshop: Workshop, worker_id: str, busy: threading.Lock) -> None:
         "log_level": "WARNING",
     }
     DBOS(config=config)
-    configure_logging(workshop.settings)  # DBOS has just installed a handler that masks nothing
+    configure_logging(context.settings)  # DBOS has just installed a handler that masks nothing
 
     @DBOS.step()
     def attempt(job_id: str, workflow_id: str) -> None:
         with busy:
             try:
-                Attempt(workshop, job_id, workflow_id).run()
+                Attempt(context, job_id, workflow_id).run()
             except Exception as error:
                 explain_fault(error)  # it is logged, and the janitor queues the job again
 
     # One recovery more than the job's own limit, so that the last can record why it failed.
-    @DBOS.workflow(
-        name=queue.WORKFLOW, max_recovery_attempts=workshop.settings.job_max_attempts + 1
-    )
+    @DBOS.workflow(name=queue.WORKFLOW, max_recovery_attempts=context.settings.job_max_attempts + 1)
     def run_job(job_id: str, workflow_id: str) -> None:
         attempt(job_id, workflow_id)
 
@@ -102,7 +100,7 @@ def _launch(workshop: Workshop, worker_id: str, busy: threading.Lock) -> None:
     DBOS.register_queue(queue.QUEUE, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS)
 
 
-def _leave(janitor: Janitor, busy: threading.Lock) -> None:
+def _leave(janitor: Recovery, busy: threading.Lock) -> None:
     busy.acquire()  # and never released, so this worker starts nothing more
     try:
         janitor.sign_off()

@@ -7,12 +7,12 @@ from fastapi import APIRouter, Query, Request, Response
 from app.http.dispatch import forward, respond
 from app.http.openapi import takes
 from app.http.state import Shared
+from app.requests.calls import Call
 from app.routes import examples
 from app.routes.parameters import IdPath
 from app.schemas.bags import DatasetInfo, NewDataset
 from app.schemas.common import Page, Paging
 from app.services import datasets, demo_data, uploads
-from app.services.calls import Call
 
 router = APIRouter(tags=["data sets"])
 

@@ -14,12 +14,12 @@ from app.http.body import receive
 from app.http.dispatch import respond
 from app.http.openapi import takes
 from app.http.state import Shared, State, state_of
+from app.requests.calls import Handler
 from app.routes import examples
 from app.routes.parameters import IdPath
 from app.schemas.common import Page
 from app.schemas.jobs import JobInfo, JobPaging, JobSummary, NewAdaptation, NewTraining
 from app.services import jobs, submission
-from app.services.calls import Handler
 from app.storage.tables import UNFINISHED
 
 router = APIRouter(tags=["jobs"])

@@ -11,6 +11,7 @@ from app.http.body import receive
 from app.http.dispatch import forward
 from app.http.openapi import takes
 from app.http.state import Shared
+from app.requests.parsing import parse_request
 from app.routes import examples
 from app.routes.parameters import AliasPath, NamePath, RefPath
 from app.schemas.common import Page, Paging
@@ -23,7 +24,6 @@ from app.schemas.models import (
     NewModel,
 )
 from app.services import models, uploads
-from app.services.envelope import open_envelope
 from app.storage.blobs import CHUNK_BYTES, open_blob
 from core.errors import InputError
 
@@ -99,7 +99,7 @@ async def set_alias(request: Request, state: Shared, name: NamePath, alias: Alia
     async with receive(request, forms=False) as call:
         if not isinstance(call.body, bytes):
             raise InputError("expected a small JSON object with `version`", "invalid_field")
-        version = open_envelope(call, AliasTarget, state.settings).fields.version
+        version = parse_request(call, AliasTarget, state.settings).fields.version
     return await asyncio.to_thread(models.set_alias, state.database, name, alias, version)
 
 

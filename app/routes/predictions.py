@@ -6,6 +6,9 @@ from app.http.body import receive
 from app.http.dispatch import LIGHT_BYTES, forward, is_light, respond
 from app.http.openapi import takes
 from app.http.state import State, state_of
+from app.requests.bags import ReceivedBags, json_bags, named_dataset
+from app.requests.calls import Call, Result
+from app.requests.parsing import is_json_object, parse_request
 from app.routes import examples
 from app.schemas.predictions import (
     Drift,
@@ -17,10 +20,7 @@ from app.schemas.predictions import (
     SuggestRequest,
 )
 from app.services import analysis, predictions
-from app.services.calls import Call, Result
-from app.services.envelope import is_json_object, open_envelope
-from app.services.intake import Intake, json_bags, named_dataset
-from core.formats.json_bags import WouldBeSlowError
+from core.formats import WouldBeSlowError
 
 router = APIRouter(tags=["predictions"])
 
@@ -47,19 +47,19 @@ async def _predict_here(state: State, call: Call) -> Result | None:
     """Answer a light request without leaving the event loop; return None for any other."""
     if not isinstance(call.body, bytes) or not is_json_object(call.body):
         return None
-    envelope = open_envelope(call, PredictRequest, state.settings)
-    if envelope.bags is None or named_dataset(envelope) or envelope.fields.indices:
+    parsed = parse_request(call, PredictRequest, state.settings)
+    if parsed.bags is None or named_dataset(parsed) or parsed.fields.indices:
         return None
-    served = await state.models.get(envelope.fields.model)
-    if not is_light(served.model, len(envelope.bags)):
+    served = await state.models.get(parsed.fields.model)
+    if not is_light(served.model, len(parsed.bags)):
         return None
     try:
-        bags = json_bags(envelope, served, state.settings, hurried=len(call.body) > LIGHT_BYTES)
+        bags = json_bags(parsed, served, state.settings, fast_only=len(call.body) > LIGHT_BYTES)
     except WouldBeSlowError:
         return None
     if not is_light(served.model, len(bags), bags):
         return None
-    return predictions.answer(envelope, served, Intake(bags))
+    return predictions.answer(parsed, served, ReceivedBags(bags))
 
 
 @router.post(

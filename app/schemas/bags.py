@@ -25,7 +25,7 @@ class Bag(Request):
 
 
 class WithBags(Request):
-    """`bags` is declared for the schema's sake: `core.formats.json_bags` decodes and checks it."""
+    """`bags` is declared for the schema's sake: `core.formats.json.bags` decodes and checks it."""
 
     bags: list[Instances | Bag] | None = None
     feature_names: list[str] | None = None

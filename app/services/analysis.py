@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from app.requests.bags import take_bags
+from app.requests.calls import Call, Context, Result
+from app.requests.parsing import parse_request
 from app.schemas.predictions import Answer, Drift, Evaluation, Question, Suggestions, SuggestRequest
-from app.services.calls import Call, Context, Result
-from app.services.envelope import open_envelope
-from app.services.intake import take_bags
-from core.alignment import align
-from core.bags import Bags
-from core.model import Model
+from core.data import Bags
+from core.model import Model, align
 
 _Question = TypeVar("_Question", bound=Question)
 
@@ -17,19 +16,19 @@ _Question = TypeVar("_Question", bound=Question)
 
 
 def evaluate(context: Context, call: Call) -> Result:
-    from core.evaluation import evaluate
+    from core.analysis import evaluate
 
     return _ask(context, call, Question, Evaluation, lambda model, bags, _: evaluate(model, bags))
 
 
 def drift(context: Context, call: Call) -> Result:
-    from core.drift import measure_drift
+    from core.analysis import measure_drift
 
     return _ask(context, call, Question, Drift, lambda model, bags, _: measure_drift(model, bags))
 
 
 def suggest(context: Context, call: Call) -> Result:
-    from core.suggest import suggest
+    from core.analysis import suggest
 
     def choose(model: Model, bags: Bags, fields: SuggestRequest) -> dict[str, Any]:
         return {"bags": suggest(model, bags, fields.count, fields.seed)}
@@ -44,9 +43,9 @@ def _ask(
     reply: type[Answer],
     method: Callable[[Model, Bags, _Question], dict[str, Any]],
 ) -> Result:
-    envelope = open_envelope(call, question, context.settings)
-    served = context.find_model(envelope.fields.model)
-    intake = take_bags(context, envelope, served)
-    found = method(*align(served.model, intake.bags, served.owner), envelope.fields)
-    answer = reply.model_validate(found | {"model": served.ref, "warnings": intake.warnings})
+    parsed = parse_request(call, question, context.settings)
+    served = context.find_model(parsed.fields.model)
+    received = take_bags(context, parsed, served)
+    found = method(*align(served.model, received.bags, served.owner), parsed.fields)
+    answer = reply.model_validate(found | {"model": served.ref, "warnings": received.warnings})
     return Result(answer.model_dump_json().encode())

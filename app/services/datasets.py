@@ -17,10 +17,8 @@ from app.storage import blobs
 from app.storage.bag_blobs import write_bags
 from app.storage.database import Database, new_id
 from app.storage.tables import UNFINISHED, Dataset, Job
-from core.arrays import Ints
-from core.bags import Bags
+from core.data import Bags, Ints, count_labels
 from core.errors import quote, quote_some
-from core.labels import count_labels
 
 _SIZE_BINS = 20
 _TASKS_LISTED = 1000

@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from app.services.calls import Call, Context, Result
-from core.arrays import Array
+from app.requests.calls import Call, Context, Result
+from core.data import Array
 
 Part: TypeAlias = Literal["source", "target", "test"]
 

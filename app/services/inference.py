@@ -6,18 +6,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from app.requests.calls import Call, Context, Result, Served
+from app.requests.parsing import check_json_size
+from app.requests.tensors import Tensor, decode_tensors, encode_tensor
 from app.schemas.inference import ModelMetadata, TensorMetadata
-from app.services.calls import Call, Context, Result, Served
-from app.services.envelope import check_json_size
-from app.services.tensors import Tensor, decode_tensors, encode_tensor
 from app.settings import Settings
-from core.alignment import align
-from core.arrays import Array
-from core.bags import Bags
+from core.data import Array, Bags, Label
 from core.errors import InputError, LimitError, quote
-from core.formats.json_numbers import mark_constants
-from core.labels import Label
-from core.model import class_scores, task_places
+from core.formats import mark_constants
+from core.model import align, class_scores, task_places
 
 HEADER_LENGTH = "inference-header-content-length"
 

@@ -4,8 +4,7 @@ from typing import Any
 
 from app.storage import blobs
 from app.storage.database import Database
-from core.model import Model
-from core.model_file import read_model
+from core.model import Model, read_model
 
 
 def load_model(database: Database, blob_id: str) -> Model:

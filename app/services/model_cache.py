@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 from app.errors import ServiceError
 from app.faults import explain_fault, is_outage
+from app.requests.calls import Served
 from app.services import models
-from app.services.calls import Served
 from app.services.model_blobs import load_model
 from app.storage.database import Database
 

@@ -8,30 +8,26 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from app.requests.bags import ReceivedBags, take_bags
+from app.requests.calls import Call, Context, Result, Served
+from app.requests.parsing import ParsedRequest, parse_request
 from app.schemas.predictions import PredictRequest
-from app.services.calls import Call, Context, Result, Served
-from app.services.envelope import Envelope, open_envelope
-from app.services.intake import Intake, take_bags
-from core.alignment import align
-from core.arrays import Ints
-from core.bags import Bags
+from core.data import Bags, Ints, Label
 from core.errors import InputError
-from core.explain import explain
-from core.labels import Label
-from core.model import Model, class_scores, task_places
+from core.model import Model, align, class_scores, explain, task_places
 
 _HEADER_BYTES = 3000
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def predict(context: Context, call: Call) -> Result:
-    envelope = open_envelope(call, PredictRequest, context.settings)
-    served = context.find_model(envelope.fields.model)
-    return answer(envelope, served, take_bags(context, envelope, served))
+    parsed = parse_request(call, PredictRequest, context.settings)
+    served = context.find_model(parsed.fields.model)
+    return answer(parsed, served, take_bags(context, parsed, served))
 
 
-def answer(envelope: Envelope[PredictRequest], served: Served, intake: Intake) -> Result:
-    fields, bags = envelope.fields, intake.bags
+def answer(parsed: ParsedRequest[PredictRequest], served: Served, received: ReceivedBags) -> Result:
+    fields, bags = parsed.fields, received.bags
     if fields.indices is not None:
         if max(fields.indices) >= len(bags):
             raise InputError(f"indices: there is no bag {max(fields.indices)} among {len(bags)}")
@@ -40,16 +36,16 @@ def answer(envelope: Envelope[PredictRequest], served: Served, intake: Intake) -
         bags = bags.take(fields.indices)
     model, bags = align(served.model, bags, served.owner)
     predictions = _predictions(model, bags, fields.explain)
-    accepts_csv = envelope.call.headers.get("accept", "").startswith("text/csv")
+    accepts_csv = parsed.call.headers.get("accept", "").startswith("text/csv")
     if fields.output == "csv" or (fields.output is None and accepts_csv):
         table = _as_csv(served.ref, model.classes, predictions, fields.indices)
-        headers = _warning_header(intake.warnings)
+        headers = _warning_header(received.warnings)
         return Result(table, 200, "text/csv; charset=utf-8", headers, n_scored=len(bags))
     reply = {
         "model": served.ref,
         "classes": model.classes,
         "predictions": predictions,
-        "warnings": intake.warnings,
+        "warnings": received.warnings,
     }
     return Result(msgspec.json.encode(reply), n_scored=len(bags))
 

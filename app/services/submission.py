@@ -11,38 +11,37 @@ from sqlalchemy.orm import Session
 
 from app.errors import ServiceError
 from app.jobs.queue import enqueue, load_queue
+from app.requests.bags import check_class_count, named_dataset, take_bags
+from app.requests.calls import Call, Context, Result, Served, created
+from app.requests.parsing import ParsedRequest, parse_request
 from app.schemas.jobs import NewAdaptation, NewJob, NewTraining
 from app.schemas.params import PARAMS
 from app.schemas.validation import validate
 from app.services import datasets, jobs, models
-from app.services.calls import Call, Context, Result, Served, created
-from app.services.envelope import Envelope, open_envelope
-from app.services.intake import check_class_count, named_dataset, take_bags
 from app.settings import Settings
 from app.storage import blobs
 from app.storage.bag_blobs import load_outline, write_bags
 from app.storage.database import new_id
 from app.storage.tables import Job
-from core.alignment import adopt_classes, align
-from core.bags import Bags, class_indices
+from core.data import Bags, class_indices, count_labels
 from core.errors import InputError
-from core.fitting import class_weights, recall_class, settle_classes
-from core.labels import count_labels
+from core.fit import class_weights, recall_class, settle_classes
+from core.model import adopt_classes, align
 
 
 def train(context: Context, call: Call) -> Result:
-    return _submit(context, open_envelope(call, NewTraining, context.settings))
+    return _submit(context, parse_request(call, NewTraining, context.settings))
 
 
 def adapt(context: Context, call: Call) -> Result:
-    return _submit(context, open_envelope(call, NewAdaptation, context.settings))
+    return _submit(context, parse_request(call, NewAdaptation, context.settings))
 
 
-def _submit(context: Context, envelope: Envelope[Any]) -> Result:
-    database, fields = context.database, envelope.fields
+def _submit(context: Context, parsed: ParsedRequest[Any]) -> Result:
+    database, fields = context.database, parsed.fields
     params = _checked_params(fields, context.settings)
-    dataset_id = named_dataset(envelope)
-    hashes = _idempotency(envelope, params)
+    dataset_id = named_dataset(parsed)
+    hashes = _idempotency(parsed, params)
     with database.read() as session:
         if earlier := _earlier(session, hashes):
             return _accepted(earlier)
@@ -55,8 +54,8 @@ def _submit(context: Context, envelope: Envelope[Any]) -> Result:
             blob_id = datasets.blob_of(database, dataset_id)
             _check_bags(load_outline(database, blob_id), source, params, context.settings)
         else:
-            intake = take_bags(context, envelope, source)
-            bags, recipe["warnings"] = intake.bags, intake.warnings
+            received = take_bags(context, parsed, source)
+            bags, recipe["warnings"] = received.bags, received.warnings
             _check_bags(bags, source, params, context.settings)
             blob_id = staging.enter_context(blobs.staged(database, partial(write_bags, bags)))
         job = Job(
@@ -136,14 +135,14 @@ def _check_room(session: Session, settings: Settings) -> None:
         )
 
 
-def _idempotency(envelope: Envelope[Any], params: dict[str, Any]) -> dict[str, str]:
+def _idempotency(parsed: ParsedRequest[Any], params: dict[str, Any]) -> dict[str, str]:
     """Hash the key and the request; the order and spacing of its small fields do not count."""
-    call = envelope.call
+    call = parsed.call
     if not (key := call.headers.get("idempotency-key")):
         return {}
-    fields = envelope.fields.model_dump(exclude={"params"}) | {"params": params}
-    digest = hashlib.sha256(json.dumps([fields, repr(envelope.options)], sort_keys=True).encode())
-    for part in [call.view()] if envelope.options else envelope.bags or []:
+    fields = parsed.fields.model_dump(exclude={"params"}) | {"params": params}
+    digest = hashlib.sha256(json.dumps([fields, repr(parsed.options)], sort_keys=True).encode())
+    for part in [call.view()] if parsed.options else parsed.bags or []:
         digest.update(part)
     if call.labels is not None:
         digest.update(Call(call.labels).view())

@@ -6,22 +6,20 @@ from typing import Any
 import msgspec
 from pydantic import BaseModel
 
+from app.requests.bags import check_class_count, take_bags
+from app.requests.calls import Call, Context, Result, created
+from app.requests.parsing import ParsedRequest, parse_request
 from app.schemas.bags import NewDataset
 from app.schemas.models import Ancestor, NewModel
 from app.schemas.validation import validate
 from app.services import datasets, models
-from app.services.calls import Call, Context, Result, created
-from app.services.envelope import Envelope, open_envelope
-from app.services.intake import check_class_count, take_bags
 from app.services.model_blobs import describe
 from app.settings import Settings
 from app.storage import blobs
+from core.data import count_labels
 from core.errors import InputError, LimitError
-from core.formats.json_numbers import decode_array
-from core.formats.options import ReadOptions
-from core.labels import count_labels
-from core.model import Model, replace
-from core.model_file import read_model
+from core.formats import ReadOptions, decode_array
+from core.model import Model, read_model, replace
 
 
 class _Report(BaseModel, extra="allow"):
@@ -37,56 +35,56 @@ class _Metadata(BaseModel, extra="allow"):
 
 
 def upload_dataset(context: Context, call: Call) -> Result:
-    envelope = open_envelope(call, NewDataset, context.settings)
-    intake = take_bags(context, envelope)
-    check_class_count(len(count_labels(intake.bags.labels or ())), context.settings)
+    parsed = parse_request(call, NewDataset, context.settings)
+    received = take_bags(context, parsed)
+    check_class_count(len(count_labels(received.bags.labels or ())), context.settings)
     info = datasets.store_dataset(
         context.database,
-        intake.bags,
-        name=envelope.fields.name,
-        format=intake.format,
-        reading=intake.reading,
-        warnings=intake.warnings,
+        received.bags,
+        name=parsed.fields.name,
+        format=received.format,
+        reading=received.reading,
+        warnings=received.warnings,
     )
     return created(info, f"/datasets/{info.id}")
 
 
 def upload_model(context: Context, call: Call) -> Result:
     database, settings = context.database, context.settings
-    envelope = open_envelope(call, NewModel, settings)
-    is_file = envelope.options is not None
-    model = _imported(envelope, settings) if is_file else _from_json(envelope)
+    parsed = parse_request(call, NewModel, settings)
+    is_file = parsed.options is not None
+    model = _imported(parsed, settings) if is_file else _from_json(parsed)
     check_class_count(len(model.classes), settings)
     if model.n_features > (limit := settings.file_limits.max_features):
         raise LimitError(f"the model has {model.n_features} features; the limit is {limit}")
-    if (description := envelope.fields.description) is not None:
+    if (description := parsed.fields.description) is not None:
         model = replace(model, metadata=model.metadata | {"description": description})
     origin = {"method": "import" if is_file else "upload"}
     described = describe(model, model.metadata.get("description"), origin)
     with blobs.staged(database, model.save) as blob_id, database.write() as session:
-        row = models.add_version(database, session, envelope.fields.name, blob_id, described)
+        row = models.add_version(database, session, parsed.fields.name, blob_id, described)
         info = models.model_info(session, row)
     return created(info, f"/models/{info.ref}")
 
 
-def _from_json(envelope: Envelope[NewModel]) -> Model:
+def _from_json(parsed: ParsedRequest[NewModel]) -> Model:
     arrays: dict[str, Any] = {
         name: decode_array(text, name)
-        for name, text in envelope.arrays.items()
+        for name, text in parsed.arrays.items()
         if text != msgspec.Raw(b"null")
     }
-    named = envelope.fields.model_dump(include={"classes", "feature_names", "feature_space"})
+    named = parsed.fields.model_dump(include={"classes", "feature_names", "feature_space"})
     return Model(**arrays, **named)
 
 
-def _imported(envelope: Envelope[NewModel], settings: Settings) -> Model:
-    from core.formats.context import Context as FileContext
-    from core.formats.sniff import sniff
+def _imported(parsed: ParsedRequest[NewModel], settings: Settings) -> Model:
+    from core.formats import Context as FileContext
+    from core.formats import sniff
 
-    extra = envelope.fields.model_fields_set - {"name", "description"}
-    if extra or envelope.options not in (ReadOptions(), ReadOptions(format="npz")):
+    extra = parsed.fields.model_fields_set - {"name", "description"}
+    if extra or parsed.options not in (ReadOptions(), ReadOptions(format="npz")):
         raise InputError("a model file takes `name` and `description` only", "unknown_field")
-    body = envelope.call.body
+    body = parsed.call.body
     with io.BytesIO(body) if isinstance(body, bytes) else body.open("rb") as file:
         sniff(file, FileContext(ReadOptions(), settings.file_limits, None))  # refuses pickles
         model = read_model(file, settings.max_model_bytes)

@@ -9,8 +9,7 @@ from scipy import sparse
 
 from app.storage.blobs import open_blob
 from app.storage.database import Database
-from core.bags import Bags, Imputed
-from core.npy import read_npy, read_npz
+from core.data import Bags, Imputed, read_npy, read_npz
 
 _FIELDS = ("labels", "ids", "groups", "tasks", "feature_names", "feature_space")
 _NO_LIMIT = 1 << 62

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("bagshift")
 
-MIGRATIONS = Path(__file__).parents[1] / "migrations"
+# A wheel carries the top-level folder inside `app`, where its common name meets no other.
+_PACKAGED = Path(__file__).parents[1] / "migrations"
+MIGRATIONS = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[2] / "migrations"
 VERSION_TABLE = "alembic_version"
 _MIGRATION_LOCK = 0x62616773_0002
 _STARTING = "FATAL:  the database system is"

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from core.errors import InputError, quote, quote_some
-from core.formats import names as usual
 from core.formats.arff_syntax import Attribute, read_header, split_row, statements
-from core.formats.cells import is_number
-from core.formats.columns import Layout, assign_role, describe, given_layout, leave_out
 from core.formats.context import Context, Draft, File
-from core.formats.grouping import FIELDS, ROLES
 from core.formats.options import ReadOptions
-from core.formats.table import Row, Table, TextTable
-from core.formats.tabular import data_layout, feature_names, read_table
+from core.formats.tables import names as usual
+from core.formats.tables.cells import is_number
+from core.formats.tables.columns import Layout, assign_role, describe, given_layout, leave_out
+from core.formats.tables.grouping import FIELDS, ROLES
+from core.formats.tables.table import Row, Table, TextTable
+from core.formats.tables.tabular import data_layout, feature_names, read_table
 from core.formats.text import find_encoding, read_lines
 
 Rows = Callable[[], Iterator[Row]]

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import IO, Any, TypeAlias
 
-from core.arrays import Array, Matrix
+from core.data.arrays import Array, Matrix
 from core.errors import MAX_PROBLEMS, BagshiftError, InputError, LimitError
 from core.formats.options import Limits, ReadOptions
-from core.model import Model
+from core.model.form import Model
 
 File: TypeAlias = IO[bytes]
 """An open file that can seek."""

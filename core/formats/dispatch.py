@@ -9,18 +9,18 @@ from core.formats.sniff import sniff, unpacked
 _READERS = {
     "npz": "native:read_native",
     "npy": "native:read_array",
-    "csv": "tabular:read_delimited",
-    "tsv": "tabular:read_delimited",
-    "parquet": "tabular:read_parquet",
-    "xlsx": "tabular:read_workbook",
+    "csv": "tables.tabular:read_delimited",
+    "tsv": "tables.tabular:read_delimited",
+    "parquet": "tables.tabular:read_parquet",
+    "xlsx": "tables.tabular:read_workbook",
     "arff": "arff:read_arff",
     "svmlight": "svmlight:read_svmlight",
     "matlab": "matlab:read_matlab",
     "h5": "hdf5:read_slide",
-    "zip": "archive:read_zip",
-    "tar": "archive:read_tar",
-    "json": "json_files:read_json",
-    "jsonl": "json_files:read_json",
+    "zip": "cohorts.archive:read_zip",
+    "tar": "cohorts.archive:read_tar",
+    "json": "json.files:read_json",
+    "jsonl": "json.files:read_json",
 }
 
 

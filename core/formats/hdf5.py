@@ -11,11 +11,11 @@ from typing import Any
 import h5py
 import numpy as np
 
-from core.arrays import Array, allocate, row_steps
+from core.data.arrays import Array, allocate, row_steps
 from core.errors import InputError, quote, quote_some
-from core.formats.cells import cell_text
 from core.formats.context import Context, Draft, File
 from core.formats.native import FEATURE_KEYS, from_features
+from core.formats.tables.cells import cell_text
 
 _OF_MANY_BAGS = ("offsets", "bag_ids", "labels", "ids", "groups", "tasks", "coords")
 _ENCODER = ("encoder", "extractor", "feature_space")

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Matrix, as_real
+from core.data.arrays import Matrix, as_real
 from core.errors import InputError, quote, quote_some
-from core.formats.cells import unify_labels
 from core.formats.context import Context, Draft
-from core.formats.names import loose
 from core.formats.spool import SparseSpool, Spool
+from core.formats.tables.cells import unify_labels
+from core.formats.tables.names import loose
 
 
 class Joiner:

@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Array, Floats, Ints, Matrix, row_steps
-from core.bags import Imputed
+from core.data.arrays import Array, Floats, Ints, Matrix, row_steps
+from core.data.bags import Imputed
 from core.errors import InputError, quote_some
 from core.formats.context import Context, Draft
 from core.formats.spool import Spool

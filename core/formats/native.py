@@ -3,13 +3,13 @@
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Array, Matrix, as_real
+from core.data.arrays import Array, Matrix, as_real
+from core.data.npy import read_npy, read_npz
 from core.errors import InputError, quote_some
 from core.formats.context import Context, Draft, File
 from core.formats.sniff import open_zip
 from core.formats.spool import size_of
 from core.formats.variables import from_variables
-from core.npy import read_npy, read_npz
 
 FEATURE_KEYS = ("X", "features", "feats", "embeddings")
 _CSR = ("data", "indices", "indptr", "shape")

@@ -10,14 +10,14 @@ from typing import Any
 
 from scipy import sparse
 
-from core.bags import Bags, replace
+from core.data.bags import Bags, replace
+from core.data.labels import count_labels
 from core.errors import MAX_PROBLEMS, InputError, LimitError, quote, quote_some
 from core.formats.context import Context, Draft, parsing
 from core.formats.dispatch import read_draft
 from core.formats.missing import MISSING_ADVICE, impute
 from core.formats.options import Limits, ReadOptions
-from core.labels import count_labels
-from core.model import Model
+from core.model.form import Model
 
 _DEFAULT_OPTIONS = ReadOptions()
 _DEFAULT_LIMITS = Limits()
@@ -79,15 +79,15 @@ def _read_path(path: Path, context: Context) -> tuple[str, Draft]:
     if not path.is_dir():
         with path.open("rb") as file:
             return read_draft(file, context)
-    from core.formats.archive import read_members
-    from core.formats.members import folder_members
+    from core.formats.cohorts.archive import read_members
+    from core.formats.cohorts.members import folder_members
 
     return "folder", read_members(folder_members(path, context), context)
 
 
 def _finish(draft: Draft, context: Context) -> Bags:
     if context.labels is not None:
-        from core.formats.label_table import label_bags
+        from core.formats.cohorts.label_table import label_bags
 
         label_bags(draft, context.labels, context)
     context.raise_problems()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from core.arrays import Array, Ints, Matrix, allocate, row_steps
+from core.data.arrays import Array, Ints, Matrix, allocate, row_steps
 from core.formats.context import Context, File
 
 COPY_BYTES = 1 << 20

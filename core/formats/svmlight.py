@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Matrix, row_steps
+from core.data.arrays import Matrix, row_steps
 from core.errors import InputError, quote
 from core.formats.context import Context, Draft, File
-from core.formats.grouping import Keys, gather
-from core.formats.numbers import parse_numbers
 from core.formats.spool import SparseSpool, dense_if_full
+from core.formats.tables.grouping import Keys, gather
+from core.formats.tables.numbers import parse_numbers
 from core.formats.text import find_encoding, read_lines
 
 _BATCH_VALUES = 1 << 17

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Array, Matrix, as_real
+from core.data.arrays import Array, Matrix, as_real
 from core.errors import InputError, quote, quote_some
-from core.formats.cells import cell_text
 from core.formats.context import Context, Draft
-from core.formats.grouping import FIELDS, Keys, gather
 from core.formats.joining import Joiner
-from core.formats.names import fold
 from core.formats.spool import dense_if_full
+from core.formats.tables.cells import cell_text
+from core.formats.tables.grouping import FIELDS, Keys, gather
+from core.formats.tables.names import fold
 
 _NAMES = {
     "features": ("features", "x", "instances", "data", "fea", "feats"),

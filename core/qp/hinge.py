@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from core.arrays import Floats, Matrix, as_real
+from core.data.arrays import Floats, Matrix, as_real
 from core.errors import InputError, quote, quote_some
 from core.qp import kernels
 from core.qp.interior import solve_interior

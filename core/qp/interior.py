@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from core.arrays import Floats
+from core.data.arrays import Floats
 from core.qp.problem import HingeProblem, Iterate
 from core.qp.systems import dual_solver
 

@@ -10,8 +10,8 @@ from typing import Any
 import numba
 import numpy as np
 
-from core.arrays import Array, Floats, Ints
 from core.compiled import kernel, read_only, writable
+from core.data.arrays import Array, Floats, Ints
 
 _INDICES, _VECTOR = read_only("int64", 1), read_only("float64", 1)
 _EXAMPLES = [

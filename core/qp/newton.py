@@ -8,7 +8,7 @@ and raising σ leads to the solution of the QP itself, whatever its condition nu
 
 import numpy as np
 
-from core.arrays import Floats
+from core.data.arrays import Floats
 from core.qp import kernels
 from core.qp.problem import HingeProblem, Iterate
 from core.qp.systems import solve_primal

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from core.arrays import Array, Floats, Ints, Matrix
+from core.data.arrays import Array, Floats, Ints, Matrix
 from core.qp import kernels
 
 _DENSE = (np.empty(0, np.uint32), np.empty(0, np.int64))

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 from scipy.sparse.linalg import LinearOperator, cg
 
-from core.arrays import Array, Floats, Matrix
+from core.data.arrays import Array, Floats, Matrix
 from core.qp.problem import HingeProblem
 
 MAX_SIDE = 2500

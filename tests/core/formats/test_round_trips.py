@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from core import read_bags
-from core.labels import count_labels
+from core.data.labels import count_labels
 from tests.core.formats.writers import TEXT_WRITERS, WRITERS, random_bags
 from tests.shared_data import DATA, needs_data
 

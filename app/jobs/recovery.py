@@ -1,0 +1,91 @@
+"""A worker's heartbeat, and its rounds to pick up what the dead have left.
+
+DBOS does not notice a worker that never returns. So each worker keeps a row fresh, on the
+database's clock, and any worker recovers the jobs of those whose row has gone stale.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+
+import sqlalchemy as sa
+from dbos import DBOS
+
+from app.faults import explain_fault
+from app.jobs.attempt import WorkerContext
+from app.jobs.queue import enqueue
+from app.logs import fields
+from app.storage import blobs
+from app.storage.tables import UNFINISHED, Job, Worker
+
+log = logging.getLogger("bagshift")
+
+_BEAT_SECONDS = 1.0
+_ROUND_SECONDS = 2.0
+
+
+class Recovery:
+    def __init__(self, context: WorkerContext, worker_id: str) -> None:
+        self._shop, self._database, self._id = context, context.database, worker_id
+        self._timeout = context.settings.worker_timeout_seconds
+        self._beat_at = self._steady_since = -float("inf")
+
+    def keep_beating(self) -> None:
+        self._repeat(self.beat, min(_BEAT_SECONDS, self._timeout / 4))
+
+    def keep_recovering(self) -> None:
+        self._repeat(self._recover, min(_ROUND_SECONDS, self._timeout / 4))
+
+    def keep_sweeping(self) -> None:
+        self._repeat(lambda: blobs.sweep(self._database), _ROUND_SECONDS)
+
+    def beat(self) -> None:
+        row = {"id": self._id, "seen_at": self._database.now}
+        if not self._database.execute(sa.update(Worker).filter_by(id=self._id).values(row)):
+            self._database.execute(sa.insert(Worker).values(row))
+        now = time.monotonic()
+        if now - self._beat_at > self._timeout / 2:
+            self._steady_since = now
+        self._beat_at = now
+
+    def sign_off(self) -> None:
+        self._database.execute(sa.delete(Worker).filter_by(id=self._id))
+        DBOS.recover_workflows([self._id])
+
+    def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
+        while not self._shop.stopping.wait(seconds):
+            try:
+                chore()
+            except Exception as error:
+                explain_fault(error)
+
+    def _recover(self) -> None:
+        # After an outage every row is stale. The others get time to beat before they are judged.
+        now = time.monotonic()
+        if now - self._beat_at > self._timeout / 2 or now - self._steady_since < self._timeout / 3:
+            return
+        stale = Worker.seen_at < self._database.now - self._timeout
+        with self._database.read() as session:
+            unfinished = sa.select(Job.workflow_id).where(Job.status.in_(UNFINISHED))
+            expected = set(session.scalars(unfinished))
+            entries = DBOS.list_workflows(
+                status=["ENQUEUED", "PENDING"], load_input=False, load_output=False
+            )
+            workers = session.execute(sa.select(Worker.id, stale)).all()
+        alive = {worker for worker, is_stale in workers if not is_stale}
+        busy = {entry.executor_id for entry in entries if entry.status == "PENDING"}
+        if dead := [worker for worker in busy - alive if worker]:
+            log.warning("recovering the jobs of dead workers", extra=fields(workers=dead))
+            DBOS.recover_workflows(dead)
+        if len(alive) < len(workers):
+            self._database.execute(sa.delete(Worker).where(stale))
+        if stranded := expected - {entry.workflow_id for entry in entries}:
+            self._queue_again(stranded)
+
+    def _queue_again(self, workflow_ids: set[str]) -> None:
+        """Catch any job whose queue entry has ended although the job has not."""
+        stranded = Job.workflow_id.in_(workflow_ids), Job.status.in_(UNFINISHED)
+        with self._database.write() as session:
+            for job in session.scalars(sa.select(Job).where(*stranded)).all():
+                log.warning("queueing a stranded job again", extra=fields(job=job.id))
+                enqueue(self._database, session, job)

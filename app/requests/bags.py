@@ -1,0 +1,96 @@
+"""The bags of a request, wherever they come from: JSON, a file or a stored data set."""
+
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from app.requests.calls import Context, Served
+from app.requests.parsing import ParsedRequest
+from app.services import datasets
+from app.settings import Settings
+from app.storage.bag_blobs import load_bags
+from core.data import Bags
+from core.errors import InputError, LimitError
+from core.formats import decode_bags
+from core.model import align_model
+
+
+@dataclass(frozen=True)
+class ReceivedBags:
+    bags: Bags
+    format: str = "json"
+    reading: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def take_bags(
+    context: Context, parsed: ParsedRequest[Any], served: Served | None = None
+) -> ReceivedBags:
+    """Read the request's bags. The model, if there is one, supplies the width and the medians."""
+    if dataset_id := named_dataset(parsed):
+        return ReceivedBags(
+            load_bags(context.database, datasets.blob_of(context.database, dataset_id))
+        )
+    if parsed.options is None:
+        return ReceivedBags(json_bags(parsed, served, context.settings))
+    from core.formats import read_file
+
+    with tempfile.NamedTemporaryFile() as small:
+        path = parsed.call.body
+        if isinstance(path, bytes):
+            small.write(path)
+            small.flush()
+            path = Path(small.name)
+        reading = read_file(
+            path,
+            labels=parsed.call.labels,
+            options=parsed.options,
+            limits=context.settings.file_limits,
+            model=served.model if served else None,
+        )
+    return ReceivedBags(reading.bags, reading.format, reading.details, reading.warnings)
+
+
+def named_dataset(parsed: ParsedRequest[Any]) -> str | None:
+    """Return the data set that a request names, having checked that it has one source of bags."""
+    dataset_id: str | None = getattr(parsed.fields, "dataset", None)
+    has_own = parsed.bags is not None or parsed.options is not None
+    if has_own == (dataset_id is not None):
+        choice = "`bags` or `dataset`" if hasattr(parsed.fields, "dataset") else "`bags`"
+        raise InputError(f"give {choice}{', not both' if has_own else ''}", "invalid_field")
+    if parsed.bags is None:
+        for name in ("feature_names", "feature_space", "n_features"):
+            if getattr(parsed.fields, name) is not None:
+                raise InputError(f"{name}: this goes with `bags` only", "invalid_field")
+    return dataset_id
+
+
+def json_bags(
+    parsed: ParsedRequest[Any],
+    served: Served | None,
+    settings: Settings,
+    *,
+    fast_only: bool = False,
+) -> Bags:
+    fields, limits = parsed.fields, settings.file_limits
+    if len(raw_bags := parsed.bags or []) > limits.max_bags:
+        raise LimitError(f"there are {len(raw_bags)} bags; the limit is {limits.max_bags}")
+    width: dict[str, Any] = {"n_features": fields.n_features}
+    if served is not None and fields.n_features is None:
+        # Wrong names explain a wrong width, so they are checked first.
+        align_model(served.model, fields.feature_names, fields.feature_space, served.owner)
+        width = {"n_features": served.model.n_features, "owner": f"{served.owner} takes"}
+    return decode_bags(
+        raw_bags,
+        feature_names=fields.feature_names,
+        feature_space=fields.feature_space,
+        limits=limits,
+        fast_only=fast_only,
+        **width,
+    )
+
+
+def check_class_count(n_classes: int, settings: Settings) -> None:
+    if n_classes > (limit := settings.file_limits.max_classes):
+        raise LimitError(f"there are {n_classes} classes; the limit is {limit}")

@@ -1,0 +1,119 @@
+"""The Open Inference Protocol's tensors, in JSON and in binary."""
+
+import math
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from core.data import Array, allocate
+from core.errors import InputError, quote
+from core.formats import decode_array
+
+_ABSENT = msgspec.Raw(b"null")
+_DTYPES = {
+    "BOOL": np.dtype("?"),
+    **{f"INT{8 * size}": np.dtype(f"<i{size}") for size in (1, 2, 4, 8)},
+    **{f"UINT{8 * size}": np.dtype(f"<u{size}") for size in (1, 2, 4, 8)},
+    **{f"FP{8 * size}": np.dtype(f"<f{size}") for size in (2, 4, 8)},
+}
+_TEXTS = msgspec.json.Decoder(list[str | list[str]])
+_Extent = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+
+
+class Tensor(msgspec.Struct, forbid_unknown_fields=True):
+    name: str
+    datatype: str
+    shape: Annotated[list[_Extent], msgspec.Meta(max_length=2)]
+    parameters: dict[str, Any] | None = None
+    data: msgspec.Raw = _ABSENT
+
+
+def decode_tensors(tensors: list[Tensor], binary: memoryview) -> dict[str, Array | list[str]]:
+    """Decode the inputs; those sent in binary take their bytes from `binary`, in order."""
+    decoded: dict[str, Array | list[str]] = {}
+    for tensor in tensors:
+        place = f"input {quote(tensor.name)}"
+        if tensor.name in decoded:
+            raise InputError(f"{place}: it came twice")
+        if tensor.datatype != "BYTES" and tensor.datatype not in _DTYPES:
+            raise InputError(f"{place}: the datatype {quote(tensor.datatype)} is not supported")
+        size = (tensor.parameters or {}).get("binary_data_size")
+        if (size is None) == (tensor.data == _ABSENT):
+            raise InputError(f"{place}: give either `data` or `binary_data_size`")
+        if size is None:
+            values = _from_json(tensor, place)
+        elif type(size) is int and 0 <= size <= len(binary):
+            values, binary = _from_binary(tensor, binary[:size], place), binary[size:]
+        else:
+            raise InputError(f"{place}: binary_data_size is {quote(size)}, of {len(binary)} left")
+        decoded[tensor.name] = _shaped(values, tensor.shape, place)
+    if binary:
+        raise InputError(f"{len(binary)} bytes are left over after the last input")
+    return decoded
+
+
+def encode_tensor(
+    name: str, values: Array | list[str], *, binary: bool
+) -> tuple[dict[str, Any], bytes]:
+    """Return an output's JSON entry, and the bytes that follow the header for it."""
+    if isinstance(values, list):
+        entry: dict[str, Any] = {"name": name, "datatype": "BYTES", "shape": [len(values)]}
+        if not binary:
+            return entry | {"data": values}, b""
+        payload = b"".join(
+            len(text).to_bytes(4, "little") + text for text in map(str.encode, values)
+        )
+    else:
+        entry = {"name": name, "datatype": "FP64", "shape": values.shape}
+        if not binary:
+            return entry | {"data": values.reshape(-1).tolist()}, b""
+        payload = values.astype("<f8", copy=False).tobytes()
+    return entry | {"parameters": {"binary_data_size": len(payload)}}, payload
+
+
+def _from_json(tensor: Tensor, place: str) -> Array | list[str]:
+    if tensor.datatype == "BYTES":
+        try:
+            items = _TEXTS.decode(tensor.data)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise InputError(f"{place}: expected a list of strings") from None
+        return [text for item in items for text in ([item] if isinstance(item, str) else item)]
+    values = decode_array(tensor.data, place)
+    if _DTYPES[tensor.datatype].kind == "f":
+        return values
+    if not np.array_equal(values, values.round()) or np.abs(values).max(initial=0) > 2**53:
+        raise InputError(f"{place}: {tensor.datatype} takes integers")
+    return values.astype(np.int64)
+
+
+def _from_binary(tensor: Tensor, data: memoryview, place: str) -> Array | list[str]:
+    if tensor.datatype != "BYTES":
+        dtype = _DTYPES[tensor.datatype]
+        if len(data) % dtype.itemsize:
+            raise InputError(f"{place}: {len(data)} bytes are no whole number of {tensor.datatype}")
+        values = np.frombuffer(data, dtype)
+        # The JSON before it leaves the data at any address, and BLAS needs it aligned.
+        return values if values.flags.aligned else _aligned(values)
+    texts: list[str] = []
+    while data:
+        end = 4 + int.from_bytes(data[:4], "little")
+        if end > len(data):
+            raise InputError(f"{place}: the bytes end in the middle of string {len(texts)}")
+        texts.append(str(data[4:end], "utf-8", "replace"))
+        data = data[end:]
+    return texts
+
+
+def _aligned(values: Array) -> Array:
+    copy = allocate(values.shape, values.dtype)
+    copy.view(np.uint8)[:] = values.view(np.uint8)
+    return copy
+
+
+def _shaped(values: Array | list[str], shape: list[int], place: str) -> Array | list[str]:
+    count = len(values) if isinstance(values, list) else values.size
+    nested = not isinstance(values, list) and values.ndim == 2 and list(values.shape) != shape
+    if count != math.prod(shape) or nested:
+        raise InputError(f"{place}: the {count} values do not have the shape {shape}")
+    return values if isinstance(values, list) else values.reshape(shape)

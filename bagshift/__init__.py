@@ -1,0 +1,1 @@
+"""What a user imports: the client of the service, and the encoders."""

@@ -1,0 +1,83 @@
+"""Which unlabelled bags are most worth labelling.
+
+Bags are compared by a kernel on the features that an adaptation would use. Each pick is the bag
+whose label would most reduce a Gaussian process's variance over all the unlabelled bags, those
+that the model is unsure of counting for more. A bag like one already picked or labelled reduces
+little, and so does an outlier. The predicted classes take turns.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+from scipy.stats import rankdata
+
+from core.analysis.drift import measure_drift
+from core.data.arrays import Floats, Ints
+from core.data.bags import Bags
+from core.fit.features import centred_kernel
+from core.methods.auto.space import make_space
+from core.model.form import Model, class_scores
+
+_MAX_CANDIDATES = 1500
+_MAX_LABELLED = 500
+_MAX_PLANNED = 500
+_NOISE = 0.1
+_FOREIGN_POWER = 0.25
+
+
+def suggest(model: Model, bags: Bags, count: int, seed: int = 0) -> list[dict[str, Any]]:
+    """Name up to `count` of the unlabelled ones among aligned bags, the most useful first."""
+    known, pool = np.flatnonzero(bags.labelled), np.flatnonzero(~bags.labelled)
+    if count <= 0 or not len(pool):
+        return []
+    rng = np.random.default_rng(seed)
+    predicted, doubt = _doubts(model, bags)
+    doubt[known] = 0
+    # A random order that favours doubt supplies the candidates, and whatever the plan leaves over.
+    pool = pool[np.argsort(rng.exponential(size=len(pool)) / doubt[pool])]
+    rows = np.sort(np.concatenate([pool[:_MAX_CANDIDATES], rng.permutation(known)[:_MAX_LABELLED]]))
+    space = make_space([bags.take(rows)], model, seed)
+    kernel = next(space.kernels(space.mixes(with_source=True)[:1], np.arange(len(rows))))
+    planned = rows[_plan(kernel, doubt[rows], predicted[rows], min(count, len(pool), _MAX_PLANNED))]
+    chosen = np.concatenate([planned, pool[~np.isin(pool, planned)]])[:count].tolist()
+    return [{"index": index, "id": bags.ids[index] if bags.ids else None} for index in chosen]
+
+
+def _doubts(model: Model, bags: Bags) -> tuple[Ints, Floats]:
+    """Return each bag's likely class, and its rank there, up to 1, by how close the next one is.
+
+    Away from the bags that it was fitted on, a model leans to some classes and its doubts mean
+    less, so its scores are centred and the ranks flattened.
+    """
+    scores, drifted = class_scores(model, bags), measure_drift(model, bags)["drifted"]
+    if drifted is not False:
+        scores = scores - scores.mean(axis=0)
+    second, first = np.partition(scores, -2, axis=1)[:, -2:].T
+    predicted, ranks = scores.argmax(axis=1), np.empty(len(bags))
+    for members in (predicted == place for place in np.unique(predicted)):
+        ranks[members] = rankdata((second - first)[members]) / members.sum()
+    return predicted, ranks**_FOREIGN_POWER if drifted and not bags.labelled.any() else ranks
+
+
+def _plan(kernel: Floats, doubt: Floats, predicted: Ints, count: int) -> Ints:
+    """Pick `count` rows greedily. Those with no doubt are the labelled ones."""
+    known, free = np.flatnonzero(doubt == 0), np.flatnonzero(doubt)
+    kernel = centred_kernel(kernel)
+    covariance, weights, predicted = kernel[np.ix_(free, free)], doubt[free], predicted[free]
+    if len(known):
+        seen = kernel[np.ix_(known, known)] + _NOISE * np.eye(len(known))
+        across = kernel[np.ix_(known, free)]
+        covariance -= across.T @ linalg.solve(seen, across, assume_a="pos")
+    reach, picks = covariance**2 @ weights, np.empty(count, np.int64)
+    turns_taken = np.zeros(predicted.max() + 1)
+    for turn in range(count):
+        gains = np.sqrt(weights) * np.maximum(reach, 1e-12) / (covariance.diagonal() + _NOISE)
+        merit = np.log(gains) - turns_taken[predicted]
+        merit[picks[:turn]] = -np.inf
+        pick = picks[turn] = merit.argmax()
+        turns_taken[predicted[pick]] += 1
+        step = covariance[pick] / np.sqrt(covariance[pick, pick] + _NOISE)
+        reach += step * (step * (step**2 @ weights) - 2 * (covariance @ (weights * step)))
+        covariance = linalg.blas.dger(-1.0, step, step, a=covariance.T, overwrite_a=True).T
+    return np.asarray(free[picks])

@@ -1,0 +1,12 @@
+from .arrays import Array as Array
+from .arrays import Ints as Ints
+from .arrays import allocate as allocate
+from .bags import Bags as Bags
+from .bags import Imputed as Imputed
+from .bags import class_indices as class_indices
+from .fields import BAG_FIELDS as BAG_FIELDS
+from .fields import BagField as BagField
+from .labels import Label as Label
+from .labels import count_labels as count_labels
+from .npy import read_npy as read_npy
+from .npy import read_npz as read_npz

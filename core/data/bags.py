@@ -1,0 +1,229 @@
+"""Bags of instances, held as one matrix and its offsets."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from core.data import checks as bag_checks
+from core.data.arrays import Array, Floats, Ints, Matrix, allocate, as_real, row_steps
+from core.data.labels import Label, as_label, as_text, find_class
+from core.errors import MAX_PROBLEMS, InputError, quote, quote_some
+
+_T = TypeVar("_T")
+_PER_BAG = ("labels", "ids", "groups", "tasks")
+
+
+@dataclass(frozen=True)
+class Imputed:
+    """The cells that were missing, and the medians that now stand in them."""
+
+    medians: Floats
+    rows: Ints
+    columns: Ints
+
+
+class Bags:
+    """Bag i is rows `offsets[i]:offsets[i + 1]` of `instances`; without offsets, a row is a bag.
+
+    `instances` may be dense, memory-mapped or sparse. The constructor checks everything, so a
+    `Bags` is known to be sound; treat it as read-only. `labels`, `ids`, `groups` and `tasks` are
+    each None or a tuple with one entry, possibly None, for each bag.
+    """
+
+    def __init__(
+        self,
+        instances: Matrix,
+        offsets: Sequence[int] | Array | None = None,
+        *,
+        labels: Iterable[object] | None = None,
+        ids: Iterable[object] | None = None,
+        groups: Iterable[object] | None = None,
+        tasks: Iterable[object] | None = None,
+        coords: Sequence[Sequence[float]] | Array | None = None,
+        feature_names: Iterable[object] | None = None,
+        feature_space: str | None = None,
+    ) -> None:
+        self.instances: Matrix = bag_checks.checked_matrix(instances)
+        self.ids: tuple[str | None, ...] | None = None
+        self.offsets: Ints = bag_checks.checked_offsets(offsets, self.n_instances)
+        self.ids = self._per_bag("id", ids, as_text)
+        bag_checks.check_contents(self)
+        self.labels = self._per_bag("label", labels, as_label)
+        self.groups = self._per_bag("group", groups, as_text)
+        self.tasks = self._per_bag("task", tasks, as_text)
+        self.coords = bag_checks.checked_coords(coords, self.n_instances)
+        self.feature_names = bag_checks.checked_names(feature_names, self.n_features)
+        self.feature_space = as_text(feature_space)
+        self.imputed: Imputed | None = None
+
+    @classmethod
+    def from_list(cls, bags: Iterable[Any], **fields: Any) -> "Bags":
+        """Stack one matrix for each bag; a vector counts as a bag of one instance."""
+        parts = [
+            bag if sparse.issparse(bag) else np.atleast_2d(as_real(bag, f"bag {index}"))
+            for index, bag in enumerate(bags)
+        ]
+        bag_checks.check_parts(parts)
+        if any(sparse.issparse(part) for part in parts):
+            instances = sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
+        else:
+            instances = np.concatenate(parts)
+        return cls(instances, np.cumsum([0] + [part.shape[0] for part in parts]), **fields)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __iter__(self) -> Iterator[Matrix]:
+        return (self[index] for index in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        """An integer gives that bag's instances; a slice, a mask or indices give `Bags`."""
+        if isinstance(key, tuple):  # scikit-learn's splitters ask for bags[indices, ...]
+            key = key[0]
+        if isinstance(key, int | np.integer):
+            index = range(len(self))[key]
+            return self.instances[self.offsets[index] : self.offsets[index + 1]]
+        return self.take(np.arange(*key.indices(len(self))) if isinstance(key, slice) else key)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} bags: {self.n_instances} instances of {self.n_features} features>"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of bags and of features."""
+        return len(self), self.n_features
+
+    @property
+    def n_instances(self) -> int:
+        return int(self.instances.shape[0])
+
+    @property
+    def n_features(self) -> int:
+        return int(self.instances.shape[1])
+
+    @property
+    def sizes(self) -> Ints:
+        """The number of instances in each bag."""
+        return np.diff(self.offsets)
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.instances, np.ndarray)
+
+    @property
+    def labelled(self) -> Array:
+        """A mask of the bags that have a label."""
+        return np.array([label is not None for label in self.labels or [None] * len(self)], bool)
+
+    def take(self, indices: Sequence[int] | Array) -> "Bags":
+        """Select bags by index or mask. A run of dense bags is a view; a large copy is on disk."""
+        chosen = np.asarray(indices)
+        chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)
+        chosen = np.where(chosen < 0, chosen + len(self), chosen)
+        starts, ends = self.offsets[chosen], self.offsets[chosen + 1]
+        offsets = np.concatenate([[0], np.cumsum(ends - starts)])
+        rows = np.repeat(starts - offsets[:-1], ends - starts) + np.arange(offsets[-1])
+        adjacent = len(chosen) > 0 and np.array_equal(starts[1:], ends[:-1])
+        select = slice(starts[0], ends[-1]) if adjacent else rows
+        fields = {
+            name: tuple(values[index] for index in chosen.tolist())
+            for name in _PER_BAG
+            if (values := getattr(self, name)) is not None
+        }
+        return replace(
+            self,
+            instances=_select_rows(self.instances, select),
+            offsets=offsets,
+            coords=None if self.coords is None else self.coords[select],
+            imputed=self.imputed and _select_imputed(self.imputed, rows),
+            **fields,
+        )
+
+    def _per_bag(
+        self, name: str, values: Iterable[object] | None, convert: Callable[[object], _T | None]
+    ) -> tuple[_T | None, ...] | None:
+        if values is None:
+            return None
+        if isinstance(values, np.ndarray):
+            values = values.reshape(-1).tolist()
+        given = list(values)
+        if len(given) != len(self):
+            raise InputError(f"{name}s: expected {len(self)}, one for each bag, got {len(given)}")
+        converted: list[_T | None] = []
+        try:
+            converted.extend(map(convert, given))
+        except InputError as error:
+            place = bag_checks.name_bag(self, len(converted))
+            raise InputError(f"{place}, {name}: {error}", error.code) from None
+        return tuple(converted) if any(value is not None for value in converted) else None
+
+
+def replace(bags: Bags, **fields: Any) -> Bags:
+    """Copy `bags` with other fields, unchecked: the caller vouches for them."""
+    changed = copy.copy(bags)
+    vars(changed).update(fields)
+    return changed
+
+
+def as_bags(data: Any, labels: Iterable[object] | None = None) -> Bags:
+    """Accept `Bags`, a list of matrices, or one matrix whose rows are bags of one."""
+    if isinstance(data, Bags):
+        bags = data
+    elif getattr(data, "ndim", None) == 2:
+        bags = Bags(data, feature_names=getattr(data, "columns", None))
+    else:
+        bags = Bags.from_list(data)
+    if labels is None:
+        return bags
+    return replace(bags, labels=bags._per_bag("label", labels, as_label))
+
+
+def class_indices(bags: Bags, classes: Sequence[Label], owner: str = "the model") -> Ints:
+    """Return each bag's place among `classes`, or -1 where it has no label."""
+    labels = bags.labels or (None,) * len(bags)
+    places = {
+        label: -1 if label is None else find_class(label, classes)
+        for label in dict.fromkeys(labels)
+    }
+    unknown = [label for label, place in places.items() if place is None]
+    if unknown:
+        problems = [
+            f"{bag_checks.name_bag(bags, labels.index(label))}: label {quote(label)}, "
+            f"but {owner} knows only {quote_some(classes)}"
+            for label in unknown[:MAX_PROBLEMS]
+        ]
+        raise InputError(problems, "unknown_label")
+    return np.array([places[label] for label in labels], np.int64)
+
+
+def with_medians(bags: Bags, medians: Floats) -> Bags:
+    """Put other medians into the cells that were missing."""
+    cells = bags.imputed
+    if cells is None or not len(cells.rows) or np.array_equal(cells.medians, medians):
+        return bags
+    if bags.is_sparse:
+        instances = bags.instances.copy()
+    else:
+        instances = _select_rows(bags.instances, np.arange(bags.n_instances))
+    instances[cells.rows, cells.columns] = medians[cells.columns]
+    return replace(bags, instances=instances, imputed=Imputed(medians, cells.rows, cells.columns))
+
+
+def _select_rows(matrix: Matrix, rows: slice | Ints) -> Matrix:
+    if isinstance(rows, slice) or not isinstance(matrix, np.ndarray):
+        return matrix[rows]
+    selected = allocate((len(rows), matrix.shape[1]), matrix.dtype)
+    for step in row_steps(selected):
+        selected[step] = matrix[rows[step]]
+    return selected
+
+
+def _select_imputed(cells: Imputed, rows: Ints) -> Imputed:
+    height = max(rows.max(initial=0), cells.rows.max(initial=0)) + 1
+    marks = (np.ones(len(cells.rows), bool), (cells.rows, cells.columns))
+    kept = sparse.csr_array(marks, shape=(height, len(cells.medians)))[rows].tocoo()
+    return Imputed(cells.medians, kept.row.astype(np.int64), kept.col.astype(np.int64))

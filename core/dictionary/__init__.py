@@ -1,1 +1,0 @@
-"""Learning codewords: source models from scratch, and the domain-transfer dictionary (DTC)."""

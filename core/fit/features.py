@@ -1,0 +1,145 @@
+"""Blocks of pooled features, and the way back from linear weights on them to a `Model`.
+
+A block is each bag's mean instance, or its max over some codewords, centred and scaled to unit
+mean square norm. No step reads a label, so a block may be made once and shared by all folds.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from core.data.arrays import Floats, Matrix
+from core.data.bags import Bags
+from core.data.labels import Label
+from core.fit.directions import SMALLEST_SPREAD
+from core.model.form import Model
+from core.model.parts import TaskTerms
+from core.model.pooling import pool_max, pool_mean
+
+
+@dataclass(frozen=True)
+class Block:
+    """`values` = (pooled − `shift`) · `scale`, with one row for each bag.
+
+    `codewords` is None for the bag mean. A sparse mean stays sparse, so its shift is zero.
+    """
+
+    values: Matrix
+    shift: Floats
+    scale: Floats
+    codewords: Floats | None = None
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
+
+
+def instance_centre(bags: Bags) -> Floats | None:
+    """Return the mean of the bags' means, or None for sparse bags, which are never centred."""
+    return None if bags.is_sparse else np.asarray(pool_mean(bags).mean(axis=0))
+
+
+def max_block(bags: Bags, codewords: Floats, centre: Floats | None) -> Block:
+    """Pool by the max over `codewords`."""
+    return scaled_block(pool_max(bags, codewords, centre), codewords)
+
+
+def scaled_block(
+    pooled: Matrix, codewords: Floats | None, standardise: float = 0.0, floor: float = 0.0
+) -> Block:
+    """Centre and scale pooled features. A column that varies only by rounding gets scale zero.
+
+    Each column is divided by its spread to the power `standardise`. `floor` times the median
+    variance is first added to its own, so that quiet columns are not blown up.
+    """
+    mean, variance = column_moments(pooled)
+    spread = np.sqrt(variance)
+    alive = spread > np.maximum(SMALLEST_SPREAD, 4 * np.finfo(pooled.dtype).eps * np.abs(mean))
+    scale = np.zeros(len(mean))
+    if alive.any():
+        padded = variance[alive] + floor * np.median(variance[alive])
+        scale[alive] = padded ** (-standardise / 2)
+        scale /= np.linalg.norm(scale * spread)
+    if sparse.issparse(pooled):
+        values = sparse.csr_array(pooled @ sparse.diags_array(scale))
+        return Block(values, np.zeros(len(mean)), scale, codewords)
+    values = pooled - mean
+    values *= scale
+    return Block(values, mean, scale, codewords)
+
+
+def column_moments(matrix: Matrix) -> tuple[Floats, Floats]:
+    """Return the mean and the variance of each column of a dense or CSR matrix, in float64."""
+    if not sparse.issparse(matrix):
+        return matrix.mean(axis=0, dtype=np.float64), matrix.var(axis=0, dtype=np.float64)
+    height, width = matrix.shape
+    mean = np.bincount(matrix.indices, matrix.data, width) / height
+    squares = np.bincount(matrix.indices, (matrix.data - mean[matrix.indices]) ** 2, width)
+    zeros = height - np.bincount(matrix.indices, minlength=width)
+    return mean, (squares + zeros * mean**2) / height
+
+
+def centred_kernel(gram: Floats) -> Floats:
+    """Return the inner products that the same vectors have about their mean."""
+    return np.asarray(gram - gram.mean(axis=0) - gram.mean(axis=1, keepdims=True) + gram.mean())
+
+
+def stack(blocks: Sequence[Block]) -> Matrix:
+    """Put the blocks' values side by side: CSR if any is sparse."""
+    values = [block.values for block in blocks]
+    if any(map(sparse.issparse, values)):
+        return sparse.hstack([sparse.csr_array(part) for part in values], format="csr")
+    return np.hstack(values)
+
+
+def to_model(
+    blocks: Sequence[Block],
+    weights: Floats,
+    intercept: Floats,
+    classes: Sequence[Label],
+    centre: Floats | None,
+    *,
+    tasks: tuple[Sequence[str], Floats, Floats] | None = None,
+) -> Model:
+    """Return the model that scores `stack(blocks) @ weights.T + intercept`.
+
+    The maxima must have been pooled about `centre`.
+    `tasks` is (names, weights, intercepts): what each task adds, with the tasks on a first axis.
+    """
+    first = blocks[0]
+    n_features = first.width if first.codewords is None else first.codewords.shape[1]
+    codewords = [block.codewords for block in blocks if block.codewords is not None]
+    own = None
+    if tasks is not None:
+        maxima, means, offset = _unscaled(blocks, tasks[1], n_features, centre)
+        own = TaskTerms(tuple(tasks[0]), maxima, tasks[2] + offset, means)
+    maxima, means, offset = _unscaled(blocks, weights, n_features, centre)
+    return Model(
+        np.vstack([np.empty((0, n_features)), *codewords]),
+        maxima,
+        mean_weights=means,
+        intercept=intercept + offset,
+        classes=classes,
+        centre=centre,
+        tasks=own,
+    )
+
+
+def _unscaled(
+    blocks: Sequence[Block], weights: Floats, n_features: int, centre: Floats | None
+) -> tuple[Floats, Floats, Floats]:
+    """Turn weights on the blocks into weights on maxima and on the mean, and an offset."""
+    rows = weights.shape[:-1]
+    maxima, means, offset = [np.empty((*rows, 0))], np.zeros((*rows, n_features)), np.zeros(rows)
+    cuts = np.cumsum([block.width for block in blocks])[:-1]
+    for block, part in zip(blocks, np.split(weights, cuts, axis=-1), strict=True):
+        raw = part * block.scale
+        if block.codewords is None:
+            means += raw
+            offset -= raw @ (block.shift if centre is None else block.shift - centre)
+        else:
+            maxima.append(raw)
+            offset -= raw @ block.shift
+    return np.concatenate(maxima, axis=-1), means, offset

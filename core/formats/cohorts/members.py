@@ -1,0 +1,108 @@
+"""The files of a zip, a tar or a folder. None is ever written out under its own name."""
+
+import re
+import shutil
+import stat
+import tarfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from core.errors import InputError, quote
+from core.formats.cohorts.suffixes import files_of, is_hidden, suffix_of
+from core.formats.context import Context, File, parsing
+from core.formats.sniff import open_zip
+from core.formats.spool import COPY_BYTES, scratch, size_of
+
+_LONGEST_TAR_HEADER = 1 << 20
+
+
+@dataclass(frozen=True)
+class Member:
+    path: PurePosixPath
+    open: Callable[[], Any]
+
+    @property
+    def suffix(self) -> str:
+        return suffix_of(self.path)
+
+    @property
+    def bare(self) -> PurePosixPath:
+        """The path without the file's ending."""
+        path = self.path.with_suffix("") if self.path.suffix.lower() == ".gz" else self.path
+        return path.with_suffix("")
+
+    def head(self) -> bytes:
+        with parsing("archived"), self.open() as stream:
+            return bytes(stream.read(1 << 16))
+
+    @contextmanager
+    def copy(self) -> Iterator[File]:
+        with scratch() as file:
+            with parsing("archived"), self.open() as stream:
+                shutil.copyfileobj(stream, file, COPY_BYTES)
+            yield file
+
+
+def zip_members(file: File, context: Context) -> list[Member]:
+    archive, members = open_zip(file, context), []
+    context.spend("zip", sum(entry.file_size for entry in archive.infolist()), size_of(file))
+    for entry in archive.infolist():
+        if entry.flag_bits & 1:
+            raise InputError("the zip is encrypted; send it without a password")
+        is_link = stat.S_ISLNK(entry.external_attr >> 16)
+        if not entry.is_dir() and (path := _safe_path(entry.filename, not is_link, context)):
+            members.append(Member(path, partial(archive.open, entry)))
+    return members
+
+
+def tar_members(file: File, context: Context) -> list[Member]:
+    size, members = size_of(file), []
+    context.spend("tar", size, size)
+    archive = tarfile.open(fileobj=file, mode="r:", tarinfo=_BoundedInfo)  # noqa: SIM115
+    for count, entry in enumerate(archive, 1):
+        context.check("max_archive_members", count, "files")
+        is_plain = entry.isreg() and not entry.issparse()
+        if not entry.isdir() and (path := _safe_path(entry.name, is_plain, context)):
+            members.append(Member(path, partial(archive.extractfile, entry)))
+    # `tarfile` stops in silence at a damaged header, as at the zeros that end a whole archive.
+    file.seek(archive.offset)
+    if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+        raise InputError("the tar file is damaged or cut short", "corrupt_file")
+    return members
+
+
+def folder_members(folder: Path, context: Context) -> list[Member]:
+    paths = files_of(folder)
+    context.check("max_archive_members", len(paths), "files")
+    return [
+        Member(name, partial(path.open, "rb"))
+        for path in paths
+        if (name := _safe_path(path.relative_to(folder).as_posix(), True, context))
+    ]
+
+
+class _BoundedInfo(tarfile.TarInfo):
+    """Refuses an extended header so long that reading it would take all memory."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        if self.size > _LONGEST_TAR_HEADER and not self.isreg():
+            raise ValueError("a header is too long")
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
+def _safe_path(name: str, is_plain: bool, context: Context) -> PurePosixPath | None:
+    """Return a member's path; None for a hidden file, and for an unsafe one, which is reported."""
+    path = PurePosixPath(name.encode(errors="replace").decode().replace("\\", "/"))
+    if path.is_absolute() or ".." in path.parts or re.match(r"[A-Za-z]:[/\\]", name):
+        context.report(f"{quote(name)}: the path leads out of the archive", "unsafe_file")
+    elif not path.name or is_hidden(path):
+        return None
+    elif not is_plain:
+        context.report(f"{quote(name)}: a link or a special file, which is not read", "unsafe_file")
+    else:
+        return path
+    return None

@@ -1,0 +1,1 @@
+"""Bags in JSON, from a request or a file."""

@@ -1,0 +1,1 @@
+"""Tables with one row an instance: delimited text, workbooks and Parquet."""

@@ -1,0 +1,126 @@
+"""What the text of a cell stands for: a number, a missing value, an id or a label."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+
+from core.data.labels import Label, label_key
+from core.errors import quote_some
+from core.formats.context import Context
+
+MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
+BOOLEANS = {"true": 1.0, "false": 0.0}
+
+_NUMBER = re.compile(r"[+-]?(\d[\d.,' ]*|[.,]\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE)
+_DECORATED = re.compile(r"[^\w#]{0,3}\d[\d.,' ]*[^\d_]{0,5}")
+_WITH_POINT = re.compile(r"[+-]?(0|[1-9]\d{0,17})[.,]\d{0,30}([eE][+-]?\d\d?)?")
+_FRACTION = re.compile(r"[.,]|[eE]-")
+
+
+def cell_text(value: object) -> str:
+    """Write a typed value as a cell of text; a null or NaN is an empty one."""
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, float):
+        return "" if math.isnan(value) else repr(float(value)).removesuffix(".0")
+    return "" if value is None else str(value)
+
+
+def plain(cell: str) -> str:
+    """Undo typography: outer spaces, full-width digits, no-break spaces, the long minus."""
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'")
+    return cell.strip()
+
+
+def is_missing(cell: str) -> bool:
+    return plain(cell).lower() in MISSING
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number in some country's spelling."""
+    text = plain(cell)
+    return bool(_NUMBER.fullmatch(text)) or text.lower() in BOOLEANS
+
+
+def is_word(cell: str) -> bool:
+    return not is_number(cell) and not is_missing(cell)
+
+
+def holds_text(column: Iterable[str]) -> bool:
+    """Whether a column has words and nothing like a number, not even "12 mm" or "45%"."""
+    filled = [plain(cell) for cell in column if not is_missing(cell)]
+    return bool(filled) and not any(is_number(c) or _DECORATED.fullmatch(c) for c in filled)
+
+
+def holds_keys(column: Iterable[str]) -> bool:
+    """Whether a column could hold ids or labels, because it has no fractions."""
+    numbers = (plain(cell) for cell in column if is_number(cell))
+    return not any(_FRACTION.search(_whole(text)) for text in numbers)
+
+
+def clean_ids(cells: Sequence[str]) -> list[str | None]:
+    """Spell ids, groups or tasks. "007" stays apart from "7"; "7.0" is "7" among integers."""
+    ids = [unicodedata.normalize("NFC", cell).strip().strip("\0") for cell in cells]
+    if holds_keys(ids):
+        ids = [_whole(text) for text in ids]
+    return [None if text in ("", "?") else text for text in ids]
+
+
+def clean_labels(counts: Mapping[str, int], context: Context) -> list[Label | None]:
+    """Return the label of each distinct cell; those that differ only in form become one."""
+    spellings: dict[Label, dict[str, int]] = {}
+    keys = [_label_key(cell) for cell in counts]
+    # C4.5 ends every row with a full stop.
+    stop = "." if all(cell.strip().endswith(".") for cell in counts if cell.strip()) else ""
+    for key, (cell, count) in zip(keys, counts.items(), strict=True):
+        if key is not None:
+            seen = spellings.setdefault(key, {})
+            text = " ".join(unicodedata.normalize("NFC", cell).replace("\0", "").split())
+            text = text.removesuffix(stop) or text
+            seen[text] = seen.get(text, 0) + count
+    context.check("max_classes", len(spellings), "distinct labels")
+    labels: dict[Label | None, Label | None] = {None: None}
+    for key, seen in spellings.items():
+        labels[key] = (
+            max(seen, key=lambda text: (seen[text], text == key)) if isinstance(key, str) else key
+        )
+        if isinstance(key, str) and len(seen) > 1:
+            context.warn(f"the labels {quote_some(list(seen))} were read as one")
+    pairs = zip(counts, keys, strict=True)
+    if absent := [cell for cell, key in pairs if key is None and cell.strip() not in ("", "?")]:
+        context.warn(f"the label {quote_some(absent)} was read as no label")
+    return [labels[key] for key in keys]
+
+
+def unify_labels(labels: Sequence[object], context: Context) -> list[object]:
+    """Give typed labels one spelling where their text differs only in form."""
+    counts = Counter(label for label in labels if isinstance(label, str))
+    worded = {text: count for text, count in counts.items() if isinstance(_label_key(text), str)}
+    merged = clean_labels(worded, context)
+    spelling = dict(zip(worded, merged, strict=True)) if len(set(merged)) < len(merged) else {}
+    tidy = {text: unicodedata.normalize("NFC", text).strip() for text in counts} | spelling
+    return [tidy[label] if isinstance(label, str) else label for label in labels]
+
+
+def _label_key(cell: str) -> Label | None:
+    text = " ".join(plain(cell).replace("\0", "").casefold().split())
+    text = text.removesuffix(".") or text
+    # "None" is a grade of severity more often than a missing label.
+    if text in MISSING and text != "none":
+        return None
+    if _WITH_POINT.fullmatch(text := _whole(text)):
+        return str(Decimal(text.replace(",", ".")).normalize())
+    return label_key(text)
+
+
+def _whole(text: str) -> str:
+    """Drop the point of a whole number, as in "7.0" or "7.000e+00"."""
+    if _WITH_POINT.fullmatch(text):
+        number = Decimal(text.replace(",", "."))
+        if number == number.to_integral_value():
+            return str(int(number))
+    return text

@@ -1,0 +1,190 @@
+"""Deciding which columns of a table are the bag, the label, the features and so on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from core.errors import InputError, quote, quote_some
+from core.formats.context import Context
+from core.formats.tables import names as usual
+from core.formats.tables.cells import holds_keys, holds_text
+from core.formats.tables.grouping import ROLES
+from core.formats.tables.table import Table
+
+
+@dataclass
+class Layout:
+    """Columns by their place from 0. A role of None is one that the user has ruled out."""
+
+    roles: dict[str, int | None] = field(default_factory=dict)
+    coords: list[int] = field(default_factory=list)
+    ignored: list[int] = field(default_factory=list)
+    kept: list[int] = field(default_factory=list)
+
+    @property
+    def keys(self) -> dict[str, int]:
+        return {role: column for role, column in self.roles.items() if column is not None}
+
+    def features(self, width: int) -> list[int]:
+        taken = {*self.roles.values(), *self.coords, *self.ignored}
+        return [column for column in range(width) if column not in taken]
+
+    def undecided(self, width: int) -> list[int]:
+        kept = set(self.kept)
+        return [column for column in self.features(width) if column not in kept]
+
+
+def find_column(wanted: str, names: Sequence[str] | None, width: int) -> int | None:
+    """Find a column by its name, then by its name in another form, then by its number."""
+    for form in (str.strip, usual.fold):
+        found = [column for column, name in enumerate(names or ()) if form(name) == form(wanted)]
+        if len(found) == 1 and form(wanted):
+            return found[0]
+    if wanted.isdecimal() and len(wanted) < 10 and 1 <= int(wanted) <= width:
+        return int(wanted) - 1
+    return None
+
+
+def given_layout(table: Table, context: Context, optional: Iterable[str] = ()) -> Layout:
+    """Return what the options say. Those in `optional` may name a column of another table."""
+    layout, lacking = Layout(), []
+
+    def find(option: str, wanted: str) -> list[int]:
+        if (column := find_column(wanted, table.names, table.width)) is not None:
+            return [column]
+        if option.endswith("s") and "," in wanted:
+            return [column for part in wanted.split(",") for column in find(option, part.strip())]
+        if option not in optional and wanted.lower() != "none":
+            known = quote_some(table.names) if table.names else f"numbered 1 to {table.width}"
+            lacking.append(f"{option}: no one column is {quote(wanted)}; the columns are {known}")
+        return []
+
+    for role in ROLES:
+        wanted = getattr(context.options, option := f"{role}_column")
+        if wanted is not None and ((found := find(option, wanted)) or wanted.lower() == "none"):
+            layout.roles[role] = found[0] if found else None
+    lists = {"coords": layout.coords, "ignore": layout.ignored, "keep": layout.kept}
+    for prefix, columns in lists.items():
+        for wanted in getattr(context.options, option := f"{prefix}_columns"):
+            columns += find(option, wanted)
+    if lacking:
+        raise InputError(lacking, "unknown_column")
+    return layout
+
+
+def assign_role(table: Table, layout: Layout, role: str, worst: int = 9) -> None:
+    """Give a role to the column with the most telling name, of a rank up to `worst`."""
+    if role in layout.roles or table.names is None:
+        return
+    ranked: dict[int, list[int]] = {}
+    for column in layout.undecided(table.width):
+        rank = usual.rank(table.names[column], role)
+        if rank is None or rank > worst:
+            continue
+        # A column of fractions named "center" or "y" is a measurement.
+        if rank <= (role in ("bag", "label")) or holds_keys(table.cells(column)):
+            ranked.setdefault(rank, []).append(column)
+    if not ranked:
+        return
+    if len(best := ranked[min(ranked)]) > 1:
+        rivals = quote_some([table.name(column) for column in best])
+        cause = f"each could be the {role}; choose one with `{role}_column`"
+        raise InputError(f"columns {rivals}: {cause}", "ambiguous_file")
+    layout.roles[role] = best[0]
+
+
+def complete_by_names(table: Table, layout: Layout, context: Context) -> None:
+    """Fill in what the options left open, for a table with a header."""
+    names = table.names or []
+    modelled = _keep_model_features(names, layout, context)
+    _keep_axes(table, layout, context)
+    for role in ROLES:
+        # In the file of one bag, an id or a file name belongs to the instance.
+        assign_role(table, layout, role, 1 if context.is_bag and role == "bag" else 9)
+    if not layout.coords:
+        axes = [c for c in layout.undecided(table.width) if usual.fold(names[c]) in usual.COORDS]
+        layout.coords = sorted(axes, key=lambda column: usual.fold(names[column]))
+    left_out, texts = [], []
+    for column in layout.undecided(table.width):
+        name, cells = names[column], table.cells(column)
+        if usual.is_index(name) and (name or column == 0 or not "".join(cells).strip()):
+            _place_index(column, cells, layout, context)
+        elif usual.is_id(name) and holds_keys(cells):
+            left_out.append(column)
+        elif holds_text(cells):
+            texts.append(column)
+        elif modelled:
+            left_out.append(column)
+    _check_texts(table, layout, texts, context)
+    leave_out(table, layout, sorted(left_out + texts), context)
+
+
+def leave_out(table: Table, layout: Layout, columns: Sequence[int], context: Context) -> None:
+    if columns:
+        layout.ignored += columns
+        context.warn(
+            f"these columns are not taken for features: {quote_some([*map(table.name, columns)])}; "
+            "`keep_columns` keeps one that holds numbers"
+        )
+
+
+def describe(table: Table, layout: Layout) -> dict[str, object]:
+    """Say which columns had which role, in the words of the options."""
+    roles = {role: layout.roles.get(role) for role in ROLES}
+    return {
+        **{f"{role}_column": None if c is None else table.name(c) for role, c in roles.items()},
+        "coords_columns": [table.name(column) for column in layout.coords],
+        "ignore_columns": [table.name(column) for column in sorted(layout.ignored)[:100]],
+    }
+
+
+def _keep_model_features(names: Sequence[str], layout: Layout, context: Context) -> bool:
+    """Keep the columns that the model knows, and say whether they are all that it needs."""
+    if context.model is None or context.model.feature_names is None:
+        return False
+    known = {usual.loose(name) for name in context.model.feature_names}
+    found = [
+        column for column in layout.features(len(names)) if usual.loose(names[column]) in known
+    ]
+    layout.kept += found
+    return len(found) >= context.model.n_features
+
+
+def _keep_axes(table: Table, layout: Layout, context: Context) -> None:
+    """Beside an x, a y is not the label: both are features, or the instance's position."""
+    undecided = layout.undecided(table.width)
+    folded = {usual.fold(str(table.name(column))): column for column in undecided}
+    if "x" not in folded or "y" not in folded:
+        return
+    axes = [folded["x"], folded["y"]]
+    n_features = sum(not usual.is_id(name) and not usual.is_index(name) for name in folded) + 1
+    if context.width == n_features - 2 and not layout.coords:
+        layout.coords = axes
+        return
+    layout.kept += axes
+    if n_features > 3 and all(holds_keys(table.cells(column)) for column in axes):
+        context.warn("columns x and y were read as features; `coords_columns` makes them positions")
+
+
+def _place_index(column: int, cells: Sequence[str], layout: Layout, context: Context) -> None:
+    if holds_text(cells) and "bag" not in layout.roles and not context.is_bag:
+        layout.roles["bag"] = column
+    else:
+        layout.ignored.append(column)
+
+
+def _check_texts(table: Table, layout: Layout, texts: Sequence[int], context: Context) -> None:
+    """Refuse a column of text that may be the bag or the label under a name of its own."""
+    if context.is_bag:
+        return
+    unlabelled = "label" not in layout.roles and context.labels is None and context.model is None
+    open_roles = ["bag"] * ("bag" not in layout.roles) + ["label"] * unlabelled
+    if texts and open_roles:
+        options = ", ".join(f"`{role}_column`" for role in open_roles)
+        raise InputError(
+            [
+                f"{table.title(column)}: it holds text, such as {quote(max(table.cells(column)))}, "
+                f"so it is not a feature; name it in {options} or `ignore_columns`"
+                for column in texts[:10]
+            ],
+            "ambiguous_file",
+        )

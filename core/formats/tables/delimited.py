@@ -1,0 +1,96 @@
+"""CSV, TSV and other text with one row a line."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from core.errors import InputError, LimitError, quote
+from core.formats.context import Context, File
+from core.formats.tables.cells import is_number
+from core.formats.tables.header import frame
+from core.formats.tables.table import Row, Table
+from core.formats.text import find_encoding, read_lines
+
+_CELL_CHARACTERS = 64
+_NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
+_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_UNSPLIT = re.compile(r"[;\t|,]|\d +[+-]?\d")
+
+
+def open_delimited(file: File, context: Context) -> Table:
+    encoding = find_encoding(file, context)
+    longest = max(1 << 20, context.limits.max_columns * _CELL_CHARACTERS)
+    head = list(_head(read_lines(file, encoding, longest), context.options.skip_rows or 0))
+    hint = _HINT.fullmatch(head[0]) if head else None
+    delimiter = _given_delimiter(context) or (hint[1] if hint else _find_delimiter(head))
+    context.details["delimiter"] = delimiter
+
+    def rows() -> Iterator[Row]:
+        lines = read_lines(file, encoding, longest)
+        return islice(_split(lines, delimiter, longest), bool(hint), None)
+
+    return frame(rows, context, marks=".," if delimiter == ";" else ".")
+
+
+def _given_delimiter(context: Context) -> str | None:
+    if (given := context.options.delimiter) is None:
+        return "\t" if context.options.format == "tsv" else None
+    if len(delimiter := _NAMED.get(given, given)) != 1 or delimiter in '"\r\n\0':
+        cause = f"expected one character, 'tab' or 'space', got {quote(given)}"
+        raise InputError(f"delimiter: {cause}", "invalid_option")
+    return delimiter
+
+
+def _head(lines: Iterable[str], skipped: int) -> Iterator[str]:
+    size = 0
+    for count, line in enumerate(filter(str.strip, islice(lines, skipped, None))):
+        if count >= 60 or (count >= 12 and size > 1 << 16):
+            return
+        size += len(line)
+        yield line[: 1 << 16]
+
+
+def _find_delimiter(head: list[str]) -> str:
+    """Choose the character that splits most lines, and leaves the fewest cells half split."""
+    scores = {}
+    for delimiter in "\t;,| ":
+        rows = [
+            next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in head
+        ]
+        rows = [row for row in rows[len(rows) // 3 :] if row]
+        if rows and Counter(len(row) > 1 for row in reversed(rows)).most_common(1)[0][0]:
+            cells = [cell for row in rows for cell in row[:50]]
+            scores[delimiter] = 1 - sum(map(_is_unsplit, cells)) / len(cells)
+    if len(scores) > 1 and max(scores[other] for other in scores if other != " ") > 0.6:
+        scores.pop(" ", None)  # Spaces also stand within names and after commas.
+    return max(scores, key=scores.__getitem__, default=",")
+
+
+def _is_unsplit(cell: str) -> bool:
+    whole = is_number(cell) and cell.count(",") < 2 and cell[-1] != "," and " " not in cell.strip()
+    return not whole and bool(_UNSPLIT.search(cell))
+
+
+def _split(lines: Iterable[str], delimiter: str, longest: int) -> Iterator[Row]:
+    size, start = 0, 1
+
+    def measured() -> Iterator[str]:
+        nonlocal size
+        for line in lines:
+            if (size := size + len(line)) > longest:
+                raise LimitError(
+                    f"line {start}: the row is over the limit of {longest:,} characters"
+                )
+            yield line.replace("\t", " ").strip() if delimiter == " " else line
+        if size:
+            raise InputError(f"line {start}: a quote is never closed", "corrupt_file")
+
+    reader = csv.reader(measured(), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            yield start, cells
+            size, start = 0, reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {start}: {error}; is a quote left open?", "corrupt_file") from None

@@ -1,0 +1,118 @@
+"""Gathering rows into bags, each with one label, one group and one task."""
+
+from array import array
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from core.data.arrays import Array, Ints, Matrix
+from core.errors import MAX_PROBLEMS, quote, quote_some
+from core.formats.context import Context, Draft
+from core.formats.spool import take_rows
+from core.formats.tables.cells import clean_ids, clean_labels
+
+FIELDS = {"bag": "ids", "label": "labels", "group": "groups", "task": "tasks"}
+"""The field of a draft that each role's column fills."""
+ROLES = tuple(FIELDS)
+
+
+class Keys:
+    """A column of ids or labels, held as its distinct cells and a code for each row."""
+
+    def __init__(self, cells: Iterable[str] = ()) -> None:
+        self.distinct: dict[str, int] = {}
+        self._codes = array("i")
+        self.extend(cells)
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def extend(self, cells: Iterable[str]) -> None:
+        distinct = self.distinct
+        self._codes.extend(distinct.setdefault(cell, len(distinct)) for cell in cells)
+
+    def cleaned(self, role: str, context: Context) -> tuple[list[Any], Ints]:
+        """Return the values in order of appearance, and each row's place there, or -1."""
+        codes = np.asarray(self._codes)
+        values: Sequence[Any]
+        if role == "label":
+            counts = np.bincount(codes, minlength=len(self.distinct)).tolist()
+            values = clean_labels(dict(zip(self.distinct, counts, strict=True)), context)
+        else:
+            values = clean_ids(list(self.distinct))
+        places: dict[Any, int] = {}
+        recode = [-1 if v is None else places.setdefault(v, len(places)) for v in values]
+        return list(places), np.array(recode, np.int64)[codes]
+
+    def values(self, role: str, context: Context) -> list[Any]:
+        """Return the value of each row, or None."""
+        values, codes = self.cleaned(role, context)
+        values.append(None)
+        return [values[code] for code in codes.tolist()]
+
+
+def gather(
+    instances: Matrix,
+    keys: Mapping[str, Keys],
+    place: Callable[[int], str],
+    context: Context,
+    coords: Array | None = None,
+) -> Draft:
+    """Make bags of the rows, in order of appearance. `keys` has a column for some of `ROLES`."""
+    draft = Draft(instances, coords=coords)
+    n_rows = instances.shape[0]
+    if "bag" in keys:
+        draft.ids, owners = keys["bag"].cleaned("bag", context)
+        for row in np.flatnonzero(owners < 0)[:MAX_PROBLEMS].tolist():
+            context.report(f"{place(row)}: the bag's id is missing", "missing_value")
+        if (owners < 0).any():
+            context.raise_problems()
+    else:
+        owners = np.zeros(n_rows, np.int64) if context.is_bag else np.arange(n_rows)
+    if "bag" in keys or context.is_bag:
+        draft.offsets = np.append(0, np.cumsum(np.bincount(owners)))
+    context.check("max_bags", draft.n_bags, "bags")
+    for role in ROLES[1:]:
+        if role in keys:
+            setattr(draft, FIELDS[role], _per_bag(role, keys[role], owners, draft, place, context))
+    for role in ("id", "group", "task"):
+        _warn_of_case(role, getattr(draft, f"{role}s") or (), context)
+    if (owners[1:] < owners[:-1]).any() and not context.problems:
+        order = np.argsort(owners, kind="stable")
+        draft.instances = take_rows(instances, order)
+        draft.coords = None if coords is None else take_rows(coords, order)
+    return draft
+
+
+def _per_bag(
+    role: str, keys: Keys, owners: Ints, draft: Draft, place: Callable[[int], str], context: Context
+) -> list[Any]:
+    """Return the value that each bag's rows share. Rows that leave it empty do not count."""
+    values, codes = keys.cleaned(role, context)
+    ordered = role == "label" and not any(isinstance(value, str) for value in values)
+    if ordered:
+        codes = np.append(np.argsort(np.argsort(values)), -1)[codes]
+        values.sort()
+    chosen = np.full(draft.n_bags, -1)
+    np.maximum.at(chosen, owners, codes)
+    if not (ordered and context.options.mixed_labels == "max"):
+        advice = "; `mixed_labels=max` gives a bag its largest label" if ordered else ""
+        for bag in np.unique(owners[(codes >= 0) & (codes != chosen[owners])])[:MAX_PROBLEMS]:
+            rows = np.flatnonzero((owners == bag) & (codes >= 0))
+            pair = rows[0], rows[(codes[rows] != codes[rows[0]]).argmax()]
+            found = " and ".join(f"{quote(values[codes[row]])} ({place(row)})" for row in pair)
+            name = "the bag" if draft.ids is None else f"bag {quote(draft.ids[bag])}"
+            context.report(f"{name}: two {role}s, {found}{advice}", f"conflicting_{role}s")
+    values.append(None)
+    return [values[code] for code in chosen.tolist()]
+
+
+def _warn_of_case(role: str, values: Iterable[str | None], context: Context) -> None:
+    seen: dict[str, str] = {}
+    for value in filter(None, values):
+        if (first := seen.setdefault(value.casefold(), value)) != value:
+            context.warn(
+                f"the {role}s {quote_some([first, value])} differ in case, and were kept apart"
+            )
+            return

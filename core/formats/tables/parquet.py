@@ -1,0 +1,154 @@
+"""Parquet tables. A column of lists, such as an embedding, counts as one column for each item."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from core.data.arrays import Array, allocate, row_steps
+from core.errors import InputError, quote
+from core.formats.context import Context, File
+from core.formats.spool import size_of
+from core.formats.tables.cells import cell_text
+from core.formats.tables.grouping import Keys
+from core.formats.tables.header import counts_up
+from core.formats.tables.numbers import checked_numbers, parse_numbers
+from core.formats.tables.table import Table
+
+# Each open column holds a page and a dictionary in memory, so few are open at a time.
+_OPEN_COLUMNS = 64
+_BATCH_VALUES = 1 << 21
+_SAMPLE_ROWS = 32
+
+
+class ParquetTable(Table):
+    def __init__(self, file: File, context: Context) -> None:
+        self._context, self._size = context, size_of(file)
+        self._file = pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
+        self._types = {field.name: field.type for field in self._file.schema_arrow}
+        self._n_rows = self._file.metadata.num_rows
+        context.check("max_columns", len(self._types), "columns")
+        if not self._n_rows or len(self._types) < len(self._file.schema_arrow):
+            raise InputError("the table has no rows, or two columns of one name")
+        self._items: list[tuple[str, int | None]] = []
+        self._lengths: dict[str, int] = {}
+        columns = [cells for block in _blocks(list(self._types)) for cells in self._survey(block)]
+        names = [name.strip() if item is None else f"{name}[{item}]" for name, item in self._items]
+        self.names = None if counts_up(names) else names
+        self.width = len(names)
+        self.sample = [list(row) for row in zip(*columns, strict=True)]
+
+    def place(self, row: int) -> str:
+        return f"row {row + 1}"
+
+    def read(
+        self, keys: Sequence[int], blocks: Sequence[Sequence[int]] = ()
+    ) -> tuple[list[Keys], list[Array]]:
+        matrices = [self._matrix(columns) for columns in blocks]
+        return [self._keys(column) for column in keys], matrices
+
+    def _survey(self, fields: list[str]) -> Iterator[list[str]]:
+        """Learn the columns that these fields make, and yield the first cells of each."""
+        batch = next(self._file.iter_batches(_SAMPLE_ROWS, columns=fields, use_threads=False))
+        for name in fields:
+            if not _is_list(self._types[name]):
+                self._items.append((name, None))
+                yield _texts(batch[name])
+                continue
+            length = self._lengths[name] = pc.max(pc.list_value_length(batch[name])).as_py() or 0
+            self._context.check("max_columns", len(self._items) + length, "columns")
+            numeric = _is_numeric(self._types[name].value_type)
+            for item in range(length):
+                self._items.append((name, item))
+                yield ["0.5" if numeric else "a list"] * len(batch)
+
+    def _batches(self, fields: list[str], groups: list[int] | None = None) -> Iterator[Any]:
+        size = max(1, _BATCH_VALUES // sum(self._lengths.get(name, 8) for name in fields))
+        yield from self._file.iter_batches(size, groups, fields, use_threads=False)
+
+    def _keys(self, column: int) -> Keys:
+        name, keys = self._items[column][0], Keys()
+        for batch in self._batches([name]):
+            keys.extend(_texts(batch[name]))
+            self._context.check("max_bags", len(keys.distinct), f"values of {self.title(column)}")
+        self._check_length(len(keys))
+        return keys
+
+    def _matrix(self, columns: Sequence[int]) -> Array:
+        items = [self._items[column] for column in columns]
+        picks = {name: [i for _, i in run] for name, run in groupby(items, lambda item: item[0])}
+        types = (self._types[name] for name in picks)
+        single = all(getattr(t, "value_type", t) in (pa.float16(), pa.float32()) for t in types)
+        n_bytes = self._n_rows * len(columns) * (4 if single else 8)
+        self._context.spend("parquet", n_bytes, self._size)
+        matrix = allocate((self._n_rows, len(columns)), np.float32 if single else np.float64)
+        top = 0
+        for group in range(self._file.num_row_groups):
+            left, row = 0, top
+            for fields in _blocks(list(picks)):
+                row, right = top, left + sum(len(picks[name]) for name in fields)
+                for batch in self._batches(fields, [group]):
+                    parts = [self._values(batch[name], name, picks[name], row) for name in fields]
+                    matrix[row : row + len(batch), left:right] = np.hstack(parts)
+                    row += len(batch)
+                self._check_length(row - top, self._file.metadata.row_group(group).num_rows)
+                left = right
+            top = row
+        self._check_length(top)
+        for step in row_steps(matrix):
+            self._check_values(matrix[step], step.start, columns)
+        return matrix
+
+    def _values(self, array: Any, name: str, items: list[Any], top: int) -> Array:
+        def place(row: int) -> str:
+            return f"{self.place(top + row)}, column {quote(name)}"
+
+        length = self._lengths.get(name, 1)
+        if name in self._lengths:
+            lengths = pc.list_value_length(array).fill_null(0).to_numpy()
+            for row in np.flatnonzero(lengths != length)[:1].tolist():
+                cause = f"{lengths[row]} values, but other rows have {length}"
+                raise InputError(f"{place(row)}: {cause}", "ragged_rows")
+            array = array.flatten()
+        values: Array
+        if _is_numeric(array.type):
+            values = pc.cast(array, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        else:
+            decimal = self._context.options.decimal or "."
+            values = parse_numbers(
+                _texts(array), decimal, lambda i: place(i // length), self._context
+            )
+        return values.reshape(-1, length)[:, items if len(items) < length else slice(None)]
+
+    def _check_values(self, rows: Array, top: int, columns: Sequence[int]) -> None:
+        def place(index: int) -> str:
+            row, column = divmod(index, len(columns))
+            return f"{self.place(top + row)}, {self.title(columns[column])}"
+
+        checked_numbers(rows.reshape(-1), place, self._context)
+
+    def _check_length(self, n_rows: int, declared: int | None = None) -> None:
+        if n_rows != (self._n_rows if declared is None else declared):
+            raise InputError("the file does not hold the rows that it declares", "corrupt_file")
+
+
+def _blocks(fields: list[str]) -> list[list[str]]:
+    return [fields[start : start + _OPEN_COLUMNS] for start in range(0, len(fields), _OPEN_COLUMNS)]
+
+
+def _is_list(kind: Any) -> bool:
+    checks = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
+    return any(check(kind) for check in checks)
+
+
+def _is_numeric(kind: Any) -> bool:
+    checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
+    return any(check(kind) for check in checks)
+
+
+def _texts(array: Any) -> list[str]:
+    return [cell_text(value) for value in array.to_pylist()]

@@ -1,0 +1,135 @@
+"""A table of cells, wherever it comes from, read as a stream."""
+
+from abc import ABC, abstractmethod
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from operator import itemgetter
+from typing import TypeAlias
+
+import numpy as np
+
+from core.data.arrays import Array
+from core.errors import InputError, quote
+from core.formats.context import Context
+from core.formats.spool import Spool
+from core.formats.tables.grouping import Keys
+from core.formats.tables.numbers import find_decimal, parse_numbers
+
+Row: TypeAlias = tuple[int, list[str]]
+"""A line's number and its cells."""
+
+_BATCH_CHARACTERS = 1 << 21
+_SAMPLE_CHARACTERS = 1 << 18
+_SAMPLE_ROWS = 1000
+
+
+class Table(ABC):
+    """`names` is None without a header, and `sample` holds the first rows as text."""
+
+    names: list[str] | None
+    width: int
+    sample: list[list[str]]
+    has_index = False
+    """Whether a table without names starts with the row numbers that pandas writes."""
+
+    @abstractmethod
+    def read(
+        self, keys: Sequence[int], blocks: Sequence[Sequence[int]] = ()
+    ) -> tuple[list[Keys], list[Array]]:
+        """Read some columns as keys, and each block of columns as a matrix."""
+
+    @abstractmethod
+    def place(self, row: int) -> str:
+        """Say where a row that was read stands in the file."""
+
+    def cells(self, column: int) -> list[str]:
+        return [row[column] for row in self.sample]
+
+    def name(self, column: int) -> str | int:
+        """Return a column's name, or else its number from 1."""
+        return (self.names and self.names[column]) or column + 1
+
+    def title(self, column: int) -> str:
+        return f"column {quote(self.name(column))}"
+
+
+class TextTable(Table):
+    """A table whose cells are text. `rows` starts afresh each time that it is called."""
+
+    def __init__(
+        self,
+        rows: Callable[[], Iterator[Row]],
+        names: list[str] | None,
+        width: int,
+        context: Context,
+        *,
+        marks: str = ".",
+        unit: str = "line",
+    ) -> None:
+        context.check("max_columns", width, "columns")
+        self.names, self.width = names, width
+        self._rows, self._context, self._marks, self._unit = rows, context, marks, unit
+        self._lines = array("q")
+        self.sample = [cells for _, cells in sample_rows(self.rows())]
+        if not self.sample:
+            context.raise_problems()
+            raise InputError("the table has no rows of data", "empty_file")
+
+    def read(
+        self, keys: Sequence[int], blocks: Sequence[Sequence[int]] = ()
+    ) -> tuple[list[Keys], list[Array]]:
+        context, decimal = self._context, "."
+        if blocks:
+            decimal = find_decimal(map(self.cells, chain(*blocks)), self._marks, context)
+            context.details["decimal"] = decimal
+        found = [Keys() for _ in keys]
+        spools = [Spool(context, np.float64) for _ in blocks]
+        self._lines = array("q")
+        for batch in _batches(self.rows(), _BATCH_CHARACTERS):
+            self._lines.extend(line for line, _ in batch)
+            for column, seen in zip(keys, found, strict=True):
+                seen.extend(cells[column] for _, cells in batch)
+                context.check("max_bags", len(seen.distinct), f"values of {self.title(column)}")
+            for columns, spool in zip(blocks, spools, strict=True):
+                spool.append(self._numbers(batch, columns, decimal))
+        return found, [spool.finish() for spool in spools]
+
+    def place(self, row: int) -> str:
+        return f"{self._unit} {self._lines[row]}"
+
+    def rows(self) -> Iterator[Row]:
+        """Yield the rows that have the table's width, and report the others."""
+        for line, cells in self._rows():
+            if len(cells) < self.width or "".join(cells[self.width :]).strip():
+                cause = f"{len(cells)} cells, but the table has {self.width} columns"
+                self._context.report(f"{self._unit} {line}: {cause}", "ragged_rows")
+            else:
+                yield line, cells
+
+    def _numbers(self, batch: Sequence[Row], columns: Sequence[int], decimal: str) -> Array:
+        def place(index: int) -> str:
+            row, column = divmod(index, len(columns))
+            return f"{self._unit} {batch[row][0]}, {self.title(columns[column])}"
+
+        picked = map(itemgetter(*columns), map(itemgetter(1), batch))
+        cells = list(chain.from_iterable(picked) if len(columns) > 1 else picked)
+        return parse_numbers(cells, decimal, place, self._context).reshape(len(batch), -1)
+
+
+def sample_rows(rows: Iterator[Row], least: int = 2) -> list[Row]:
+    """Take enough rows to judge a table by."""
+    first = list(islice(rows, least))
+    return first + next(_batches(islice(rows, _SAMPLE_ROWS), _SAMPLE_CHARACTERS), [])
+
+
+def _batches(rows: Iterator[Row], most: int) -> Iterator[list[Row]]:
+    """Cut rows into lists of about `most` characters, a cell counting for some more than it has."""
+    batch, size = [], 0
+    for row in rows:
+        batch.append(row)
+        if (size := size + len("".join(row[1])) + 8 * len(row[1]) + 32) > most:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,1 @@
+"""Training a source model: codewords and a classifier on them, learnt together."""

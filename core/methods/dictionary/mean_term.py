@@ -1,0 +1,64 @@
+"""A source model's mean term: a linear SVM on each bag's mean instance."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from core.data.arrays import Floats, Ints, Matrix
+from core.fit.features import column_moments
+from core.fit.progress import Progress
+from core.qp.hinge import solve_hinge
+
+COSTS = (0.25, 1.0, 4.0, 16.0, 64.0)
+"""The candidates for the SVM's C, on means scaled to a total variance of 1."""
+_GAP = 1e-3
+
+
+@dataclass(frozen=True)
+class Linear:
+    weights: Floats
+    intercept: Floats
+    converged: bool
+
+    def scores(self, means: Matrix) -> Floats:
+        return np.asarray(means @ self.weights.T.astype(means.dtype) + self.intercept)
+
+
+@dataclass(frozen=True)
+class MeanTerm:
+    """The data of the SVMs, one for each row of weights."""
+
+    means: Matrix
+    signs: Floats
+    bag_weights: Floats
+    qp: str
+
+    @cached_property
+    def _variance(self) -> float:
+        """The prior variance of a weight. Means that differ by rounding alone get no weight."""
+        sample = self.means[:: 1 + self.means.shape[0] // 4096]
+        total = float(column_moments(sample)[1].sum())
+        return 1 / total if total > 1e-10 else 0.0
+
+    def fit(self, members: Ints, cost: float, progress: Progress) -> Linear:
+        solutions = []
+        for signs in self.signs[members].T:
+            solutions.append(
+                solve_hinge(
+                    self.means,
+                    signs,
+                    cost * self.bag_weights[members],
+                    variances=self._variance,
+                    bias=1.0,
+                    rows=members,
+                    tol=_GAP,
+                    qp=self.qp,
+                )
+            )
+            progress.update(len(solutions) / self.signs.shape[1])
+        return Linear(
+            np.array([solution.weights for solution in solutions]),
+            np.array([solution.intercept for solution in solutions]),
+            all(solution.converged for solution in solutions),
+        )

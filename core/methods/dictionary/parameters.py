@@ -1,0 +1,90 @@
+"""The parameters that source training and DTC share."""
+
+from dataclasses import dataclass, fields
+from math import sqrt
+from typing import Any, Self
+
+import numpy as np
+
+from core.fit.parameters import check_choice, check_count, check_number
+from core.qp.hinge import SOLVERS
+
+_STRENGTHS = (1e-9, 1e6)
+_IMBALANCE = 1e12
+
+
+@dataclass(frozen=True)
+class Penalties:
+    """C1 and C2, and the one penalty that they amount to in scaled coordinates of the given radius.
+
+    Scaling a codeword up and its weight down changes no score, so the solvers work with
+    C1 = C2 = `strength`. Codewords times `stretch`, and weights over it, then have the same
+    objective under C1 and C2.
+    """
+
+    c1: float
+    c2: float
+    strength: float
+
+    @property
+    def stretch(self) -> float:
+        return sqrt(self.c1 / self.strength)
+
+
+@dataclass(frozen=True)
+class DictionaryParameters:
+    """The parameters as the user gave them; None is chosen from the data."""
+
+    n_codewords: int | None = None
+    c1: float | None = None
+    c2: float | None = None
+    max_iter: int | None = None
+    tol: float | None = None
+    qp: str | None = None
+
+    def __post_init__(self) -> None:
+        check_count("n_codewords", self.n_codewords)
+        check_number("c1", self.c1)
+        check_number("c2", self.c2)
+        check_count("max_iter", self.max_iter)
+        check_number("tol", self.tol, zero=True)
+        check_choice("qp", self.qp, SOLVERS)
+
+    @classmethod
+    def of(cls, estimator: object) -> Self:
+        return cls(**{entry.name: getattr(estimator, entry.name) for entry in fields(cls)})
+
+    def penalties(self, default_strength: float, radius: float) -> Penalties:
+        """Choose what was left out, and bring in values that the arithmetic could not hold."""
+        given = sqrt(self.c1) * sqrt(self.c2) / radius if self.c1 and self.c2 else default_strength
+        strength = float(np.clip(given, *_STRENGTHS))
+        balanced = strength * radius
+        wanted = float(self.c1 or (balanced**2 / self.c2 if self.c2 else balanced))
+        c1 = float(np.clip(wanted, balanced / _IMBALANCE, balanced * _IMBALANCE))
+        stands = self.c2 and (c1, strength) == (wanted, given)
+        return Penalties(c1, float(self.c2 or 0) if stands else balanced**2 / c1, strength)
+
+    def filled(
+        self, n_codewords: int, penalties: Penalties, max_iter: int, tol: float
+    ) -> dict[str, Any]:
+        """Return the parameters in use, as JSON values; `max_iter` and `tol` are the defaults."""
+        return {
+            "n_codewords": n_codewords,
+            "c1": penalties.c1,
+            "c2": penalties.c2,
+            "max_iter": int(self.max_iter or max_iter),
+            "tol": tol if self.tol is None else float(self.tol),
+            "qp": self.qp or "auto",
+        }
+
+
+def unconverged(objective: list[float], tol: float) -> str:
+    """Word the warning for a fit that ran out of rounds."""
+    fall = 1 - objective[-1] / objective[-2] if len(objective) > 1 and objective[-2] else None
+    last = (
+        "" if fall is None else f" (the last lowered it by {fall:.2g} of its value; tol is {tol:g})"
+    )
+    return (
+        f"the objective had not settled after {len(objective)} rounds{last}; "
+        "the model is usable, and a larger max_iter would take it further"
+    )

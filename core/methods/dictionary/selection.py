@@ -1,0 +1,172 @@
+"""A source model: codewords and a mean term, mixed as held-out bags suggest."""
+
+from dataclasses import dataclass
+from math import sqrt
+
+import numpy as np
+
+from core.data.arrays import Array, Floats, Ints
+from core.fit.calibration import calibrated_loss
+from core.fit.folds import Folds, calibration_folds
+from core.fit.problem import Fit, Problem
+from core.fit.progress import Progress
+from core.methods.dictionary.codewords import affordable
+from core.methods.dictionary.mean_term import COSTS, Linear, MeanTerm
+from core.methods.dictionary.parameters import DictionaryParameters, unconverged
+from core.methods.dictionary.scaling import measure_scaling
+from core.methods.dictionary.solver import Trained, Training
+from core.methods.dictionary.working_set import WorkingSet
+from core.model.form import Model, replace
+from core.model.pooling import pool_max
+
+_CODEWORDS_A_ROW = 16
+_MOST_CODEWORDS = 256
+_RARITY = 0.35
+_STRENGTH = 0.04
+"""The default penalty is this over the square root of the number of bags."""
+_MAX_ITER = 60
+_TOL = 0.01
+_PILOT_ROUNDS = 3
+_MEAN_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8)
+_THINNING_BONUS = 0.01
+_MEAN_BONUS = 0.004
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """What the folds decide, with the values for when there are none."""
+
+    thinned: bool = False
+    cost: float = 1.0
+    mean_share: float = 0.2
+
+    @property
+    def bonus(self) -> float:
+        """Near-ties in the Brier score go to what carries over better to other sites."""
+        return _THINNING_BONUS * self.thinned + _MEAN_BONUS * self.mean_share
+
+
+@dataclass(frozen=True)
+class _Codewords:
+    """A trained dictionary, with its intercept and its scores of all the bags."""
+
+    trained: Trained
+    intercept: Array
+    scores: Array
+
+
+class SourceFit:
+    """One training job."""
+
+    def __init__(self, problem: Problem, params: DictionaryParameters, seed: int) -> None:
+        self.problem, self.params, self.seed = problem, params, seed
+        bags, self.signs = problem.bags, problem.signs
+        self.is_plain = bags.n_instances == len(bags)
+        self.scaling = measure_scaling(bags, rarity=_RARITY)
+        n_rows = self.signs.shape[1]
+        wanted = min(_CODEWORDS_A_ROW * n_rows, _MOST_CODEWORDS)
+        count = params.n_codewords or affordable(wanted, bags, self.scaling, n_rows)
+        self.space = WorkingSet(bags, self.scaling, int(count))
+        self.penalties = params.penalties(_STRENGTH / sqrt(len(bags)), self.scaling.radius)
+        self.used = params.filled(self.space.n_codewords, self.penalties, _MAX_ITER, _TOL)
+        self.mean_term = MeanTerm(
+            self.space.means, self.signs, problem.bag_weights, self.used["qp"]
+        )
+
+    def run(self, progress: Progress) -> Fit:
+        targets = self.problem.targets
+        folds = calibration_folds(self.problem, self.seed)
+        folds = [(train, test) for train, test in folds if np.ptp(targets[train])]
+        choice, held_out, done = _Choice(), None, 0.0
+        if folds:
+            done = len(folds) / (len(folds) + 0.6)
+            checks = progress.part(0, done, "cross-validating", objective=False)
+            choice, held_out = self._choose(folds, checks)
+        everyone, final = np.arange(len(targets)), progress.part(done, 1, "training")
+        words = self._learn(everyone, choice.thinned, final.part(0, 0.9))
+        linear = Linear(np.zeros((1, len(self.scaling.columns))), np.zeros(1), True)
+        if choice.mean_share:
+            linear = self.mean_term.fit(everyone, choice.cost, final.part(0.9, 1))
+        objective = words.trained.objective
+        warnings = [] if words.trained.converged else [unconverged(objective, self.used["tol"])]
+        if not linear.converged:
+            warnings.append("the mean term's QP stopped short of its optimum; try qp='auto'")
+        model = self._model(words, linear, choice.mean_share)
+        details = {
+            "objective": objective,
+            "thinned": choice.thinned,
+            "mean_share": choice.mean_share,
+        }
+        return Fit(model, self.used, not warnings, warnings, details, held_out)
+
+    def _choose(self, folds: Folds, progress: Progress) -> tuple[_Choice, Floats]:
+        """Return the choice whose held-out scores make the best probabilities, and those scores."""
+        cost, linear = self._choose_cost(folds, progress.part(0, 0.1))
+        options = (False,) if self.is_plain or self.space.is_cut else (False, True)
+        candidates = {}
+        for place, thinned in enumerate(options):
+            scores = np.full(self.signs.shape, np.nan)
+            stage = progress.part(0.1, 1).part(place / len(options), (place + 1) / len(options))
+            for index, (train, test) in enumerate(folds):
+                part = stage.part(index / len(folds), (index + 1) / len(folds))
+                scores[test] = self._learn(train, thinned, part).scores[test]
+            for share in _MEAN_SHARES:
+                candidates[_Choice(thinned, cost, share)] = (1 - share) * scores + share * linear
+        return min(candidates.items(), key=lambda pair: self._loss(pair[1]) - pair[0].bonus)
+
+    def _choose_cost(self, folds: Folds, progress: Progress) -> tuple[float, Floats]:
+        """Raise the mean term's C, which makes it slower to fit, until that does harm."""
+        tried: list[tuple[float, float, Floats]] = []
+        for place, cost in enumerate(COSTS):
+            scores = np.full(self.signs.shape, np.nan)
+            standstill = progress.part(place / len(COSTS), place / len(COSTS))
+            for train, test in folds:
+                linear = self.mean_term.fit(train, cost, standstill)
+                scores[test] = linear.scores(self.space.means)[test]
+            tried.append((self._loss(scores), cost, scores))
+            if tried[-1][0] > 1.005 * min(tried)[0]:
+                break
+        return min(tried)[1:]
+
+    def _loss(self, scores: Floats) -> float:
+        scored = np.isfinite(scores[:, 0])
+        weights = self.problem.bag_weights[scored]
+        return calibrated_loss(scores[scored], self.problem.targets[scored], weights)
+
+    def _learn(self, members: Ints, thinned: bool, progress: Progress) -> _Codewords:
+        rng, weights = np.random.default_rng(self.seed), self.problem.bag_weights
+        start = self.space.start(members, self.signs[members], rng)
+
+        def train(guide: Array, max_iter: int, progress: Progress) -> Trained:
+            bags, strength = self.space.view(guide), self.penalties.strength
+            task = Training(bags, self.signs, weights, members, strength, thinned, rng)
+            return task.run(start, max_iter, self.used["tol"], progress)
+
+        guide = start
+        if self.space.is_cut:
+            # A pilot finds out which instances of the long bags matter.
+            pilot = train(start, _PILOT_ROUNDS, progress.part(0, 0.3, objective=False))
+            guide, progress = pilot.network.codewords, progress.part(0.3, 1)
+        trained = train(guide, self.used["max_iter"], progress)
+        codewords, weights, level = trained.network
+        scores = pool_max(self.space.view(codewords), codewords) @ weights.T
+        intercept = level - scores[members].mean(axis=0)
+        return _Codewords(trained, intercept, scores + intercept)
+
+    def _model(self, words: _Codewords, linear: Linear, share: float) -> Model:
+        codewords, weights, _ = words.trained.network
+        stretch = self.penalties.stretch
+        mean_weights = share * self.scaling.restore(linear.weights)
+        model = Model(
+            self.scaling.restore(codewords) * stretch,
+            weights.astype(np.float64) * (1 - share) / stretch,
+            mean_weights=np.broadcast_to(mean_weights, (len(weights), mean_weights.shape[1])),
+            intercept=(1 - share) * words.intercept + share * linear.intercept,
+            classes=self.problem.classes,
+            centre=self.scaling.model_centre,
+        )
+        if self.is_plain and self.params.n_codewords is None:
+            # The max over one instance is its mean, so the codewords fold into the mean term.
+            folded = model.mean_weights + model.weights @ model.dictionary
+            return replace(model, dictionary=None, weights=None, mean_weights=folded)
+        return model

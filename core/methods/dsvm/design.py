@@ -1,0 +1,173 @@
+"""From labelled bags to binary tasks on pooled features, and from their terms to a `Model`."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from core.data.arrays import Array, Floats, Ints, Matrix
+from core.fit import features
+from core.fit.directions import learn_directions
+from core.fit.problem import Problem
+from core.methods.dsvm.solver import make_task
+from core.model.blending import blend
+from core.model.form import Model, row_scores
+from core.model.pooling import pool_max, pool_mean
+from core.qp.hinge import as_features
+from core.qp.problem import HingeProblem
+
+_CODEWORDS = 512
+_NAMED_FEATURES = 3
+
+
+@dataclass(frozen=True)
+class View:
+    """How the bags are put before the SVMs."""
+
+    standardise: float
+    """Each feature is divided by its spread to this power."""
+    balance: float
+    """A task's rarer sign costs more, by the ratio of the two signs' weights to this power."""
+    source_weight: float
+
+
+class Design:
+    """One task for each row of the model's weights, and within it one for each site.
+
+    `sites` numbers the bags' `task` values from 1, and is 0 for a bag without one. If all bags
+    are alike in this, there is nothing to tell apart, and `n_sites` is 0.
+    """
+
+    def __init__(self, problem: Problem, seed: int) -> None:
+        bags, source = problem.bags, problem.source
+        self.problem, self.signs = problem, problem.signs
+        self.site_names = sorted({name for name in bags.tasks or () if name is not None})
+        self.n_sites = len(self.site_names) if len(set(bags.tasks or ())) > 1 else 0
+        places = {name: place + 1 for place, name in enumerate(self.site_names[: self.n_sites])}
+        self.sites = np.array(
+            [places.get(name or "", 0) for name in bags.tasks or [""] * len(bags)]
+        )
+
+        self._centre = features.instance_centre(bags)
+        all_bags = [bags] if problem.unlabelled is None else [bags, problem.unlabelled]
+        dictionaries = {
+            "codeword": learn_directions(all_bags, _CODEWORDS, seed),
+            "source codeword": () if source is None else source.dictionary,
+        }
+        self._dictionaries = {name: np.asarray(d) for name, d in dictionaries.items() if len(d)}
+        self._pooled: list[tuple[Matrix, Floats | None]] = [(pool_mean(bags), None)]
+        self._pooled += [(pool_max(bags, d, self._centre), d) for d in self._dictionaries.values()]
+        self._scaled: dict[float, tuple[Matrix, list[features.Block]]] = {}
+        scales = [features.scaled_block(*block).scale for block in self._pooled]
+        self._varies = np.concatenate(scales) > 0
+        self._varies[0] |= not self._varies.any()
+
+        self._source_scores = 0 * self.signs if source is None else row_scores(source, bags)
+        size = float(np.sqrt(np.mean(self._source_scores**2)))
+        self.source_unit = 1 / size if size > 1e-12 else 1.0
+        """The weight that brings the source's scores to the size of a margin."""
+
+    def tasks(self, train: Ints, view: View, *, pooled: bool = False) -> list[HingeProblem]:
+        """Pose the tasks on some of the bags; `pooled` ignores their sites.
+
+        Examples of one sign can only teach a term to give that sign to everything. So such a site
+        has no term of its own, and such a row of a source is left as it is.
+        """
+        matrix, sites = self._features(view.standardise)[0], self.sites[train] * (not pooled)
+        weights = _balanced(self.problem.bag_weights[train], self.signs[train], view.balance)
+        offsets, tasks = view.source_weight * self._source_scores[train].T, []
+        for row, signs in enumerate(self.signs[train].T):
+            is_mixed = np.abs(np.bincount(sites, signs)) < np.bincount(sites)
+            learns = self.problem.source is None or np.ptp(signs) > 0
+            task = make_task(
+                matrix,
+                signs,
+                rows=train,
+                weights=weights[row] * learns,
+                offsets=offsets[row],
+                sites=sites * is_mixed[sites],
+                n_sites=0 if pooled else self.n_sites,
+            )
+            tasks.append(task)
+        return tasks
+
+    def scores(self, terms: Floats, test: Ints, sites: Ints, view: View) -> Floats:
+        """Score some of the bags, each under the shared term and that of its entry in `sites`."""
+        matrix = self._features(view.standardise)[0]
+        scores = view.source_weight * self._source_scores[test]
+        for site in np.unique(sites):
+            term = terms[:, 0] + terms[:, site] if site else terms[:, 0]
+            scores[sites == site] += matrix[test[sites == site]] @ term[:, :-1].T + term[:, -1]
+        return scores
+
+    def model(self, terms: Floats, view: View) -> Model:
+        """Return the model that gives `scores` for raw bags."""
+        shared, own = terms[:, 0], terms[:, 1:].swapaxes(0, 1)
+        if not self.n_sites:
+            own = np.zeros((len(self.site_names), *shared.shape))
+        tasks = (self.site_names, self.widen(own[..., :-1]), own[..., -1])
+        model = features.to_model(
+            self._features(view.standardise)[1],
+            self.widen(shared[:, :-1]),
+            shared[:, -1],
+            self.problem.classes,
+            self._centre,
+            tasks=tasks if self.site_names else None,
+        )
+        source = self.problem.source
+        return model if source is None else blend([(view.source_weight, source), (1.0, model)])
+
+    def widen(self, values: Floats) -> Floats:
+        """Put zeros, on the last axis, for the constant features that the tasks leave out."""
+        wide = np.zeros((*values.shape[:-1], len(self._varies)))
+        wide[..., self._varies] = values
+        return wide
+
+    def feature_name(self, column: int) -> str:
+        """Say in a user's words what a column of the pooled features measures."""
+        bags = self.problem.bags
+        if column < bags.n_features:
+            name = self._input_name(column)
+            return name if bags.n_instances == len(bags) else f"mean of {name}"
+        column -= bags.n_features
+        for kind, codewords in self._dictionaries.items():
+            if column < len(codewords):
+                return f"best match to {kind} {column} ({self._describe(codewords[column])})"
+            column -= len(codewords)
+        raise IndexError(column)
+
+    def _input_name(self, index: int) -> str:
+        source = self.problem.source
+        names = self.problem.bags.feature_names or (source.feature_names if source else None)
+        return names[index] if names else f"feature {index}"
+
+    def _describe(self, codeword: Array) -> str:
+        largest = np.argsort(-np.abs(codeword), kind="stable")[:_NAMED_FEATURES]
+        return ", ".join(
+            f"{'high' if codeword[j] > 0 else 'low'} {self._input_name(j)}" for j in largest
+        )
+
+    def _features(self, standardise: float) -> tuple[Matrix, list[features.Block]]:
+        """The scaled features, and their blocks without values. Only the last scaling is kept."""
+        if standardise not in self._scaled:
+            self._scaled.clear()
+            blocks = []
+            for pooled, codewords in self._pooled:
+                block = features.scaled_block(pooled, codewords, standardise)
+                blocks.append(replace(block, values=block.values.astype(np.float32)))
+            bare = [replace(block, values=np.empty((0, block.width))) for block in blocks]
+            matrix = features.stack(blocks)[:, np.flatnonzero(self._varies)]
+            self._scaled[standardise] = as_features(matrix), bare
+        return self._scaled[standardise]
+
+
+def _balanced(weights: Floats, signs: Floats, power: float) -> Floats:
+    """Return tasks × bags of weights, raised for each task's rarer sign.
+
+    One factor for all tasks then keeps a typical rare sign's weight as it was. The best cost
+    follows that weight, so it stays put when `power` changes.
+    """
+    positive = signs.T > 0
+    masses = np.array([~positive @ weights, positive @ weights])[..., None]
+    ratios = np.where(masses.all(axis=0), masses.max(axis=0) / np.where(masses > 0, masses, 1), 1.0)
+    factors = (ratios / np.exp(np.log(ratios.max(axis=0)).mean())) ** power
+    return np.asarray(weights * np.where(positive, factors[1], factors[0]))

@@ -1,0 +1,94 @@
+"""What a multi-task fit says about its tasks and its atoms."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from core.data.arrays import Array, Floats, Ints
+from core.methods.dsvm.design import Design
+from core.methods.dsvm.solver import Solution
+from core.methods.dsvm.validation import Trial, Validator
+
+_FEATURES_OF_AN_ATOM = 10
+
+
+def describe_tasks(
+    validator: Validator, found: Solution, chosen: Trial, independent: Trial
+) -> list[dict[str, Any]]:
+    """Give each binary task its held-out score beside an independent SVM's, and its α."""
+    design = validator.design
+    alpha = np.zeros((*found.own.shape, found.covariance.alpha.shape[1]))
+    alpha[found.own] = found.covariance.alpha
+    folds = np.zeros(len(design.signs), np.int64)
+    for fold, (_, test) in enumerate(validator.folds):
+        folds[test] = fold
+    entries = []
+    for name, site, row, members in _tasks(design):
+        positive = design.signs[members, row] > 0
+        metric = "auc" if 0 < positive.sum() < len(positive) else "accuracy"
+        ours = theirs = gain = None
+        if validator.folds:
+            ours, theirs = (
+                _measure(metric, trial.scores[members, row], positive, folds[members])
+                for trial in (chosen, independent)
+            )
+            gain = ours - theirs
+        entries.append(
+            {
+                "task": name,
+                "label": design.problem.classes[row] if design.signs.shape[1] > 1 else None,
+                "n_bags": len(members),
+                "metric": metric,
+                "score": ours,
+                "independent": theirs,
+                "gain": gain,
+                "alpha": alpha[row, site].tolist(),
+            }
+        )
+    return entries
+
+
+def describe_atoms(design: Design, atoms: Floats) -> list[dict[str, Any]]:
+    """Name the features that take the largest shares of each atom."""
+    return [
+        {
+            "index": index,
+            "features": [
+                {"name": design.feature_name(int(column)), "weight": float(atom[column])}
+                for column in np.argsort(-atom, kind="stable")[:_FEATURES_OF_AN_ATOM]
+                if atom[column] > 0
+            ],
+        }
+        for index, atom in enumerate(atoms.T)
+    ]
+
+
+def _tasks(design: Design) -> Iterator[tuple[str | None, int, int, Ints]]:
+    """Yield each task's name, site, row of weights and bags, but not a class that a site lacks."""
+    names: list[str | None] = [*design.site_names] or [None]
+    n_rows = design.signs.shape[1]
+    for site, name in enumerate(names, start=min(1, design.n_sites)):
+        members = np.flatnonzero(design.sites == site)
+        for row in range(n_rows):
+            if n_rows == 1 or design.signs[members, row].max() > 0:
+                yield name, site, row, members
+
+
+def _measure(metric: str, scores: Floats, positive: Array, folds: Ints) -> float:
+    """The AUC compares bags within a fold where it can, since each fold has its own intercept."""
+    if metric == "accuracy":
+        return float(np.mean((scores > 0) == positive))
+    counts = [_ordered_pairs(scores[folds == k], positive[folds == k]) for k in np.unique(folds)]
+    right, pairs = np.sum(counts, axis=0)
+    if not pairs:
+        right, pairs = _ordered_pairs(scores, positive)
+    return float(right / pairs)
+
+
+def _ordered_pairs(scores: Floats, positive: Array) -> tuple[float, int]:
+    """Count the (positive, negative) pairs in the right order, a tie as half, and all of them."""
+    count = int(positive.sum())
+    right = stats.rankdata(scores)[positive].sum() - count * (count + 1) / 2
+    return float(right), count * (len(scores) - count)

@@ -1,0 +1,172 @@
+"""D-SVM's solver: the tasks' SVMs and the covariance dictionary, improved in turn.
+
+    Σ_t  λ1·Σ_i hinge_ti + λ2·(w_tᵀΩ_t⁻¹w_t + b_t²) + γ·‖α_t‖₁ + λ3·‖α_t − ᾱ‖²
+
+with Ω_t = floor + B·α_t. The tasks of several sites may also share a term (w₀, b₀), which adds
+λ2·(‖w₀‖² + b₀²) / shared_variance.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from joblib import Parallel, cpu_count, delayed
+
+from core.data.arrays import Array, Floats, Ints, Matrix
+from core.fit.progress import Progress
+from core.methods.dsvm import covariance as dictionary
+from core.methods.dsvm.covariance import Penalties
+from core.model.parts import Covariance
+from core.qp.hinge import MAX_PASSES, as_features, solve
+from core.qp.problem import HingeProblem, Iterate
+
+MAX_ITER = 50
+TOL = 1e-3
+_PARALLEL_VALUES = 3e6
+"""With fewer values in all tasks' examples, starting threads takes longer than it saves."""
+_SILENT = Progress()
+
+
+def make_task(
+    features: Matrix,
+    signs: Array,
+    *,
+    rows: Ints | None = None,
+    weights: Floats | None = None,
+    offsets: Floats | None = None,
+    sites: Ints | None = None,
+    n_sites: int = 0,
+) -> HingeProblem:
+    """Pose a binary task on `features[rows]`. Many tasks may hold one matrix: none copies it.
+
+    With `sites`, it is one task for each of the sites 1 to `n_sites`, and these share a term. An
+    example of site 0 has the shared term alone.
+    """
+    features, signs = as_features(features), np.ascontiguousarray(signs, np.float64)
+    return HingeProblem(
+        features,
+        np.ascontiguousarray(np.arange(len(signs)) if rows is None else rows, np.int64),
+        np.ascontiguousarray(np.zeros(len(signs)) if sites is None else sites, np.int64),
+        signs,
+        np.ones(len(signs)) if offsets is None else 1 - signs * offsets,
+        np.ones(len(signs)) if weights is None else weights,
+        np.broadcast_to(1.0, (1 + n_sites, features.shape[1] + 1)),
+    )
+
+
+@dataclass(frozen=True)
+class Solution:
+    terms: Floats
+    """Tasks × (1 + sites) × (features + 1), with each intercept last. Shared terms come first."""
+    own: Array
+    """A mask of the terms that are under the dictionary, in the order of α's rows."""
+    covariance: Covariance
+    duals: list[Floats]
+    penalties: Penalties
+    objective: list[float]
+    converged: bool
+
+    @property
+    def weights(self) -> Floats:
+        """The w of each row of α."""
+        return np.asarray(self.terms[self.own][:, :-1])
+
+
+def fit_independent(
+    tasks: Sequence[HingeProblem],
+    penalties: Penalties,
+    *,
+    start: Solution | None = None,
+    tol: float = TOL,
+    max_passes: int | None = None,
+) -> Solution:
+    """Fit with α = 0, which gives plain SVMs. `start` is a fit on the same examples.
+
+    With `max_passes`, each QP gets that many passes of coordinate descent and no more.
+    """
+    own = np.array([_own_terms(task) for task in tasks])
+    width = tasks[0].features.shape[1]
+    empty = Covariance(np.empty((width, 0)), np.empty((own.sum(), 0)), penalties.floor)
+    duals = [np.zeros(len(task.rows)) for task in tasks] if start is None else start.duals
+    terms = np.zeros((*own.shape, width + 1))
+    first = Solution(terms, own, empty, duals, penalties, [], False)
+    return _step_weights(tasks, first, tol, max_passes)
+
+
+def fit_jointly(
+    tasks: Sequence[HingeProblem],
+    penalties: Penalties,
+    atoms: int | Floats,
+    *,
+    start: Solution | None = None,
+    max_iter: int = MAX_ITER,
+    tol: float = TOL,
+    seed: int = 0,
+    progress: Progress = _SILENT,
+) -> Solution:
+    """Learn w, α and B, until a round lowers the objective by less than the share `tol`.
+
+    `atoms` is their number, or a dictionary B that stays frozen, as for a new task. The first
+    dictionary comes from the weights of `start`, by default SVMs with Ω = 1.
+    """
+    start = start or fit_independent(tasks, replace(penalties, floor=1.0), tol=tol)
+    frozen, weights = isinstance(atoms, np.ndarray), start.weights
+    if not isinstance(atoms, np.ndarray):
+        atoms = dictionary.seed_atoms(weights, atoms, seed)
+    alpha = dictionary.seed_alpha(weights, atoms, penalties)
+    if penalties.gamma >= dictionary.silencing_gamma(weights, penalties):
+        alpha[:] = 0
+    covariance = Covariance(atoms, alpha, penalties.floor)
+    found = replace(start, covariance=covariance, penalties=penalties, objective=[])
+    for done in range(1, max_iter + 1):
+        if alpha.any():
+            covariance = dictionary.improve(covariance, found.weights, penalties, frozen=frozen)
+        found = _step_weights(tasks, replace(found, covariance=covariance), tol)
+        progress.update(done / max_iter, found.objective[-1])
+        before = found.objective[-2] if done > 1 else np.inf
+        if not alpha.any() or before - found.objective[-1] <= tol * found.objective[-1]:
+            return found
+    return replace(found, converged=False)
+
+
+def _own_terms(task: HingeProblem) -> Array:
+    own = np.bincount(task.blocks, minlength=len(task.variances)) > 0
+    own[0] = len(own) == 1
+    return own
+
+
+def _step_weights(
+    tasks: Sequence[HingeProblem], current: Solution, tol: float, max_passes: int | None = None
+) -> Solution:
+    """Solve each task's QP under the current variances, from its last dual vector."""
+    penalties = current.penalties
+    variances = np.ones(current.terms.shape)
+    if len(tasks[0].variances) > 1:
+        variances[:, 0] = penalties.shared_variance
+    variances[current.own, :-1] = dictionary.variances(current.covariance)
+    cost = penalties.lambda1 / (2 * penalties.lambda2)
+    limit = (max_passes, "cd") if max_passes else (MAX_PASSES, "auto")
+
+    def step(index: int) -> Iterate:
+        task = replace(tasks[index], costs=cost * tasks[index].costs, variances=variances[index])
+        found = solve(task, current.duals[index], tol, *limit)
+        if not current.objective:
+            return found
+        # A QP solved only to `tol` may end above the weights that it was to improve on.
+        last = current.terms[index]
+        return found.merged(Iterate(last, found.dual, *[task.objective(last)] * 2))
+
+    if sum(len(task.rows) * task.row_length for task in tasks) < _PARALLEL_VALUES:
+        steps = [step(index) for index in range(len(tasks))]
+    else:
+        threads = Parallel(min(cpu_count(), len(tasks)), backend="threading")
+        steps = threads(delayed(step)(index) for index in range(len(tasks)))
+    objective = 2 * penalties.lambda2 * sum(found.objective for found in steps)
+    objective += dictionary.alpha_penalty(current.covariance.alpha, penalties)
+    return replace(
+        current,
+        terms=np.array([found.weights for found in steps]),
+        duals=[found.dual for found in steps],
+        objective=[*current.objective, objective],
+        converged=all(found.within(tol) for found in steps),
+    )

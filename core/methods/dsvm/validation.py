@@ -1,0 +1,145 @@
+"""Judging candidates by cross-validation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy import special, stats
+
+from core.data.arrays import Array, Floats
+from core.fit.calibration import fit_scale
+from core.fit.folds import group_codes, make_folds
+from core.fit.progress import Progress
+from core.methods.dsvm.candidates import Candidate, DSVMParameters, fit_candidate
+from core.methods.dsvm.design import Design
+from core.methods.dsvm.solver import Solution
+
+SearchGrid = dict[str, Sequence[float]]
+"""The values, in order, that each of some fields of a candidate may take."""
+
+_MANY_BAGS = 2000
+_TOL = 1e-2
+_TYPICAL_TRIALS = 12
+_EVIDENCE = 0.15
+_FEW_BAGS = 40
+_OF_THE_TASKS = ("own_share", "floor", "n_atoms", "lambda3")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A candidate's out-of-fold scores, the loss of each bag, and each fold's solution."""
+
+    candidate: Candidate
+    scores: Floats
+    losses: Floats
+    solutions: Sequence[Solution]
+
+
+class Validator:
+    """Tries candidates on one set of folds. With no folds, none is ever better than another."""
+
+    def __init__(self, design: Design, seed: int, progress: Progress) -> None:
+        self.design, self._seed, self._progress, self._trials = design, seed, progress, 0
+        problem = design.problem
+        strata = design.sites * len(problem.classes) + problem.targets
+        n_folds = 3 if len(strata) > _MANY_BAGS else 5
+        self.folds = make_folds(strata, group_codes(problem.bags), n_folds, seed)
+        self.tests_sites = self._find_site_testers()
+
+    def run(
+        self, candidate: Candidate, settings: DSVMParameters, start: Trial | None = None
+    ) -> Trial:
+        """Fit and score each fold, starting from the solutions of `start`."""
+        self._trials += 1
+        done = 1 - np.exp(-self._trials / _TYPICAL_TRIALS)
+        progress = self._progress.part(done, done, objective=False)
+        scores, solutions = np.zeros(self.design.signs.shape), []
+        for fold, (train, test) in enumerate(self.folds):
+            found, terms = fit_candidate(
+                self.design,
+                train,
+                candidate,
+                settings,
+                start=start.solutions[fold] if start else None,
+                tol=max(_TOL, settings.tol or 0),
+                seed=self._seed,
+                progress=progress,
+            )
+            sites = self.design.sites[test] * self.tests_sites[test]
+            scores[test] = self.design.scores(terms, test, sites, candidate)
+            solutions.append(found)
+        return Trial(candidate, scores, self._losses(scores), solutions)
+
+    def beats(self, trial: Trial, other: Trial, *, tests_sites: bool) -> bool:
+        """Whether `trial` has clearly the lower loss, on the `tests_sites` bags or on all.
+
+        The fewer the bags, the more standard errors it takes: they mislead a search easily.
+        """
+        gains = (other.losses - trial.losses)[self.tests_sites if tests_sites else slice(None)]
+        n = len(gains)
+        return n > 1 and gains.mean() > 1e-5 + (_EVIDENCE + _FEW_BAGS / n) * gains.std() / n**0.5
+
+    def coordinate_search(
+        self, best: Trial, settings: DSVMParameters, grid: SearchGrid, start: Trial | None = None
+    ) -> Trial:
+        """Move one field at a time to a neighbouring rung, for as long as that beats staying."""
+        seen, before = {best.candidate}, None
+        while self.folds and best is not before:
+            before = best
+            for (name, rungs), step in product(grid.items(), (1, -1)):
+                tests_sites = name in _OF_THE_TASKS
+                if tests_sites and not self.tests_sites.any():
+                    continue
+                for rung in rungs[rungs.index(getattr(best.candidate, name)) :: step][1:]:
+                    candidate = best.candidate.with_field(name, rung)
+                    if candidate in seen:
+                        break
+                    seen.add(candidate)
+                    trial = self.run(candidate, settings, start or best)
+                    if not self.beats(trial, best, tests_sites=tests_sites):
+                        break
+                    best = trial
+        return best
+
+    def _losses(self, scores: Floats) -> Floats:
+        """Each bag's Brier score after calibration, which follows accuracy with far less noise.
+
+        Two classes add the bag's part of 1 − AUC: where one is rare, never naming it has a good
+        Brier score, and is what the hinge loss tends to.
+        """
+        problem = self.design.problem
+        by_class = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
+        errors = special.softmax(fit_scale(scores, problem.targets) * by_class, axis=1)
+        errors[np.arange(len(errors)), problem.targets] -= 1
+        losses: Floats = problem.bag_weights * np.sum(errors**2, axis=1)
+        for _, test in self.folds if scores.shape[1] == 1 else ():
+            losses[test] += _disorder(scores[test, 0], problem.targets[test] == 1)
+        return losses
+
+    def _find_site_testers(self) -> Array:
+        """Mark the bags whose held-out scores show what the tasks' own terms are worth.
+
+        A bag does not if its whole site is held out with it, or if its site has every class but
+        loses this one in the fold: a new bag of that site would meet neither.
+        """
+        sites, targets = self.design.sites, self.design.problem.targets
+        tests_sites = np.full(len(sites), bool(self.folds))
+        present = np.zeros((self.design.n_sites + 1, len(self.design.problem.classes)), bool)
+        present[sites, targets] = True
+        for train, test in self.folds if self.design.n_sites else ():
+            kept = np.zeros_like(present)
+            kept[sites[train], targets[train]] = True
+            usable = kept | (kept.any(axis=1, keepdims=True) & ~present.all(axis=1, keepdims=True))
+            tests_sites[test] = usable[sites[test], targets[test]]
+        return tests_sites
+
+
+def _disorder(scores: Floats, positive: Array) -> Floats:
+    """Share out 1 − AUC: each bag's value grows with the bags of the other sign that it crosses."""
+    count, n = int(positive.sum()), len(scores)
+    ranks = stats.rankdata(scores)
+    ranks[positive] -= stats.rankdata(scores[positive])
+    ranks[~positive] -= stats.rankdata(scores[~positive])
+    crossed = np.where(positive, n - count - ranks, ranks)
+    return np.asarray(crossed * n / max(1, 2 * count * (n - count)))

@@ -1,0 +1,1 @@
+"""DTC: adapting a source model with a domain-transfer dictionary."""

@@ -1,0 +1,146 @@
+"""DTC's solver: objective (16), as a function of the codewords alone.
+
+For fixed Ψ, the QP (32) gives the best w and its dual β. At that β, equation (30) is a subgradient
+of (16) in Ψ, so each round is one step along it, accepted only if the objective falls.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import sqrt
+
+import numpy as np
+
+from core.data.arrays import Array, Floats, Ints
+from core.data.bags import Bags
+from core.fit.progress import Progress
+from core.methods.dictionary.codewords import sum_winners
+from core.methods.dictionary.parameters import Penalties
+from core.methods.dictionary.working_set import WorkingSet
+from core.methods.dtc.descent import WINDOW, Descent, descend
+from core.model.pooling import pool_argmax
+from core.qp.hinge import solve_hinge
+
+_GAP = 1e-3
+
+
+@dataclass(frozen=True)
+class DTCProblem:
+    """The data of one fit, in scaled coordinates."""
+
+    space: WorkingSet
+    signs: Floats
+    """y, for each bag and row of weights."""
+    offsets: Floats
+    """f, likewise."""
+    shares: Floats
+    """Each bag's share of the loss: 1/n without class weights."""
+    penalties: Penalties
+    qp: str
+
+    @property
+    def strength(self) -> float:
+        """C1 and C2 in scaled coordinates, where they are equal."""
+        return self.penalties.strength
+
+    @property
+    def source_shortfall(self) -> Floats:
+        """Equation (9) for the source alone."""
+        return np.maximum(1 - self.signs * self.offsets, 0)
+
+    @cached_property
+    def reach(self) -> float:
+        """How long codewords and weights must be if the source's errors are large; at least 1."""
+        return sqrt(max(1.0, self.source_shortfall.mean()))
+
+    @property
+    def bias(self) -> float:
+        """The constant feature whose weight is the mean change of the scores."""
+        return 2 * self.reach
+
+    def start(self, seed: int) -> Array:
+        """Return the first codewords, which are zero if the source leaves nothing to mend."""
+        wanting = self.source_shortfall > 0
+        members, rng = np.arange(len(wanting)), np.random.default_rng(seed)
+        length = self.reach if wanting.any() else 0.0
+        return length * self.space.start(members, self.signs * wanting, rng)
+
+    def run(
+        self, codewords: Array, max_iter: int, tol: float, progress: Progress
+    ) -> "Descent[Adaptation]":
+        """Descend from `codewords` until the objective falls by less than `tol` of it a round."""
+        # A step cannot be judged more finely than its QPs are solved.
+        gap = float(np.clip(tol / 3, 1e-6, _GAP))
+
+        def move(point: Adaptation, position: Array) -> Adaptation:
+            return self._at(point.bags, position.reshape(codewords.shape), point.dual, gap)
+
+        best = self._at(self.space.view(codewords), codewords, None, gap)
+        if not self.space.is_cut:
+            return descend(best, move, max_iter, tol, progress)
+        # On long bags a round is a whole descent on a working set, then a check on all instances.
+        # Such rounds are dear, so only a few are allowed.
+        latest, objective, rounds = best, [best.value], min(max_iter, 4 + max_iter // 50)
+        progress.update(1 / rounds, best.value)
+        for done in range(1, rounds):
+            part = progress.part(done / rounds, (done + 1) / rounds, objective=False)
+            found = descend(latest, move, max_iter, tol, part).point
+            latest = self._at(self.space.view(found.codewords), found.codewords, found.dual, gap)
+            best = min(best, latest, key=lambda point: point.value)
+            objective.append(best.value)
+            progress.update((done + 1) / rounds, best.value)
+            if latest.value <= found.value * (1 + WINDOW * tol):
+                return Descent(best, objective, True)
+        return Descent(best, objective, False)
+
+    def _at(self, bags: Bags, codewords: Array, start: Floats | None, gap: float) -> "Adaptation":
+        """Solve the QP of each row of weights, from the dual `start`."""
+        pooled, winners = pool_argmax(bags, codewords)
+        typical = pooled.mean(axis=0, dtype=np.float64)
+        centred, costs = pooled - typical, self.shares / self.strength
+        solutions = [
+            solve_hinge(
+                centred,
+                self.signs[:, row],
+                costs,
+                offsets=self.offsets[:, row],
+                bias=self.bias,
+                start=None if start is None else start[row],
+                tol=gap,
+                qp=self.qp,
+            )
+            for row in range(self.signs.shape[1])
+        ]
+        weights = np.array([solution.weights for solution in solutions])
+        intercept = np.array([solution.intercept for solution in solutions]) - weights @ typical
+        dual = np.array([solution.dual for solution in solutions])
+        size = float(np.sum(codewords**2, dtype=np.float64))
+        value = self.strength * (sum(solution.objective for solution in solutions) + size / 2)
+        solved = all(solution.converged for solution in solutions)
+        return Adaptation(self, bags, codewords, winners, weights, intercept, dual, value, solved)
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """Codewords Ψ with their best weights w. The paper's β is `strength` times `dual`."""
+
+    task: DTCProblem
+    bags: Bags
+    codewords: Array
+    winners: Ints
+    weights: Floats
+    intercept: Floats
+    dual: Floats
+    value: float
+    solved: bool
+    """Whether every QP reached its duality gap."""
+
+    @property
+    def position(self) -> Array:
+        return self.codewords.ravel()
+
+    def gradient(self) -> Array:
+        """Equation (30), summed over the rows of weights."""
+        pull = (self.dual.T * self.task.signs) @ self.weights
+        drawn = sum_winners(self.bags, self.winners, pull - pull.mean(axis=0))
+        gradient: Array = self.task.strength * (self.codewords - drawn)
+        return gradient.ravel()

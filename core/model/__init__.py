@@ -1,0 +1,5 @@
+"""The one model form: pooling, scoring, explanation, and its file."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

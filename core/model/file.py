@@ -1,0 +1,97 @@
+"""The exported model: an `.npz` of plain arrays, with a JSON header for all that is not one."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import IO, Any, get_type_hints
+
+import numpy as np
+
+from core.data.arrays import Array, as_real
+from core.data.npy import read_npz
+from core.errors import InputError, quote_some
+from core.model.form import Model
+from core.model.parts import PARTS
+
+FORMAT_VERSION = 1
+_ARRAYS = ("dictionary", "weights", "mean_weights", "intercept", "centre", "medians")
+_TEXTS = ("classes", "feature_names", "feature_space")
+_MAX_BYTES = 16 << 30
+
+
+def write_model(model: Model, file: str | PathLike[str] | IO[bytes]) -> None:
+    header: dict[str, Any] = {name: getattr(model, name) for name in (*_TEXTS, "metadata")}
+    arrays: dict[str, Any] = {name: getattr(model, name) for name in _ARRAYS}
+    if len(model.classes) == 2:
+        arrays |= {"weights": model.weights[0], "mean_weights": model.mean_weights[0]}
+    # These copies are for people who open the file. Reading uses the header, which keeps types.
+    arrays |= {name: np.array(header[name]) for name in _TEXTS if header[name] is not None}
+    if model.has_default_classes:
+        header["classes"] = None
+    for name in PARTS:
+        if (part := getattr(model, name)) is not None:
+            header[name] = {}
+            for entry in dataclasses.fields(part):
+                value = getattr(part, entry.name)
+                if isinstance(value, np.ndarray):
+                    arrays[f"{name}.{entry.name}"] = value
+                else:
+                    header[name][entry.name] = value.item() if hasattr(value, "item") else value
+    arrays["header"] = np.array(json.dumps(header, allow_nan=False).encode())
+    arrays["format_version"] = np.array(FORMAT_VERSION)
+    present = {name: array for name, array in arrays.items() if array is not None}
+    if isinstance(file, str | PathLike):
+        with Path(file).open("wb") as stream:
+            np.savez(stream, **present)
+    else:
+        np.savez(file, **present)
+
+
+def read_model(file: str | PathLike[str] | IO[bytes], max_bytes: int = _MAX_BYTES) -> Model:
+    """Read an export, or an `.npz` that holds just the model's arrays under their names."""
+    arrays = read_npz(file, max_bytes)
+    version = arrays.pop("format_version", np.array(FORMAT_VERSION)).tolist()
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"the file has model format {version!r:.20}, but this release reads format "
+            f"{FORMAT_VERSION}: if a newer Bagshift exported it, upgrade this one",
+            "newer_format",
+        )
+    known = (*_ARRAYS, *_TEXTS, *PARTS, "header")
+    if unknown := [name for name in arrays if name.partition(".")[0] not in known]:
+        raise InputError(f"not a model: it has the arrays {quote_some(unknown)}", "invalid_model")
+    try:
+        return _assemble(arrays)
+    except InputError:
+        raise
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"the model file is damaged: {error}", "corrupt_file") from None
+
+
+def _assemble(arrays: Mapping[str, Array]) -> Model:
+    if "header" in arrays:
+        header = json.loads(arrays["header"].item())
+        json.dumps(header, allow_nan=False, ensure_ascii=False).encode()  # no NaN, no broken text
+    else:
+        header = {name: arrays[name].tolist() for name in _TEXTS if name in arrays}
+    given: dict[str, Any] = {name: arrays.get(name) for name in _ARRAYS}
+    given |= {name: header.get(name) for name in (*_TEXTS, "metadata")}
+    given |= {name: _part(name, header[name], arrays) for name in PARTS if name in header}
+    return Model(**given)
+
+
+def _part(name: str, scalars: Mapping[str, Any], arrays: Mapping[str, Array]) -> Any:
+    values: dict[str, Any] = {}
+    for field, kind in get_type_hints(PARTS[name]).items():
+        key = f"{name}.{field}"
+        if key in arrays:
+            values[field] = as_real(arrays[key], key)
+            if not np.isfinite(values[field]).all():
+                raise ValueError(f"{key} is not finite")
+        elif kind in (float, int, bool, str) and field in scalars:
+            values[field] = kind(scalars[field])
+        elif kind == tuple[str, ...] and field in scalars:
+            values[field] = tuple(map(str, scalars[field]))
+    return PARTS[name](**values)

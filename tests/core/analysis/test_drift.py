@@ -1,0 +1,89 @@
+import json
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from core import Bags, Model
+from core.analysis.drift import measure_drift, summarise
+from core.model.form import replace
+
+
+def fitted_on(bags):
+    model = Model(mean_weights=np.ones(bags.n_features), feature_names=bags.feature_names)
+    return replace(model, drift=summarise(model, bags))
+
+
+def correlated(count, seed, width=30, **fields):
+    rng = np.random.default_rng(seed)
+    return Bags(rng.normal(size=(count, width)) + rng.normal(size=(count, 1)), **fields)
+
+
+def texts(count, seed, power=1.0):
+    odds = np.arange(1, 2001) ** -power
+    counts = np.random.default_rng(seed).multinomial(40, odds / odds.sum(), count)
+    return Bags(sparse.csr_array(counts.astype(float)))
+
+
+def patients(count, seed):
+    rng = np.random.default_rng(seed)
+    values = np.repeat(rng.normal(size=(count, 10)), 20, axis=0) + rng.normal(size=(20 * count, 10))
+    return Bags(values, groups=np.arange(20 * count) // 20)
+
+
+@pytest.mark.parametrize("make", [correlated, texts])
+@pytest.mark.parametrize(("n_known", "n_new"), [(6, 200), (300, 1), (300, 8), (300, 300)])
+def test_more_of_the_same_does_not_fire(make, n_known, n_new):
+    models = (fitted_on(make(n_known, seed)) for seed in range(10))
+    fired = [measure_drift(m, make(n_new, 100 + k))["drifted"] for k, m in enumerate(models)]
+    assert sum(fired) <= 1
+
+
+def test_new_groups_of_the_same_kind_do_not_fire():
+    model = fitted_on(patients(20, 0))
+    assert not any(measure_drift(model, patients(3, seed))["drifted"] for seed in range(1, 11))
+    moved = patients(3, 1)
+    assert measure_drift(model, Bags(moved.instances + 2, groups=moved.groups))["drifted"]
+
+
+@pytest.mark.parametrize(("factor", "offset", "kind"), [(1, 1.5, "level"), (3, 0, "spread")])
+def test_one_changed_feature_among_many_is_named(factor, offset, kind):
+    names = [f"f{k}" for k in range(300)]
+    values = correlated(150, 1, 300).instances.copy()
+    values[:, 7] = factor * values[:, 7] + offset
+    found = measure_drift(fitted_on(correlated(300, 0, 300, feature_names=names)), Bags(values))
+    assert found["drifted"]
+    assert found["score"] > found["threshold"]
+    assert found["features"][0] == {
+        "index": 7,
+        "name": "f7",
+        "kind": kind,
+        "shift": pytest.approx(1, abs=0.4),
+    }
+
+
+def test_other_words_fire_whether_sparse_or_dense():
+    model, new = fitted_on(texts(300, 0)), texts(60, 1, power=0.8)
+    found = measure_drift(model, new)
+    assert found["drifted"]
+    assert measure_drift(model, Bags(new.instances.toarray()))["score"] == pytest.approx(
+        found["score"]
+    )
+
+
+def test_a_constant_column_fires_only_when_it_moves():
+    def with_column(value, seed):
+        return Bags(np.column_stack([correlated(50, seed).instances, np.full(50, value)]))
+
+    model = fitted_on(with_column(0.1, 0))
+    assert not measure_drift(model, with_column(np.float32(0.1), 1))["drifted"]
+    found = measure_drift(model, with_column(0.2, 1))
+    json.dumps(found, allow_nan=False)
+    assert (found["drifted"], found["features"][0]["index"]) == (True, 30)
+
+
+def test_too_few_different_bags_leave_no_statistics():
+    model = fitted_on(correlated(2, 0).take([0, 1] * 10))
+    found = measure_drift(model, correlated(10, 1))
+    assert (found["drifted"], found["score"], found["features"]) == (None, None, [])
+    assert "no statistics" in found["message"]

@@ -1,0 +1,67 @@
+import json
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+from sklearn import metrics
+
+from core import Bags, InputError, Model
+from core.analysis.evaluation import evaluate
+from core.model.form import replace
+from core.model.parts import Calibration
+from tests.core.methods.auto.sites import make_bags, make_source, remade
+
+
+def test_two_classes_match_scikit_learn():
+    model, bags = make_source(), make_bags([0, 0, 1] * 400)
+    found, predicted = evaluate(model, bags), model.predict(bags)
+    interval = binomtest(int(np.sum(predicted == bags.labels)), 1200).proportion_ci(method="wilson")
+    assert found["confusion_matrix"] == metrics.confusion_matrix(bags.labels, predicted).tolist()
+    assert [found[key] for key in ("low", "high", "balanced_accuracy", "auc")] == pytest.approx(
+        [
+            *interval,
+            metrics.balanced_accuracy_score(bags.labels, predicted),
+            metrics.roc_auc_score(bags.labels, model.decision_function(bags)),
+        ]
+    )
+    assert found["per_class"][1]["precision"] == metrics.precision_score(bags.labels, predicted)
+    (curve,) = found["roc"]
+    assert len(curve["fpr"]) <= 101
+    assert metrics.auc(curve["fpr"], curve["tpr"]) == pytest.approx(found["auc"], abs=0.005)
+    assert found["ece"] is found["calibration"] is None
+
+
+def test_what_is_undefined_is_null():
+    found = evaluate(make_source(3), make_bags([0] * 5, n_classes=3, turn=0, strength=9))
+    json.dumps(found, allow_nan=False)
+    assert (found["accuracy"], found["auc"], found["roc"]) == (1, None, [])
+    assert found["per_class"][2] == {"label": 2, "count": 0, "recall": None, "precision": None}
+
+
+def test_unlabelled_bags_are_skipped_but_one_label_is_needed():
+    bags = make_bags(4)
+    assert evaluate(make_source(), remade(bags, labels=[0, None, 1, None]))["n_bags"] == 2
+    with pytest.raises(InputError, match="none of the 4 bags"):
+        evaluate(make_source(), remade(bags, labels=None))
+
+
+def test_a_source_without_classes_takes_zero_and_one():
+    found = evaluate(Model(mean_weights=[1.0]), Bags(np.array([[-1.0], [1.0]]), labels=[0, 1]))
+    assert (found["classes"], found["accuracy"]) == ([0, 1], 1)
+
+
+def test_groups_whose_bags_fail_together_widen_the_interval():
+    values = np.repeat([1.0, 1.0, 1.0, -1.0], 50) * np.linspace(1, 2, 200)
+    model, bags = Model(mean_weights=[1.0]), Bags(values[:, None], labels=[1] * 200)
+    alone, grouped = (evaluate(model, remade(bags, groups=g)) for g in (None, np.arange(200) // 25))
+    assert grouped["high"] - grouped["low"] > 3 * (alone["high"] - alone["low"])
+
+
+def test_the_calibration_error_tells_true_probabilities_from_bold_ones():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=4000)
+    bags = Bags(scores[:, None], labels=rng.random(4000) < 1 / (1 + np.exp(-2 * scores)))
+    model = Model(mean_weights=[1.0])
+    true, bold = (evaluate(replace(model, calibration=Calibration(s)), bags) for s in (1.0, 5.0))
+    assert true["ece"] < 0.03 < 0.1 < bold["ece"]
+    assert sum(row["count"] for row in true["calibration"]) == 4000

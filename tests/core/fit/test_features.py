@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from core.fit import features
+from core.fit.directions import learn_directions
+from core.model.pooling import pool_mean
+from tests.core.methods.auto.sites import WIDTH, as_sparse, make_bags, remade
+
+
+@pytest.mark.parametrize("form", [remade, as_sparse])
+def test_weights_on_blocks_become_a_model_with_the_same_scores(form):
+    rng = np.random.default_rng(0)
+    bags = remade(form(make_bags(20)), tasks=["a", None] * 10)
+    centre, codewords = features.instance_centre(bags), rng.normal(size=(4, WIDTH))
+    blocks = [
+        features.scaled_block(pool_mean(bags), None, 1.0),
+        features.max_block(bags, codewords, centre),
+    ]
+    matrix, (shared, own) = features.stack(blocks), rng.normal(size=(2, 3, WIDTH + 4))
+    tasks = (["a"], own[None], np.ones((1, 3)))
+    model = features.to_model(blocks, shared, np.ones(3), "xyz", centre, tasks=tasks)
+    expected = matrix @ shared.T + 1
+    expected[::2] += (matrix @ own.T + 1)[::2]
+    np.testing.assert_allclose(model.decision_function(bags), expected, atol=1e-9)
+
+
+def test_a_block_has_unit_size_and_ignores_rounding():
+    pooled = np.column_stack(
+        [np.arange(6.0), 1e6 * np.arange(6), 0.1 * np.arange(6, 12) / np.arange(6, 12)]
+    )
+    block = features.scaled_block(pooled, None, 1.0)
+    np.testing.assert_allclose(block.values.var(axis=0), [0.5, 0.5, 0])
+
+
+def test_no_direction_points_at_an_instance_even_among_copies():
+    bags = make_bags(20).take(np.repeat(np.arange(20), 4))
+    directions = learn_directions([bags], 512, 0)
+    centred = bags.instances - bags.instances.mean(axis=0)
+    cosines = (directions / np.linalg.norm(directions, axis=1, keepdims=True)) @ centred.T
+    assert len(directions) > 10
+    assert (cosines / np.linalg.norm(centred, axis=1)).max() < 0.99
