@@ -18,7 +18,7 @@ from app.http.problems import handle_framework_errors
 from app.http.state import State
 from app.logs import configure_logging
 from app.processes.scratch import scratch_folder
-from app.routes import datasets, health, inference, jobs, models, pages, predictions
+from app.routes import analysis, datasets, health, inference, jobs, models, pages, predictions
 from app.services.model_cache import ModelCache
 from app.settings import Settings
 from app.storage.database import Database
@@ -47,7 +47,7 @@ def create_app(settings: Settings) -> FastAPI:
     database = Database(settings)
     app.state.shared = State(settings, database, ModelCache(database, settings.model_cache_bytes))
     # Routes are tried in order, so the busiest come first.
-    for routes in (predictions, inference, models, datasets, jobs, health, pages):
+    for routes in (predictions, analysis, inference, models, datasets, jobs, health, pages):
         app.include_router(routes.router)
     pages.mount_static(app)
     handle_framework_errors(app)

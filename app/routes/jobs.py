@@ -18,7 +18,8 @@ from app.requests.calls import Handler
 from app.routes import examples
 from app.routes.parameters import IdPath
 from app.schemas.common import Page
-from app.schemas.jobs import JobInfo, JobPaging, JobSummary, NewAdaptation, NewTraining
+from app.schemas.jobs import JobInfo, JobPaging, JobSummary
+from app.schemas.params import NewAdaptation, NewTraining
 from app.services import jobs, submission
 from app.storage.tables import UNFINISHED
 

@@ -15,15 +15,15 @@ from app.requests.parsing import parse_request
 from app.routes import examples
 from app.routes.parameters import AliasPath, NamePath, RefPath
 from app.schemas.common import Page, Paging
+from app.schemas.model_uploads import NewModel
 from app.schemas.models import (
     AliasInfo,
     AliasTarget,
     ModelInfo,
     ModelPaging,
     ModelSummary,
-    NewModel,
 )
-from app.services import models, uploads
+from app.services import model_uploads, models
 from app.storage.blobs import CHUNK_BYTES, open_blob
 from core.errors import InputError
 
@@ -46,7 +46,7 @@ router = APIRouter(
 )
 async def create_model(request: Request) -> Response:
     """Store a source model, or an exported file, as the next version of `name`."""
-    return await forward(request, uploads.upload_model, stores=True)
+    return await forward(request, model_uploads.upload_model, stores=True)
 
 
 @router.get("")

@@ -1,25 +1,17 @@
-"""/predict, /evaluate, /drift and /suggest."""
+"""/predict."""
 
 from fastapi import APIRouter, Request, Response
 
 from app.http.body import receive
-from app.http.dispatch import LIGHT_BYTES, forward, is_light, respond
+from app.http.dispatch import LIGHT_BYTES, is_light, respond
 from app.http.openapi import takes
 from app.http.state import State, state_of
 from app.requests.bags import ReceivedBags, json_bags, named_dataset
 from app.requests.calls import Call, Result
 from app.requests.parsing import is_json_object, parse_request
 from app.routes import examples
-from app.schemas.predictions import (
-    Drift,
-    Evaluation,
-    Predictions,
-    PredictRequest,
-    Question,
-    Suggestions,
-    SuggestRequest,
-)
-from app.services import analysis, predictions
+from app.schemas.predictions import Predictions, PredictRequest
+from app.services import predictions
 from core.formats import WouldBeSlowError
 
 router = APIRouter(tags=["predictions"])
@@ -60,31 +52,3 @@ async def _predict_here(state: State, call: Call) -> Result | None:
     if not is_light(served.model, len(bags), bags):
         return None
     return predictions.answer(parsed, served, ReceivedBags(bags))
-
-
-@router.post(
-    "/evaluate",
-    response_model=Evaluation,
-    openapi_extra=takes(Question, examples.QUESTION, "model"),
-)
-async def evaluate(request: Request) -> Response:
-    """Measure a model on labelled bags."""
-    return await forward(request, analysis.evaluate)
-
-
-@router.post(
-    "/drift", response_model=Drift, openapi_extra=takes(Question, examples.QUESTION, "model")
-)
-async def drift(request: Request) -> Response:
-    """Tell whether bags, labelled or not, differ from those that the model was fitted on."""
-    return await forward(request, analysis.drift)
-
-
-@router.post(
-    "/suggest",
-    response_model=Suggestions,
-    openapi_extra=takes(SuggestRequest, examples.SUGGESTION, "model", "count", "seed"),
-)
-async def suggest(request: Request) -> Response:
-    """Name the unlabelled bags that are most worth labelling: uncertain, and unlike each other."""
-    return await forward(request, analysis.suggest)

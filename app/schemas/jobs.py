@@ -1,33 +1,12 @@
 """Jobs."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import Field, SkipValidation
+from pydantic import Field
 
-from app.schemas.bags import WithBagsOrDataset
-from app.schemas.common import Description, Name, Paging, Ref, Reply, Time
-from app.schemas.params import AutoParams, DictionaryParams, DsvmParams, SvmParams
+from app.schemas.common import Paging, Reply, Time
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-
-
-class NewJob(WithBagsOrDataset):
-    name: Name = Field(description="The result becomes the next version of this model.")
-    method: str
-    params: Annotated[
-        AutoParams | DictionaryParams | SvmParams | DsvmParams | None, SkipValidation
-    ] = Field(None, description="The method's parameters; those left out are chosen from the data.")
-    seed: int = Field(0, ge=0, lt=2**32)
-    description: Description = None
-
-
-class NewTraining(NewJob):
-    method: Literal["dictionary", "dsvm", "mdsvm", "svm"] = "dictionary"
-
-
-class NewAdaptation(NewJob):
-    source: Ref
-    method: Literal["auto", "dtc", "dsvm", "mdsvm"] = "auto"
 
 
 class JobPaging(Paging):

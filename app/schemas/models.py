@@ -4,27 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from app.schemas.common import Description, Label, Name, Paging, Reply, Request, Time
-
-
-class NewModel(Request):
-    """The arrays are declared for the schema's sake: `core` decodes and checks them."""
-
-    name: Name
-    dictionary: list[list[float]] | None = Field(None, description="Codewords × features.")
-    weights: list[float] | list[list[float]] | None = Field(
-        None, description="One for each codeword: a vector for two classes, else a row a class."
-    )
-    mean_weights: list[float] | list[list[float]] | None = Field(
-        None, description="Weights on the bag's mean instance, shaped like `weights`."
-    )
-    intercept: float | list[float] | None = None
-    classes: list[Label | float] | None = Field(
-        None, description="With two, a positive score means the second. By default [-1, 1]."
-    )
-    feature_names: list[str] | None = None
-    feature_space: str | None = Field(None, max_length=1000, description="The encoder's name.")
-    description: Description = None
+from app.schemas.common import Label, Paging, Reply, Request, Time
 
 
 class ModelPaging(Paging):

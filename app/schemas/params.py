@@ -1,10 +1,11 @@
-"""Each method's parameters. Any that is left out is chosen from the data."""
+"""A new job, and each method's parameters. Any that is left out is chosen from the data."""
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, SkipValidation
 
-from app.schemas.common import Label, Request
+from app.schemas.bags import WithBagsOrDataset
+from app.schemas.common import Description, Label, Name, Ref, Request
 
 _Positive = Annotated[float, Field(ge=1e-12, le=1e12)]
 _NonNegative = Annotated[float, Field(ge=0, le=1e12)]
@@ -53,3 +54,22 @@ PARAMS: dict[str, type[AutoParams]] = {
     "dsvm": DsvmParams,
     "mdsvm": DsvmParams,
 }
+
+
+class NewJob(WithBagsOrDataset):
+    name: Name = Field(description="The result becomes the next version of this model.")
+    method: str
+    params: Annotated[
+        AutoParams | DictionaryParams | SvmParams | DsvmParams | None, SkipValidation
+    ] = Field(None, description="The method's parameters; those left out are chosen from the data.")
+    seed: int = Field(0, ge=0, lt=2**32)
+    description: Description = None
+
+
+class NewTraining(NewJob):
+    method: Literal["dictionary", "dsvm", "mdsvm", "svm"] = "dictionary"
+
+
+class NewAdaptation(NewJob):
+    source: Ref
+    method: Literal["auto", "dtc", "dsvm", "mdsvm"] = "auto"

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 from app.requests.bags import take_bags
 from app.requests.calls import Call, Context, Result
 from app.requests.parsing import parse_request
-from app.schemas.predictions import Answer, Drift, Evaluation, Question, Suggestions, SuggestRequest
+from app.schemas.analysis import Drift, Evaluation, Suggestions, SuggestRequest
+from app.schemas.predictions import Answer, Question
 from core.data import Bags
 from core.model import Model, align
 

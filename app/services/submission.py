@@ -11,22 +11,18 @@ from sqlalchemy.orm import Session
 
 from app.errors import ServiceError
 from app.jobs.queue import enqueue, load_queue
-from app.requests.bags import check_class_count, named_dataset, take_bags
+from app.requests.bags import named_dataset, take_bags
 from app.requests.calls import Call, Context, Result, Served, created
 from app.requests.parsing import ParsedRequest, parse_request
-from app.schemas.jobs import NewAdaptation, NewJob, NewTraining
-from app.schemas.params import PARAMS
-from app.schemas.validation import validate
+from app.schemas.params import NewAdaptation, NewJob, NewTraining
 from app.services import datasets, jobs, models
+from app.services.job_checks import check_bags, checked_params
 from app.settings import Settings
 from app.storage import blobs
 from app.storage.bag_blobs import load_outline, write_bags
 from app.storage.database import new_id
 from app.storage.tables import Job
-from core.data import Bags, class_indices, count_labels
 from core.errors import InputError
-from core.fit import class_weights, recall_class, settle_classes
-from core.model import adopt_classes, align
 
 
 def train(context: Context, call: Call) -> Result:
@@ -39,7 +35,7 @@ def adapt(context: Context, call: Call) -> Result:
 
 def _submit(context: Context, parsed: ParsedRequest[Any]) -> Result:
     database, fields = context.database, parsed.fields
-    params = _checked_params(fields, context.settings)
+    params = checked_params(fields, context.settings)
     dataset_id = named_dataset(parsed)
     hashes = _idempotency(parsed, params)
     with database.read() as session:
@@ -52,11 +48,11 @@ def _submit(context: Context, parsed: ParsedRequest[Any]) -> Result:
     with ExitStack() as staging:
         if dataset_id is not None:
             blob_id = datasets.blob_of(database, dataset_id)
-            _check_bags(load_outline(database, blob_id), source, params, context.settings)
+            check_bags(load_outline(database, blob_id), source, params, context.settings)
         else:
             received = take_bags(context, parsed, source)
             bags, recipe["warnings"] = received.bags, received.warnings
-            _check_bags(bags, source, params, context.settings)
+            check_bags(bags, source, params, context.settings)
             blob_id = staging.enter_context(blobs.staged(database, partial(write_bags, bags)))
         job = Job(
             id=new_id("job"),
@@ -96,35 +92,6 @@ def _source(context: Context, fields: NewJob) -> Served | None:
     if not isinstance(fields, NewAdaptation):
         return None
     return context.find_model(models.locate(context.database, fields.source)[0])
-
-
-def _checked_params(fields: NewJob, settings: Settings) -> dict[str, Any]:
-    given: object = {} if fields.params is None else fields.params
-    checked = validate(PARAMS[fields.method], given, strict=True, within="params")
-    params = checked.model_dump(exclude_none=True)
-    limits = {
-        "n_codewords": settings.max_codewords,
-        "n_atoms": settings.max_atoms,
-        "max_iter": settings.max_iterations,
-    }
-    for name, limit in limits.items():
-        if params.get(name, 0) > limit:
-            raise InputError(f"params.{name}: the limit is {limit}", "limit_exceeded")
-    return params
-
-
-def _check_bags(
-    bags: Bags, source: Served | None, params: dict[str, Any], settings: Settings
-) -> None:
-    check_class_count(len(count_labels(bags.labels or ())), settings)
-    model, owner = None, ""
-    if source is not None:
-        align(source.model, bags, owner := source.owner)
-        model = adopt_classes(source.model, bags, owner)
-    classes = settle_classes(bags, model)
-    targets = class_indices(bags, classes, owner)
-    class_weights(params.get("class_weight"), classes, targets[targets >= 0])
-    recall_class(params.get("min_recall"), params.get("positive_label"), classes)
 
 
 def _check_room(session: Session, settings: Settings) -> None:

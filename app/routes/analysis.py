@@ -1,0 +1,40 @@
+"""/evaluate, /drift and /suggest."""
+
+from fastapi import APIRouter, Request, Response
+
+from app.http.dispatch import forward
+from app.http.openapi import takes
+from app.routes import examples
+from app.schemas.analysis import Drift, Evaluation, Suggestions, SuggestRequest
+from app.schemas.predictions import Question
+from app.services import analysis
+
+router = APIRouter(tags=["predictions"])
+
+
+@router.post(
+    "/evaluate",
+    response_model=Evaluation,
+    openapi_extra=takes(Question, examples.QUESTION, "model"),
+)
+async def evaluate(request: Request) -> Response:
+    """Measure a model on labelled bags."""
+    return await forward(request, analysis.evaluate)
+
+
+@router.post(
+    "/drift", response_model=Drift, openapi_extra=takes(Question, examples.QUESTION, "model")
+)
+async def drift(request: Request) -> Response:
+    """Tell whether bags, labelled or not, differ from those that the model was fitted on."""
+    return await forward(request, analysis.drift)
+
+
+@router.post(
+    "/suggest",
+    response_model=Suggestions,
+    openapi_extra=takes(SuggestRequest, examples.SUGGESTION, "model", "count", "seed"),
+)
+async def suggest(request: Request) -> Response:
+    """Name the unlabelled bags that are most worth labelling: uncertain, and unlike each other."""
+    return await forward(request, analysis.suggest)
