@@ -7,30 +7,26 @@ import numpy as np
 
 from core.errors import InputError, quote, quote_some
 from core.formats.arff_syntax import Attribute, read_header, split_row, statements
-from core.formats.context import Context, Draft, File
+from core.formats.context import ROLES, Context, Draft, File
 from core.formats.options import ReadOptions
 from core.formats.tables import names as usual
 from core.formats.tables.cells import is_number
 from core.formats.tables.columns import Layout, assign_role, describe, given_layout, leave_out
-from core.formats.tables.grouping import FIELDS, ROLES
 from core.formats.tables.table import Row, Table, TextTable
 from core.formats.tables.tabular import data_layout, feature_names, read_table
-from core.formats.text import find_encoding, read_lines
+from core.formats.text import open_lines
 
 Rows = Callable[[], Iterator[Row]]
 
 
 def read_arff(file: File, context: Context) -> Draft:
-    encoding = find_encoding(file, context)
-
-    def lines() -> Iterator[tuple[int, str]]:
-        return statements(read_lines(file, encoding, context.limits.max_in_memory_bytes))
+    lines = open_lines(file, context)
 
     def rows() -> Iterator[Row]:
-        read_header(rest := lines(), context)
+        read_header(rest := statements(lines()), context)
         return ((number, split_row(line, attributes, number)) for number, line in rest)
 
-    attributes = read_header(lines(), context)
+    attributes = read_header(statements(lines()), context)
     context.options = replace(context.options, decimal=".")
     table = TextTable(rows, [attribute.name for attribute in attributes], len(attributes), context)
     relational = any(attribute.kind == "relational" for attribute in attributes)
@@ -132,7 +128,7 @@ def _read_relational(
     draft = _read_instances(table, nested, attributes[nested].children, context)
     columns, _ = table.read(list(layout.keys.values()))
     for role, keys in zip(layout.keys, columns, strict=True):
-        setattr(draft, FIELDS[role], keys.values(role, context))
+        draft.per_bag[role] = keys.values(role, context)
     return draft
 
 

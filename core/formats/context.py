@@ -1,12 +1,14 @@
 """What the readers share while one file is read, and the unchecked bags that they return."""
 
 import errno
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import IO, Any, TypeAlias
 
 from core.data.arrays import Array, Matrix
+from core.data.bags import Bags
+from core.data.fields import BAG_FIELDS
 from core.errors import MAX_PROBLEMS, BagshiftError, InputError, LimitError
 from core.formats.options import Limits, ReadOptions
 from core.model.form import Model
@@ -14,7 +16,10 @@ from core.model.form import Model
 File: TypeAlias = IO[bytes]
 """An open file that can seek."""
 
-_FREELY_UNPACKED = 256 << 20
+ROLES = {"bag" if entry.name == "id" else entry.name: entry for entry in BAG_FIELDS}
+"""The per-bag fields, by the role of the column or variable that fills each."""
+
+_FREELY_UNPACKED = 256 << 20  # Honest files of zeros pack a thousandfold; this much does no harm.
 _MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.EROFS, errno.EACCES}
 
 
@@ -24,10 +29,8 @@ class Draft:
 
     instances: Matrix
     offsets: Array | None = None
-    labels: Sequence[Any] | Array | None = None
-    ids: Sequence[Any] | Array | None = None
-    groups: Sequence[Any] | Array | None = None
-    tasks: Sequence[Any] | Array | None = None
+    per_bag: dict[str, Sequence[Any]] = field(default_factory=dict)
+    """For some of `ROLES`, a value or None for each bag."""
     coords: Array | None = None
     feature_names: Sequence[Any] | Array | None = None
     feature_space: str | None = None
@@ -35,6 +38,16 @@ class Draft:
     @property
     def n_bags(self) -> int:
         return int(self.instances.shape[0]) if self.offsets is None else len(self.offsets) - 1
+
+    def to_bags(self) -> Bags:
+        given = vars(self).copy()
+        per_bag = {ROLES[role].plural: values for role, values in given.pop("per_bag").items()}
+        return Bags(**given, **per_bag)
+
+
+def given(per_bag: Mapping[str, list[Any]]) -> dict[str, Sequence[Any]]:
+    """Keep the fields for which some bag has a value."""
+    return {role: values for role, values in per_bag.items() if values.count(None) < len(values)}
 
 
 @dataclass
@@ -64,6 +77,10 @@ class Context:
     def width(self) -> int | None:
         """The number of features that the user or the model expects."""
         return self.options.n_features or (self.model.n_features if self.model else None)
+
+    def wanted(self, role: str) -> str | None:
+        """Return the column that the options name for a role."""
+        return getattr(self.options, f"{role}_column", None)
 
     def inner(self, **changes: Any) -> "Context":
         """Return a context for a file within this one; the two share what they may unpack."""

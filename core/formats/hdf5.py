@@ -14,10 +14,11 @@ import numpy as np
 from core.data.arrays import Array, allocate, row_steps
 from core.errors import InputError, quote, quote_some
 from core.formats.context import Context, Draft, File
-from core.formats.native import FEATURE_KEYS, from_features
+from core.formats.native import PER_BAG, from_features
+from core.formats.sniff import FEATURE_KEYS
 from core.formats.tables.cells import cell_text
 
-_OF_MANY_BAGS = ("offsets", "bag_ids", "labels", "ids", "groups", "tasks", "coords")
+_OF_MANY_BAGS = ("offsets", "bag_ids", "coords", *PER_BAG)
 _ENCODER = ("encoder", "extractor", "feature_space")
 
 
@@ -34,7 +35,7 @@ def read_slide(file: File, context: Context) -> Draft:
         encoder, name = _attribute(_ENCODER, node, root), _attribute(["name"], node)
     draft = from_features(features, arrays, context)
     if name and draft.n_bags == 1 and not context.is_bag:
-        draft.ids = [name]
+        draft.per_bag["bag"] = [name]
     draft.feature_space = encoder
     return draft
 

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from core.data.arrays import Matrix, as_real
 from core.errors import InputError, quote, quote_some
-from core.formats.context import Context, Draft
+from core.formats.context import ROLES, Context, Draft, given
 from core.formats.spool import SparseSpool, Spool
 from core.formats.tables.cells import unify_labels
 from core.formats.tables.names import loose
@@ -25,7 +25,7 @@ class Joiner:
         self._coords = Spool(context)
         self._coords_widths: set[tuple[int, ...] | None] = set()
         self._sizes: list[int] = []
-        self._per_bag: dict[str, list[Any]] = {"labels": [], "ids": [], "groups": [], "tasks": []}
+        self._per_bag: dict[str, list[Any]] = {role: [] for role in ROLES}
 
     @property
     def n_bags(self) -> int:
@@ -45,15 +45,13 @@ class Joiner:
         n_bags = draft.n_bags
         self._sizes += [1] * n_bags if draft.offsets is None else np.diff(draft.offsets).tolist()
         self._context.check("max_bags", len(self._sizes), "bags")
-        for key, values in self._per_bag.items():
-            values.extend([None] * n_bags if (given := getattr(draft, key)) is None else given)
+        for role, values in self._per_bag.items():
+            values.extend(draft.per_bag.get(role, [None] * n_bags))
 
     def finish(self) -> Draft:
-        draft = Draft(self._instances.finish(), np.cumsum([0, *self._sizes]))
+        self._per_bag["label"] = unify_labels(self._per_bag["label"], self._context)
+        draft = Draft(self._instances.finish(), np.cumsum([0, *self._sizes]), given(self._per_bag))
         draft.feature_names, draft.feature_space = self._names, self._space
-        self._per_bag["labels"] = unify_labels(self._per_bag["labels"], self._context)
-        for key, values in self._per_bag.items():
-            setattr(draft, key, values if any(value is not None for value in values) else None)
         if len(self._coords_widths) > 1:
             self._context.warn("`coords` were left out, because not all bags have them alike")
         elif self._coords.n_rows:

@@ -23,7 +23,7 @@ _HEADER_BYTES = 128
 _MATRIX, _COMPRESSED = 14, 15
 _DATA_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 _CELL, _OBJECT, _SPARSE, _FUNCTION = 1, 3, 5, 16
-_DEEPEST = 8
+_DEEPEST = 8  # Bags lie three levels down at most; SciPy recurses without a bound.
 
 
 def read_matlab(file: File, context: Context) -> Draft:

@@ -5,21 +5,29 @@ import warnings
 import numpy as np
 from scipy import sparse
 
-from core.data.arrays import Array, Floats, Ints, Matrix, row_steps
+from core.data.arrays import Array, Floats, Matrix, row_steps
 from core.data.bags import Imputed
 from core.errors import InputError, quote_some
 from core.formats.context import Context, Draft
 from core.formats.spool import Spool
 
 MISSING_ADVICE = "fill it in, or set `missing=median`"
-_BLOCK_VALUES = 1 << 23
+_BLOCK_VALUES = 1 << 23  # Medians are taken of a copy, which this keeps to 64 MiB.
+
+
+def values_of(matrix: Matrix) -> Array:
+    values: Array = matrix.data if sparse.issparse(matrix) else matrix.reshape(-1)
+    return values
 
 
 def impute(draft: Draft, context: Context) -> Imputed | None:
     """Fill the NaNs of a draft's real-valued instances in place, and say where they were."""
     matrix = draft.instances
-    values = matrix.data if sparse.issparse(matrix) else matrix.reshape(-1)
-    gaps = _gaps(values, context)
+    values = values_of(matrix)
+    found = Spool(context, np.int64)
+    for step in row_steps(values):
+        found.append(np.flatnonzero(np.isnan(values[step])) + step.start)
+    gaps = found.finish()
     if not len(gaps) and context.options.missing != "median":
         return None
     if sparse.issparse(matrix):
@@ -42,13 +50,6 @@ def impute(draft: Draft, context: Context) -> Imputed | None:
     if len(gaps):
         context.warn(f"missing values were replaced by their feature's median: {len(gaps)} in all")
     return Imputed(medians, rows.astype(np.int64, copy=False), columns.astype(np.int64, copy=False))
-
-
-def _gaps(values: Array, context: Context) -> Ints:
-    found = Spool(context, np.int64)
-    for step in row_steps(values):
-        found.append(np.flatnonzero(np.isnan(values[step])) + step.start)
-    return found.finish()
 
 
 def _medians(matrix: Matrix) -> Floats:

@@ -6,14 +6,13 @@ from scipy import sparse
 from core.data.arrays import Array, Matrix, as_real
 from core.data.npy import read_npy, read_npz
 from core.errors import InputError, quote_some
-from core.formats.context import Context, Draft, File
-from core.formats.sniff import open_zip
+from core.formats.context import ROLES, Context, Draft, File
+from core.formats.sniff import FEATURE_KEYS, open_zip
 from core.formats.spool import size_of
 from core.formats.variables import from_variables
 
-FEATURE_KEYS = ("X", "features", "feats", "embeddings")
 _CSR = ("data", "indices", "indptr", "shape")
-_PER_BAG = ("labels", "ids", "groups", "tasks")
+PER_BAG = {entry.plural: role for role, entry in ROLES.items()}
 _KNOWN = {"X", "offsets", "labelled", "coords", "feature_names", "feature_space", "format"}
 
 
@@ -59,15 +58,16 @@ def _from_native(arrays: dict[str, Array], context: Context) -> Draft:
     if draft.offsets is not None and draft.offsets.ndim != 1:
         raise InputError(f"offsets: expected a list, got shape {draft.offsets.shape}")
     context.check("max_bags", draft.n_bags, "bags")
-    for key in (*_PER_BAG, "feature_names"):
-        setattr(draft, key, arrays[key].reshape(-1) if key in arrays else None)
+    for key in PER_BAG.keys() & arrays.keys():
+        draft.per_bag[PER_BAG[key]] = arrays[key].reshape(-1).tolist()
+    draft.feature_names = arrays["feature_names"].reshape(-1) if "feature_names" in arrays else None
     if "labelled" in arrays and "labels" in arrays:
-        draft.labels = _masked(arrays["labels"], arrays["labelled"])
+        draft.per_bag["label"] = _masked(arrays["labels"], arrays["labelled"])
     if (space := arrays.get("feature_space")) is not None:
         if space.size != 1:
             raise InputError(f"feature_space: expected one name, got {space.size}")
         draft.feature_space = space.item()
-    if unknown := sorted(set(arrays) - _KNOWN - {*_CSR, *_PER_BAG, "_is_array"}):
+    if unknown := sorted(set(arrays) - _KNOWN - {*_CSR, *PER_BAG, "_is_array"}):
         context.warn(f"the arrays {quote_some(unknown)} were not read")
     return draft
 

@@ -4,19 +4,24 @@ import warnings
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 
+from core.data.arrays import unusable_values
 from core.data.bags import Bags, replace
 from core.data.labels import count_labels
 from core.errors import MAX_PROBLEMS, InputError, LimitError, quote, quote_some
+from core.formats.cohorts.members import ARCHIVES, folder_members
 from core.formats.context import Context, Draft, parsing
-from core.formats.dispatch import read_draft
-from core.formats.missing import MISSING_ADVICE, impute
+from core.formats.dispatch import read_plain
+from core.formats.missing import MISSING_ADVICE, impute, values_of
 from core.formats.options import Limits, ReadOptions
+from core.formats.sniff import unpacked
 from core.model.form import Model
 
 _DEFAULT_OPTIONS = ReadOptions()
@@ -76,30 +81,34 @@ def read_file(
 
 
 def _read_path(path: Path, context: Context) -> tuple[str, Draft]:
-    if not path.is_dir():
-        with path.open("rb") as file:
-            return read_draft(file, context)
-    from core.formats.cohorts.archive import read_members
-    from core.formats.cohorts.members import folder_members
+    if path.is_dir():
+        return "folder", _cohorts().read_members(folder_members(path, context), context)
+    with path.open("rb") as packed, unpacked(packed, context) as (file, kind), parsing(kind):
+        if kind not in ARCHIVES:
+            return read_plain(file, kind, context)
+        return kind, _cohorts().read_members(ARCHIVES[kind](file, context), context)
 
-    return "folder", read_members(folder_members(path, context), context)
+
+def _cohorts() -> Any:
+    """Load the reader of cohorts, and with it Arrow, only where it is needed."""
+    return import_module("core.formats.cohorts.archive")
 
 
 def _finish(draft: Draft, context: Context) -> Bags:
     if context.labels is not None:
-        from core.formats.cohorts.label_table import label_bags
-
-        label_bags(draft, context.labels, context)
+        _cohorts().label_bags(draft, context.labels, context)
     context.raise_problems()
     _check_shape(draft, context)
     imputed = impute(draft, context) if context.accepts_missing and draft.instances.size else None
     draft.feature_space = context.options.feature_space or draft.feature_space
     try:
-        bags = Bags(**vars(draft))
+        bags = draft.to_bags()
     except InputError as error:
-        if not any("feature" in problem and ": NaN" in problem for problem in error.problems):
-            raise
-        advised = [f"{p}; {MISSING_ADVICE}" if ": NaN" in p else p for p in error.problems]
+        # `Bags` names the unusable values in this same order.
+        values = values_of(draft.instances)
+        faults = unusable_values(values, MAX_PROBLEMS) if error.code == "invalid_number" else []
+        gaps = {number for number, (index, _) in enumerate(faults) if np.isnan(values[index])}
+        advised = [p + f"; {MISSING_ADVICE}" * (n in gaps) for n, p in enumerate(error.problems)]
         raise InputError(advised, error.code) from None
     context.check("max_classes", len(count_labels(bags.labels or ())), "distinct labels")
     _warn_of_slips(bags, context)
@@ -119,7 +128,7 @@ def _check_shape(draft: Draft, context: Context) -> None:
 def _warn_of_slips(bags: Bags, context: Context) -> None:
     if twice := [name for name, count in Counter(bags.ids or ()).items() if name and count > 1]:
         context.warn(f"several bags have the id {quote_some(twice)}; they were kept apart")
-    if bags.is_sparse or bags.labels is None or len(bags) < 20:
+    if bags.is_sparse or bags.labels is None or len(bags) < 20:  # Fewer agree by chance.
         return
     # A label that was saved among the features is at one end of them.
     for column in {0, bags.n_features - 1}:

@@ -13,7 +13,7 @@ from typing import Any
 from core.errors import InputError
 from core.formats.context import Context, File, parsing
 from core.formats.spool import COPY_BYTES, scratch, size_of
-from core.formats.text import given_encoding, marked_encoding
+from core.formats.text import find_encoding
 
 PICKLE_ADVICE = (
     "pickle and PyTorch files can run code, so they are never read; save each bag as an array "
@@ -21,7 +21,11 @@ PICKLE_ADVICE = (
     "and send the .npy files in a zip"
 )
 
-_HEAD_BYTES = 1 << 18
+FEATURE_KEYS = ("X", "features", "feats", "embeddings")
+
+_HEAD_BYTES = 1 << 18  # Holds several lines of a thousand features.
+_NPZ_ARRAYS = {*map(str.lower, FEATURE_KEYS), "indptr", "offsets", "labels", "bag_ids", "arr_0"}
+_NPZ_ARRAYS |= {"dictionary", "mean_weights", "y", "x_train"}
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[File], Any]]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
     "bzip2": (rb"BZh[1-9]1AY", bz2.open),
@@ -50,8 +54,8 @@ _SVMLIGHT = re.compile(r"\s*([^\s;]+\s+)?(qid:\S+\s+)?\d+:[^\s:,;]+(\s+\d+:|\s*$
 
 
 @contextmanager
-def unpacked(file: File, context: Context) -> Iterator[File]:
-    """Yield the file itself, or a temporary file of its content if it is compressed."""
+def unpacked(file: File, context: Context) -> Iterator[tuple[File, str]]:
+    """Yield the file, or a temporary file of its content if it is compressed, and its format."""
     head = _head(file)
     for name, (signature, opener) in _COMPRESSIONS.items():
         if re.match(signature, head):
@@ -63,9 +67,9 @@ def unpacked(file: File, context: Context) -> Iterator[File]:
                         context.spend(name, len(chunk), file.tell() - position)
                         position = file.tell()
                         plain.write(chunk)
-                yield plain
+                yield plain, sniff(plain, context)
             return
-    yield file
+    yield file, sniff(file, context)
 
 
 def sniff(file: File, context: Context) -> str:
@@ -82,7 +86,7 @@ def sniff(file: File, context: Context) -> str:
         kind = _zip_kind(file, context)
         return context.options.format or kind
     known = (name for sign, name in _SIGNATURES.items() if re.match(sign, head, re.DOTALL))
-    return context.options.format or next(known, None) or _text_kind(head, context)
+    return context.options.format or next(known, None) or _text_kind(file, head, context)
 
 
 def open_zip(file: File, context: Context) -> zipfile.ZipFile:
@@ -111,24 +115,11 @@ def _zip_kind(file: File, context: Context) -> str:
         return "xlsx"
     # The arrays of an .npz must never be taken for one bag each, even if they are misnamed.
     arrays = {name.removesuffix(".npy").lower() for name in names}
-    telling = {
-        "x",
-        "indptr",
-        "offsets",
-        "labels",
-        "features",
-        "feats",
-        "embeddings",
-        "bag_ids",
-        "arr_0",
-    }
-    telling |= {"dictionary", "mean_weights", "y", "x_train"}
-    return "npz" if arrays & telling and all(name.endswith(".npy") for name in names) else "zip"
+    return "npz" if arrays & _NPZ_ARRAYS and all(n.endswith(".npy") for n in names) else "zip"
 
 
-def _text_kind(head: bytes, context: Context) -> str:
-    encoding = marked_encoding(head) or given_encoding(context) or "utf-8"
-    text = head.decode(encoding, "replace").lstrip("\ufeff").replace("\r", "\n")
+def _text_kind(file: File, head: bytes, context: Context) -> str:
+    text = head.decode(find_encoding(file, context), "replace").lstrip("\ufeff").replace("\r", "\n")
     if len(re.findall(r"[\0-\x08\x0e-\x19]", text[:4096])) > len(text[:4096]) / 50:
         raise InputError(
             "the file's format is not known; send a table (CSV, Parquet, xlsx), ARFF, svmlight, "

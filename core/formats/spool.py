@@ -2,17 +2,21 @@
 
 import io
 import tempfile
+from functools import partial
 
 import numpy as np
+from more_itertools import constrained_batches
 from numpy.typing import DTypeLike
 from scipy import sparse
 
 from core.data.arrays import Array, Ints, Matrix, allocate, row_steps
 from core.formats.context import Context, File
 
-COPY_BYTES = 1 << 20
-_MEMORY_BYTES = 16 << 20
-_DENSE_SHARE = 0.5
+COPY_BYTES = 1 << 20  # Large enough to hide the cost of a call, and small enough for the cache.
+_MEMORY_BYTES = 16 << 20  # Several spools are open at once, and a small request needs no disk.
+_DENSE_SHARE = 0.5  # From here on, values with their indices take as much room as dense rows.
+
+batched = partial(constrained_batches, strict=False)
 
 
 def scratch() -> File:

@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +11,12 @@ from scipy import sparse
 from core.data.arrays import Matrix, row_steps
 from core.errors import InputError, quote
 from core.formats.context import Context, Draft, File
-from core.formats.spool import SparseSpool, dense_if_full
+from core.formats.spool import SparseSpool, batched, dense_if_full
 from core.formats.tables.grouping import Keys, gather
 from core.formats.tables.numbers import parse_numbers
-from core.formats.text import find_encoding, read_lines
+from core.formats.text import open_lines
 
-_BATCH_VALUES = 1 << 17
+_BATCH_TOKENS = 1 << 18  # Some 15 MB of Python strings at a time.
 _LINE = re.compile(
     r"(?:(?:[^\s:]++:(?P<bag>[^\s:]++):(?P<mil>[^\s:]*+)|(?P<label>[^\s:]++))(?:\s++|$))?"
     r"(?:qid:(?P<qid>\S++)\s*+)?(?P<pairs>(?:[0-9]{1,18}+:[^\s:]++(?:\s++|$))*+)"
@@ -33,11 +33,10 @@ class _Instance(NamedTuple):
 
 
 def read_svmlight(file: File, context: Context) -> Draft:
-    encoding = find_encoding(file, context)
-    lines = read_lines(file, encoding, context.limits.max_in_memory_bytes)
     spool, numbers = SparseSpool(context), array("q")
     keys = {"bag": Keys(), "label": Keys()}
-    for batch in _batches(lines, context):
+    found = _instances(open_lines(file, context)(), context)
+    for batch in batched(found, _BATCH_TOKENS, get_len=lambda one: 8 + len(one.tokens)):
         spool.append(_matrix(batch, context))
         numbers.extend(instance.line for instance in batch)
         keys["bag"].extend(instance.bag or "" for instance in batch)
@@ -53,8 +52,7 @@ def read_svmlight(file: File, context: Context) -> Draft:
     return gather(instances, keys, lambda row: f"line {numbers[row]}", context)
 
 
-def _batches(lines: Iterator[str], context: Context) -> Iterator[list[_Instance]]:
-    batch, size = [], 0
+def _instances(lines: Iterator[str], context: Context) -> Iterator[_Instance]:
     for number, line in enumerate(lines, 1):
         text, _, comment = line.partition("#")
         if declared := _BASE.search(comment):
@@ -70,15 +68,10 @@ def _batches(lines: Iterator[str], context: Context) -> Iterator[list[_Instance]
         if "," in label:
             context.report(f"line {number}: {quote(label)} is several labels, but a bag has one")
         tokens = match["pairs"].replace(":", " ").split()
-        batch.append(_Instance(number, match["bag"] or match["qid"], label, tokens))
-        if (size := size + 4 + len(tokens) // 2) > _BATCH_VALUES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+        yield _Instance(number, match["bag"] or match["qid"], label, tokens)
 
 
-def _matrix(batch: list[_Instance], context: Context) -> Matrix:
+def _matrix(batch: Sequence[_Instance], context: Context) -> Matrix:
     tokens = [token for instance in batch for token in instance.tokens]
     indptr = np.cumsum([0] + [len(instance.tokens) // 2 for instance in batch])
     indices = np.array(list(map(int, tokens[::2])), np.int64)

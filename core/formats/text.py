@@ -2,19 +2,16 @@
 
 import codecs
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from charset_normalizer import from_bytes
 
 from core.errors import InputError, LimitError, quote
 from core.formats.context import Context, File
-from core.formats.spool import COPY_BYTES
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
+_NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
+_SAMPLE_BYTES = 1 << 16  # The library needs its input in memory, and looks at little of it.
 
 
 class _Borrowed(io.TextIOWrapper):
@@ -24,47 +21,35 @@ class _Borrowed(io.TextIOWrapper):
         pass
 
 
-def marked_encoding(head: bytes) -> str | None:
-    """Return the encoding that a byte-order mark shows, or the zero bytes of UTF-16."""
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[:400:2].count(0), head[1:400:2].count(0)
-    if max(even, odd) > len(head[:400]) * 0.3 and min(even, odd) * 10 < max(even, odd):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def given_encoding(context: Context) -> str | None:
-    if (name := context.options.encoding) is None:
-        return None
+def find_encoding(file: File, context: Context) -> str:
+    """Tell a file's encoding. The option yields where the bytes themselves leave no doubt."""
+    sample = _sample(file)
+    allowed = _WIDE * (b"\0" in sample) + _NARROW
+    fits = from_bytes(sample, threshold=100, cp_isolation=allowed, preemptive_behaviour=False)
+    # Nearly any bytes are Windows-1252, so it ranks last.
+    best = min(fits, key=lambda fit: fit.encoding == "cp1252", default=None)
+    name = best.encoding if best else "cp1252"
+    name = name if name in _WIDE or (best and best.bom) else context.options.encoding or name
     try:
         return codecs.lookup(io.TextIOWrapper(io.BytesIO(), name).encoding).name
     except (LookupError, ValueError):
         raise InputError(f"encoding: {quote(name)} is not known", "invalid_option") from None
 
 
-def find_encoding(file: File, context: Context) -> str:
-    """Tell a file's encoding, and note it in the details."""
-    file.seek(0)
-    encoding = marked_encoding(file.read(400)) or given_encoding(context)
-    if encoding is None and not _is_utf8(file):
-        encoding = "cp1252"
-        context.warn(
-            "the text is not UTF-8, so it was read as Windows-1252; `encoding` sets another"
-        )
-    context.details["encoding"] = encoding or "utf-8"
-    return encoding or "utf-8"
+def open_lines(file: File, context: Context, longest: int = 0) -> Callable[[], Iterator[str]]:
+    """Return a function that yields the lines from the start, each with its line feed."""
+    encoding = context.details["encoding"] = find_encoding(file, context)
+    if encoding == "cp1252" and not context.options.encoding:
+        cause = "the text is not UTF-8, so it was read as Windows-1252"
+        context.warn(f"{cause}; `encoding` sets another")
+    return partial(_lines, file, encoding, longest or context.limits.max_in_memory_bytes)
 
 
-def read_lines(file: File, encoding: str, longest: int) -> Iterator[str]:
-    """Yield the lines from the start. Each ends in a line feed, but perhaps the last."""
+def _lines(file: File, encoding: str, longest: int) -> Iterator[str]:
     file.seek(0)
-    text = _Borrowed(file, encoding)
-    number = 0
+    text, number = _Borrowed(file, encoding), 0
     try:
-        while line := text.readline(longest + 1):
-            number += 1
+        for number, line in enumerate(iter(partial(text.readline, longest + 1), ""), 1):
             if len(line) > longest:
                 raise LimitError(f"line {number}: it is over the limit of {longest:,} characters")
             # Files joined with `cat` keep their marks, and DOS ends a file with Ctrl-Z.
@@ -74,13 +59,12 @@ def read_lines(file: File, encoding: str, longest: int) -> Iterator[str]:
         raise InputError(f"{cause}; it is damaged, or needs `encoding`", "corrupt_file") from None
 
 
-def _is_utf8(file: File) -> bool:
+def _sample(file: File) -> bytes:
+    """Return the part of a file that has its first accent, up to the end of a character."""
     file.seek(0)
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        while chunk := file.read(COPY_BYTES):
-            decoder.decode(chunk)
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        return False
-    return True
+    head = sample = file.read(_SAMPLE_BYTES)
+    while sample and sample.isascii():
+        sample = file.read(_SAMPLE_BYTES)
+    while not sample[-4:].isascii() and len(sample) < 4 * _SAMPLE_BYTES and (more := file.read(4)):
+        sample += more
+    return sample or head

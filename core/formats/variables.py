@@ -8,19 +8,17 @@ from scipy import sparse
 
 from core.data.arrays import Array, Matrix, as_real
 from core.errors import InputError, quote, quote_some
-from core.formats.context import Context, Draft
+from core.formats.context import ROLES, Context, Draft
 from core.formats.joining import Joiner
 from core.formats.spool import dense_if_full
 from core.formats.tables.cells import cell_text
-from core.formats.tables.grouping import FIELDS, Keys, gather
+from core.formats.tables.grouping import Keys, gather
 from core.formats.tables.names import fold
 
-_NAMES = {
+_NAMES = {role: (fold(entry.plural), fold(role)) for role, entry in ROLES.items()} | {
     "features": ("features", "x", "instances", "data", "fea", "feats"),
     "bag": ("bagids", "bagid", "bags", "bag", "ids", "bagnames", "names"),
     "label": ("baglabels", "baglabel", "labels", "label", "y", "targets", "target", "class", "gnd"),
-    "group": ("groups", "group"),
-    "task": ("tasks", "task"),
 }
 
 
@@ -35,7 +33,7 @@ def from_variables(variables: Mapping[str, Any], context: Context) -> Draft:
             f"but the file holds {quote_some(list(variables)) or 'nothing'}"
         )
     rest = {name: value for name, value in variables.items() if name != main}
-    found = {role: name for role in list(_NAMES)[1:] if (name := _find(rest, role, context))}
+    found = {role: name for role in ROLES if (name := _find(rest, role, context))}
     context.details["variables"] = {"features": main, **found}
     vectors = {role: _texts(rest[name], name, role, context) for role, name in found.items()}
     if unread := [
@@ -49,7 +47,7 @@ def from_variables(variables: Mapping[str, Any], context: Context) -> Draft:
 
 def _find(variables: Mapping[str, Any], role: str, context: Context) -> str | None:
     folded = {fold(name): name for name in variables}
-    wanted = getattr(context.options, f"{role}_column", None)
+    wanted = context.wanted(role)
     if wanted is None or wanted.isdecimal() or (context.labels is not None and role == "label"):
         return next((folded[name] for name in _NAMES[role] if name in folded), None)
     if fold(wanted) not in folded and wanted.lower() != "none":
@@ -151,6 +149,5 @@ def _from_cells(cells: Array, vectors: dict[str, list[str]], context: Context) -
             joiner.add(Draft(bag, np.array([0, bag.shape[0]])), f"bag {index}")
     context.raise_problems()
     draft = joiner.finish()
-    for role, texts in vectors.items():
-        setattr(draft, FIELDS[role], Keys(texts).values(role, context))
+    draft.per_bag = {role: Keys(texts).values(role, context) for role, texts in vectors.items()}
     return draft

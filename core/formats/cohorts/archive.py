@@ -11,21 +11,13 @@ import numpy as np
 from core.data import checks as bag_checks
 from core.errors import InputError, quote, quote_some
 from core.formats.cohorts.label_table import label_bags, read_labels
-from core.formats.cohorts.members import Member, tar_members, zip_members
+from core.formats.cohorts.members import Member
 from core.formats.cohorts.roles import sort_out
 from core.formats.cohorts.suffixes import ARRAY_SUFFIXES
-from core.formats.context import Context, Draft, File
-from core.formats.dispatch import read_draft
+from core.formats.context import ROLES, Context, Draft
+from core.formats.dispatch import read_plain
 from core.formats.joining import Joiner
-from core.formats.options import ReadOptions
-
-
-def read_zip(file: File, context: Context) -> Draft:
-    return read_members(zip_members(file, context), context)
-
-
-def read_tar(file: File, context: Context) -> Draft:
-    return read_members(tar_members(file, context), context)
+from core.formats.sniff import unpacked
 
 
 def read_members(members: Sequence[Member], context: Context) -> Draft:
@@ -58,7 +50,7 @@ def _read_bags(members: Sequence[Member], context: Context) -> Draft:
         ids = [name]
         with context.part(title := quote(str(member.path), 200)):
             kind, draft = _read_member(member, name, len(members) == 1, context)
-            ids = [] if draft.ids is None else list(map(str, draft.ids))
+            ids = list(map(str, draft.per_bag.get("bag", ())))
             formats[kind] += 1
             joiner.add(draft, title)
         all_ids += ids
@@ -72,40 +64,29 @@ def _read_bags(members: Sequence[Member], context: Context) -> Draft:
 
 
 def _read_member(member: Member, name: str, alone: bool, context: Context) -> tuple[str, Draft]:
-    """Read a file as one bag, unless it holds bags of its own. A lone file may be a data set."""
+    """Read a file as one bag, unless it holds bags of its own."""
     options = replace(context.options, format=None)
     with member.copy() as file:
-        own = context.inner(options=options, is_bag=True)
-        may_be_data_set = alone and member.suffix not in ARRAY_SUFFIXES
-        if may_be_data_set and (whole := _as_data_set(file, options, context)):
-            return whole
-        kind, draft = read_draft(file, own, archived=True)
-    own.raise_problems()
-    _adopt(own, context)
-    if draft.offsets is None and draft.ids is None and draft.labels is None:
-        draft.offsets = np.array([0, draft.instances.shape[0]])
-    draft.offsets = bag_checks.checked_offsets(draft.offsets, draft.instances.shape[0])
-    draft.coords = bag_checks.checked_coords(draft.coords, draft.instances.shape[0])
-    if draft.n_bags == 1 and (draft.ids is None or not alone):
-        draft.ids = [name]
-    for key in ("labels", "ids", "groups", "tasks"):
-        if (values := getattr(draft, key)) is not None and len(values) != draft.n_bags:
-            raise InputError(f"{key}: expected {draft.n_bags}, one for each bag, got {len(values)}")
-    return kind, draft
-
-
-def _as_data_set(file: File, options: ReadOptions, context: Context) -> tuple[str, Draft] | None:
-    """Read a file as it is read outside an archive, if it then has labels or bags of its own."""
-    own = context.inner(options=options)
-    kind, draft = read_draft(file, own, archived=True)
-    own.raise_problems()
-    if draft.labels is None and draft.n_bags in (1, draft.instances.shape[0]):
-        return None
-    _adopt(own, context)
-    return kind, draft
-
-
-def _adopt(own: Context, context: Context) -> None:
+        # A lone file is read as outside an archive, if it then has labels or bags of its own.
+        for is_bag in (False, True) if alone and member.suffix not in ARRAY_SUFFIXES else (True,):
+            with unpacked(file, own := context.inner(options=options, is_bag=is_bag)) as found:
+                kind, draft = read_plain(*found, own)
+            own.raise_problems()
+            if "label" in draft.per_bag or draft.n_bags not in (1, draft.instances.shape[0]):
+                break
     context.details.setdefault("first_file", own.details)
     for warning in own.warnings:
         context.warn(warning)
+    if not own.is_bag:
+        return kind, draft
+    if draft.offsets is None and draft.per_bag.keys().isdisjoint(("bag", "label")):
+        draft.offsets = np.array([0, draft.instances.shape[0]])
+    draft.offsets = bag_checks.checked_offsets(draft.offsets, draft.instances.shape[0])
+    draft.coords = bag_checks.checked_coords(draft.coords, draft.instances.shape[0])
+    if draft.n_bags == 1 and ("bag" not in draft.per_bag or not alone):
+        draft.per_bag["bag"] = [name]
+    for role, values in draft.per_bag.items():
+        if len(values) != draft.n_bags:
+            cause = f"expected {draft.n_bags}, one for each bag, got {len(values)}"
+            raise InputError(f"{ROLES[role].plural}: {cause}")
+    return kind, draft

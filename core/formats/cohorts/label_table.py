@@ -10,18 +10,19 @@ import numpy as np
 
 from core.data.labels import as_text, find_class
 from core.errors import InputError, quote, quote_some
-from core.formats.context import Context, Draft, File, parsing
-from core.formats.sniff import sniff, unpacked
+from core.formats.context import ROLES, Context, Draft, File, parsing
+from core.formats.sniff import unpacked
 from core.formats.tables import names as usual
 from core.formats.tables.cells import clean_ids, is_number
 from core.formats.tables.columns import Layout, assign_role, describe, given_layout
-from core.formats.tables.grouping import ROLES, gather
+from core.formats.tables.grouping import gather
 from core.formats.tables.table import Table
 from core.formats.tables.tabular import TABLES
 
 _ENDINGS = "h5|hdf5|np[yz]|pt|[ct]sv|txt|parquet|svs|tiff?|ndpi|mrxs|scn|czi|bif|png|jpe?g|wav"
 _ENDING = re.compile(rf"\.({_ENDINGS})(\.gz)?$", re.IGNORECASE)
-_MAY_NAME_OTHER_COLUMNS = ("ignore_columns", "bag_column", "group_column", "task_column")
+_MAY_NAME_OTHER_COLUMNS = ("ignore_columns", *(f"{r}_column" for r in ROLES if r != "label"))
+_Fields = dict[str, Sequence[Any]]
 
 
 class Matcher:
@@ -41,7 +42,7 @@ class Matcher:
         return len({self.find(cell) for cell in cells} - {None})
 
 
-def read_labels(file: File, ids: Sequence[str], context: Context) -> Draft | None:
+def read_labels(file: File, ids: Sequence[str], context: Context) -> _Fields:
     """Read the table's rows for the bags with these ids, in their order, and report mismatches."""
     options = replace(context.options, format=None, coords_columns=(), keep_columns=())
     if "header" in context.details.get("first_file", context.details):
@@ -49,8 +50,8 @@ def read_labels(file: File, ids: Sequence[str], context: Context) -> Draft | Non
         options = replace(options, delimiter=None, header=None, skip_rows=None, sheet=None)
     own = context.inner(options=options)
     matcher, rows = Matcher(ids), None
-    with context.part("the table of labels"), unpacked(file, own) as plain:
-        if (kind := sniff(plain, own)) not in TABLES:
+    with context.part("the table of labels"), unpacked(file, own) as (plain, kind):
+        if kind not in TABLES:
             raise InputError(f"expected CSV, TSV, Parquet or xlsx, got {kind}", "unknown_format")
         with parsing(kind):
             rows = _read_rows(_open(plain, kind, matcher, own), matcher, own)
@@ -58,28 +59,20 @@ def read_labels(file: File, ids: Sequence[str], context: Context) -> Draft | Non
     context.details["labels"] = own.details
     for warning in own.warnings:
         context.warn(f"the table of labels: {warning}")
-    return rows and _in_order(rows, ids, matcher, context)
-
-
-def _apply(draft: Draft, rows: Draft, context: Context) -> None:
-    """Give the bags the table's labels, groups and tasks."""
-    if draft.labels is not None and rows.labels is not None:
-        for name, own, given in zip(rows.ids or (), draft.labels, rows.labels, strict=True):
-            if own is not None and given is not None and find_class(own, [given]) is None:
-                cause = f"two labels, {quote(own)} in its file and {quote(given)} in the table"
-                context.report(f"bag {quote(name)}: {cause}", "conflicting_labels")
-    for key in ("labels", "groups", "tasks"):
-        if (values := getattr(rows, key)) is not None:
-            old = [None] * len(values) if getattr(draft, key) is None else getattr(draft, key)
-            setattr(draft, key, [a if b is None else b for a, b in zip(old, values, strict=True)])
+    return {} if rows is None else _in_order(rows, ids, matcher, context)
 
 
 def label_bags(draft: Draft, file: File, context: Context) -> None:
     """Join a table of labels to the bags."""
-    if draft.ids is None or None in (ids := [as_text(name) for name in draft.ids]):
+    if None in (ids := [as_text(name) for name in draft.per_bag.get("bag", [None])]):
         raise InputError("a table of labels is matched by id, but the bags have no ids")
-    if rows := read_labels(file, [name or "" for name in ids], context):
-        _apply(draft, rows, context)
+    for role, values in read_labels(file, [name or "" for name in ids], context).items():
+        pairs = list(zip(draft.per_bag.get(role, [None] * len(ids)), values, strict=True))
+        draft.per_bag[role] = [own if given is None else given for own, given in pairs]
+        for name, (own, given) in zip(ids, pairs if role == "label" else (), strict=False):
+            if own is not None and given is not None and find_class(own, [given]) is None:
+                cause = f"two labels, {quote(own)} in its file and {quote(given)} in the table"
+                context.report(f"bag {quote(name)}: {cause}", "conflicting_labels")
 
 
 def _stem(name: str) -> str:
@@ -97,23 +90,22 @@ def _open(file: File, kind: str, matcher: Matcher, context: Context) -> Table:
     return TABLES[kind](file, context)
 
 
-def _read_rows(table: Table, matcher: Matcher, context: Context) -> Draft:
+def _read_rows(table: Table, matcher: Matcher, context: Context) -> _Fields:
     layout = given_layout(table, context, _MAY_NAME_OTHER_COLUMNS)
     if layout.roles.get("bag") is None:
         layout.roles["bag"] = _id_column(table, layout, matcher)
-    for role in ROLES[1:]:
+    for role in ROLES:
         assign_role(table, layout, role)
     if "label" not in layout.roles:
         layout.roles["label"] = _label_column(table, layout)
-    for role in ROLES[2:]:
-        wanted = getattr(context.options, f"{role}_column")
-        if wanted is not None and role not in layout.roles:
+    for role in ROLES:
+        if (wanted := context.wanted(role)) is not None and role not in layout.roles:
             context.warn(f"{role}_column: it has no column {quote(wanted)}")
     context.details |= {k: v for k, v in describe(table, layout).items() if k.endswith("_column")}
     keys = dict(zip(layout.keys, table.read(list(layout.keys.values()))[0], strict=True))
-    rows = gather(np.empty((len(keys["bag"]), 0)), keys, table.place, context)
-    if rows.groups is None and usual.rank(str(table.name(layout.keys["bag"])), "group") is not None:
-        rows.groups = rows.ids
+    rows = gather(np.empty((len(keys["bag"]), 0)), keys, table.place, context).per_bag
+    if usual.rank(str(table.name(layout.keys["bag"])), "group") is not None:
+        rows.setdefault("group", rows["bag"])
     return rows
 
 
@@ -147,10 +139,10 @@ def _label_column(table: Table, layout: Layout) -> int:
     return rest[0]
 
 
-def _in_order(rows: Draft, ids: Sequence[str], matcher: Matcher, context: Context) -> Draft:
+def _in_order(rows: _Fields, ids: Sequence[str], matcher: Matcher, context: Context) -> _Fields:
     places: dict[str, int] = {}
     strays = []
-    for place, cell in enumerate(rows.ids or ()):
+    for place, cell in enumerate(rows.pop("bag")):
         if (name := matcher.find(cell)) is None:
             strays.append(cell)
         elif places.setdefault(name, place) != place:
@@ -165,8 +157,7 @@ def _in_order(rows: Draft, ids: Sequence[str], matcher: Matcher, context: Contex
             context.report(f"{what}: {quote_some(names, 20)}{advice}", "unmatched_ids")
         elif names:
             context.warn(f"{what}: {quote_some(names)}")
-
-    def ordered(values: Any) -> list[Any] | None:
-        return values and [values[places[name]] if name in places else None for name in ids]
-
-    return Draft(None, None, ordered(rows.labels), ids, ordered(rows.groups), ordered(rows.tasks))
+    return {
+        role: [values[places[name]] if name in places else None for name in ids]
+        for role, values in rows.items()
+    }

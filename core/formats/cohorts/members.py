@@ -17,7 +17,7 @@ from core.formats.context import Context, File, parsing
 from core.formats.sniff import open_zip
 from core.formats.spool import COPY_BYTES, scratch, size_of
 
-_LONGEST_TAR_HEADER = 1 << 20
+_LONGEST_TAR_HEADER = 1 << 20  # Real ones hold a path and a few attributes.
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,9 @@ def tar_members(file: File, context: Context) -> list[Member]:
     if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
         raise InputError("the tar file is damaged or cut short", "corrupt_file")
     return members
+
+
+ARCHIVES = {"zip": zip_members, "tar": tar_members}
 
 
 def folder_members(folder: Path, context: Context) -> list[Member]:

@@ -10,7 +10,7 @@ from core.formats.cohorts.members import Member
 from core.formats.cohorts.suffixes import BAG_FAMILIES, PICKLES, TABLE_SUFFIXES
 from core.formats.context import Context, parsing
 from core.formats.options import ReadOptions
-from core.formats.sniff import PICKLE_ADVICE, sniff, unpacked
+from core.formats.sniff import PICKLE_ADVICE, unpacked
 from core.formats.tables import names as usual
 from core.formats.tables.cells import holds_keys, is_word
 from core.formats.tables.tabular import TABLES
@@ -20,7 +20,7 @@ _LETTER = re.compile(rb"[^\s\d.,;eE+-]")
 
 
 def _natural_order(member: Member) -> list[tuple[int, str]]:
-    """FitRequest by name, with slide-2 before slide-10."""
+    """Order by name, with slide-2 before slide-10."""
     parts = re.split(r"([0-9]{1,18})", str(member.bare))
     return [(int(part), part) if index % 2 else (0, part) for index, part in enumerate(parts)]
 
@@ -83,10 +83,10 @@ def _names_bags(member: Member, matcher: Matcher, numbers: bool, context: Contex
     with (
         suppress(InputError),
         member.copy() as file,
-        unpacked(file, own) as plain,
+        unpacked(file, own) as (plain, kind),
         parsing("table"),
     ):
-        if (kind := sniff(plain, own)) not in TABLES:
+        if kind not in TABLES:
             return False
         table = TABLES[kind](plain, own)
         for column in range(min(table.width, 50)):

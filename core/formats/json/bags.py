@@ -1,8 +1,8 @@
 """Bags in JSON: a matrix each, or an object with `instances`, which may be sparse."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
@@ -12,7 +12,9 @@ from scipy import sparse
 from core.data.arrays import Floats, Matrix, allocate
 from core.data.bags import Bags
 from core.data.checks import bag_name
+from core.data.fields import BAG_FIELDS
 from core.errors import MAX_PROBLEMS, InputError, LimitError
+from core.formats.context import ROLES, Draft, given
 from core.formats.json.numbers import (
     Json,
     decode_array,
@@ -26,8 +28,10 @@ from core.formats.json.plain import PlainBag
 from core.formats.options import Limits
 
 _ABSENT = msgspec.Raw(b"null")
-
-
+_TYPES = {"id": str | int | None, "label": str | int | float | bool | None}
+_FIELDS: list[Any] = [("instances", msgspec.Raw), ("coords", msgspec.Raw, _ABSENT)]
+_FIELDS += [(f.name, _TYPES.get(f.name, str | int | float | None), None) for f in BAG_FIELDS]
+_Bag: Any = msgspec.defstruct("_Bag", _FIELDS, forbid_unknown_fields=True)
 _Width: TypeAlias = tuple[str, int] | None
 
 
@@ -35,13 +39,10 @@ class WouldBeSlowError(Exception):
     """The bags need the slow decoder, and the caller has no time for it."""
 
 
-class _Bag(msgspec.Struct, forbid_unknown_fields=True):
-    instances: msgspec.Raw
-    id: str | int | None = None
-    label: str | int | float | bool | None = None
-    group: str | int | float | None = None
-    task: str | int | float | None = None
-    coords: msgspec.Raw = _ABSENT
+class Decoded(NamedTuple):
+    place: str
+    entry: Any
+    instances: Matrix
 
 
 class _SparseRow(msgspec.Struct, forbid_unknown_fields=True):
@@ -71,32 +72,42 @@ def decode_bags(
         raise InputError("bags: the list is empty", "empty_bag")
     if n_features is None and feature_names is not None:
         n_features, owner = len(feature_names), "`feature_names` has"
-    if n_features is not None:
-        _check_width(n_features, limits)
+    width = None if n_features is None else (owner, n_features)
+    draft = stack(list(decode_each(enumerate(raw_bags), width, limits, fast_only=fast_only)))
+    draft.feature_names, draft.feature_space = feature_names, feature_space
+    return draft.to_bags()
+
+
+def decode_each(
+    numbered: Iterable[tuple[int, Json | PlainBag]],
+    width: _Width,
+    limits: Limits,
+    *,
+    unit: str = "bag",
+    fast_only: bool = False,
+) -> Iterator[Decoded]:
+    """Yield the sound bags, then raise the faults of the others. The numbers count `unit`s."""
+    _check_width(width[1] if width else 0, limits)
     parser = simdjson.Parser()
-    entries: list[_Bag] = []
-    parts: list[Matrix] = []
     errors: list[InputError] = []
-    for index, raw in enumerate(raw_bags):
+    for number, raw in numbered:
         try:
             part: Matrix
             if isinstance(raw, PlainBag):
-                entry, part = _Bag(_ABSENT, raw.id, task=raw.task), raw.instances
+                entry, part = _Bag(_ABSENT, **raw.fields), raw.instances
             else:
-                entry = _entry(raw, index)
+                entry = _entry(raw, unit, number)
                 part = fast_array(entry.instances, parser)
+            place = _place(unit, number, entry.id)
             if part is None or part.ndim != 2 or not part.size:
                 if fast_only:
                     raise WouldBeSlowError
-                width = None if n_features is None else (owner, n_features)
-                part = _declined(entry, bag_name(entry.id, index), part, width)
-            if n_features is None:
-                n_features, owner = part.shape[1], f"{bag_name(entry.id, index)} has"
-            if part.shape[1] != n_features:
-                cause = f"{part.shape[1]} features, but {owner} {n_features}"
-                raise InputError(f"{bag_name(entry.id, index)}, instance 0: {cause}", "wrong_width")
-            entries.append(entry)
-            parts.append(part)
+                part = _declined(entry, place, part, width)
+            width = width or (f"{place} has", part.shape[1])
+            if part.shape[1] != width[1]:
+                cause = f"{part.shape[1]} features, but {width[0]} {width[1]}"
+                raise InputError(f"{place}, instance 0: {cause}", "wrong_width")
+            yield Decoded(place, entry, part)
         except InputError as error:
             errors.append(error)
             if len(errors) == MAX_PROBLEMS:
@@ -104,23 +115,20 @@ def decode_bags(
     if errors:
         problems = [problem for error in errors for problem in error.problems]
         raise InputError(problems[:MAX_PROBLEMS], errors[0].code)
-    _check_width(parts[0].shape[1], limits)
+    _check_width(width[1] if width else 0, limits)
+
+
+def stack(bags: Sequence[Decoded]) -> Draft:
+    parts = [bag.instances for bag in bags]
     offsets = np.cumsum([0] + [part.shape[0] for part in parts])
-    return Bags(
-        _stack(parts, offsets[-1]),
-        offsets,
-        labels=_given([entry.label for entry in entries]),
-        ids=_given([entry.id for entry in entries]),
-        groups=_given([entry.group for entry in entries]),
-        tasks=_given([entry.task for entry in entries]),
-        coords=_coords(entries, parts),
-        feature_names=feature_names,
-        feature_space=feature_space,
-    )
+    per_bag = {role: [getattr(bag.entry, f.name) for bag in bags] for role, f in ROLES.items()}
+    return Draft(_stack(parts, offsets[-1]), offsets, given(per_bag), _coords(bags))
 
 
-def _given(values: list[Any]) -> list[Any] | None:
-    return None if values.count(None) == len(values) else values
+def _place(unit: str, number: int, bag_id: object) -> str:
+    if bag_id is None:
+        return f"{unit} {number}"
+    return ("" if unit == "bag" else f"{unit} {number}, ") + bag_name(bag_id, number)
 
 
 def _check_width(width: int, limits: Limits) -> None:
@@ -128,28 +136,28 @@ def _check_width(width: int, limits: Limits) -> None:
         raise LimitError(f"the bags have {width} features; the limit is {limits.max_features}")
 
 
-def _entry(raw: Json, index: int) -> _Bag:
+def _entry(raw: Json, unit: str, number: int) -> Any:
     if bytes(memoryview(raw)[:1]) == b"[":
         return _Bag(raw if isinstance(raw, msgspec.Raw) else msgspec.Raw(bytes(raw)))
     try:
         return _BAG.decode(raw)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
-        value = slow_value(raw, f"bag {index}")
+        value = slow_value(raw, f"{unit} {number}")
         if isinstance(value, list):
             return _Bag(msgspec.Raw(bytes(raw)))
         if not isinstance(value, dict):
             cause = f"expected a list of instances or an object, got {describe(value)}"
-            raise InputError(f"bag {index}: {cause}") from None
-        place = bag_name(value["id"] if isinstance(value.get("id"), str) else None, index)
-        for field in ("id", "label", "group", "task"):
+            raise InputError(f"{unit} {number}: {cause}") from None
+        place = _place(unit, number, value["id"] if isinstance(value.get("id"), str) else None)
+        for field in (entry.name for entry in BAG_FIELDS):
             if isinstance(value.get(field), dict | list):
                 cause = f"expected a string, an integer or null, got {describe(value[field])}"
                 raise InputError(f"{place}, {field}: {cause}") from None
-        code = "unknown_field" if "unknown field" in str(error) else None
+        code = "unknown_field" if value.keys() - _Bag.__struct_fields__ else None
         raise InputError(f"{place}: {str(error).replace('$.', '')[:200]}", code) from None
 
 
-def _declined(entry: _Bag, place: str, dense: Floats | None, width: _Width) -> Matrix:
+def _declined(entry: Any, place: str, dense: Floats | None, width: _Width) -> Matrix:
     """Decode instances that are no dense matrix: they are sparse, or something is wrong."""
     if dense is not None and not dense.size:
         cause = "it is empty, but a bag needs at least one instance of at least one feature"
@@ -165,7 +173,7 @@ def _declined(entry: _Bag, place: str, dense: Floats | None, width: _Width) -> M
     return _sparse_matrix(rows, place, width[1])
 
 
-def _diagnosis(entry: _Bag, place: str, width: _Width, complaint: str) -> InputError:
+def _diagnosis(entry: Any, place: str, width: _Width, complaint: str) -> InputError:
     rows = slow_value(entry.instances, place)
     if isinstance(rows, list) and any(isinstance(row, dict) for row in rows):
         for index, row in enumerate(rows):
@@ -214,12 +222,16 @@ def _stack(parts: list[Matrix], n_rows: int) -> Matrix:
     return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
 
 
-def _coords(entries: list[_Bag], parts: list[Matrix]) -> Floats | None:
-    if all(entry.coords == _ABSENT for entry in entries):
+def has_coords(bag: Decoded) -> bool:
+    return bool(bag.entry.coords != _ABSENT)
+
+
+def _coords(bags: Sequence[Decoded]) -> Floats | None:
+    if not any(map(has_coords, bags)):
         return None
     found: list[Floats] = []
-    for index, (entry, part) in enumerate(zip(entries, parts, strict=True)):
-        place = f"{bag_name(entry.id, index)}, coords"
+    for name, entry, part in bags:
+        place = f"{name}, coords"
         if entry.coords == _ABSENT:
             raise InputError(f"{place}: there are none, but other bags have them")
         found.append(coords := decode_array(entry.coords, place))

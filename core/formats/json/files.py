@@ -2,30 +2,30 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
+from itertools import groupby
 from typing import Any, TypeAlias
 
 import msgspec
+from more_itertools import side_effect
 
 from core.errors import InputError, LimitError, quote
 from core.formats.context import Context, Draft, File
 from core.formats.joining import Joiner
-from core.formats.json.bags import decode_bags
-from core.formats.json.numbers import mark_constants
-from core.formats.spool import mapped, scratch
+from core.formats.json.bags import decode_each, has_coords, stack
+from core.formats.json.numbers import STRING, mark_constants
+from core.formats.spool import batched, mapped, scratch
 from core.formats.tables.cells import cell_text
 from core.formats.tables.table import Row, TextTable
 from core.formats.tables.tabular import read_table
-from core.formats.text import find_encoding, read_lines
+from core.formats.text import open_lines
 
 _Entry: TypeAlias = tuple[int, bytes]
 """The number of a line or of a bag, and its JSON."""
 
-_BATCH_BYTES = 4 << 20
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
+_BATCH_VALUES = 1 << 19  # Bags are stacked 4 MiB at a time, since joining each alone is slow.
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _BARE_BAG = re.compile(rb'\[\s*(\[\s*[^\s\[]|\{\s*"(indices|values)")')
-_UNNAMED_BAG = re.compile(r"bag 0\b")
 
 
 class _Document(msgspec.Struct, forbid_unknown_fields=True):
@@ -37,17 +37,12 @@ class _Document(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def read_json(file: File, context: Context) -> Draft:
-    encoding = find_encoding(file, context)
+    text_lines = open_lines(file, context)
 
     def lines() -> Iterator[_Entry]:
-        for number, line in enumerate(
-            read_lines(file, encoding, context.limits.max_in_memory_bytes), 1
-        ):
+        for number, line in enumerate(text_lines(), 1):
             if text := line.strip().encode():
-                yield (
-                    number,
-                    mark_constants(text) if b"NaN" in text or b"Infinity" in text else text,
-                )
+                yield number, mark_constants(text) if "NaN" in line or "Infinity" in line else text
 
     first = next(lines(), (1, b""))[1]
     is_object = first.startswith(b"{") and not re.search(rb'"bags"\s*:', first)
@@ -56,7 +51,7 @@ def read_json(file: File, context: Context) -> Draft:
         context.details["format"] = "json"
         return _read_document(lines(), context)
     context.details["format"] = "jsonl"
-    if is_object and b"[" not in _STRING.sub(b"", first) and b'"instances"' not in first:
+    if is_object and b"[" not in STRING.sub(b"", first) and b'"instances"' not in first:
         return _read_records(lines, context)
     return _decode(lines(), "line", context.width, context)
 
@@ -64,7 +59,7 @@ def read_json(file: File, context: Context) -> Draft:
 def _check_depth(text: bytes, context: Context) -> int:
     """Refuse JSON that nests too deep, and return how many brackets it leaves open."""
     depth = 0
-    for bracket in _STRING.sub(b"", text).translate(None, _NOT_BRACKETS).replace(b"[]", b""):
+    for bracket in STRING.sub(b"", text).translate(None, _NOT_BRACKETS).replace(b"[]", b""):
         depth += 1 if bracket in b"[{" else -1
         context.check("max_json_depth", depth, "levels of JSON")
     return depth
@@ -92,48 +87,16 @@ def _read_document(lines: Iterable[_Entry], context: Context) -> Draft:
 
 def _decode(entries: Iterable[_Entry], unit: str, width: int | None, context: Context) -> Draft:
     joiner = Joiner(context)
-    owner = "the first bag has" if width is None else "the width is"
-
-    def add(batch: list[_Entry]) -> list[tuple[str, str]]:
-        nonlocal width
-        raw_bags = [raw for _, raw in batch]
-        try:
-            bags = decode_bags(raw_bags, n_features=width, limits=context.limits, owner=owner)
-        except LimitError:
-            raise
-        except InputError as error:
-            return [(problem, error.code) for problem in error.problems]
-        joiner.add(Draft(**{f.name: getattr(bags, f.name) for f in fields(Draft)}), "the first bag")
-        width = bags.n_features
-        return []
-
-    for batch in _batches(entries, context):
-        # After a fault the bags are taken one at a time, so that each gets its place in the file.
-        for entry in batch if add(batch) else ():
-            for problem, code in add([entry]):
-                context.report(_placed(problem, unit, entry[0]), code)
-    context.raise_problems()
+    entries = side_effect(lambda entry: _check_depth(entry[1], context), entries)
+    bags = decode_each(
+        entries, ("the width is", width) if width else None, context.limits, unit=unit
+    )
+    for _, alike in groupby(bags, has_coords):
+        for batch in batched(alike, _BATCH_VALUES, get_len=lambda bag: bag.instances.size + 50):
+            joiner.add(stack(batch), "the first bag")
     if not joiner.n_bags:
         raise InputError("there are no bags", "empty_bag")
     return joiner.finish()
-
-
-def _placed(problem: str, unit: str, number: int) -> str:
-    if unnamed := _UNNAMED_BAG.match(problem):
-        return f"{unit} {number}{problem[unnamed.end() :]}"
-    return problem if unit == "bag" else f"{unit} {number}, {problem}"
-
-
-def _batches(entries: Iterable[_Entry], context: Context) -> Iterator[list[_Entry]]:
-    batch, size = [], 0
-    for entry in entries:
-        _check_depth(entry[1], context)
-        batch.append(entry)
-        if (size := size + len(entry[1]) + 200) > _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _read_records(lines: Callable[[], Iterator[_Entry]], context: Context) -> Draft:

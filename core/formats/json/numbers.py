@@ -16,7 +16,8 @@ Json: TypeAlias = msgspec.Raw | bytes | memoryview
 """The text of one JSON value."""
 
 _NOT_FINITE = "not finite"
-_STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(NaN|-?Infinity)')
+STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
+_STRING_OR_CONSTANT = re.compile(STRING.pattern + rb"|(NaN|-?Infinity)")
 _OPENING = ord("[")
 
 

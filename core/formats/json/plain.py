@@ -16,7 +16,7 @@ from core.formats.json.numbers import count_arrays
 
 _MAX_BYTES = 8 << 20
 """The parser keeps its buffers, which are several times the size of the text."""
-_MAX_BAGS = 1000
+_MAX_BAGS = 1000  # More would hold up the event loop, on which this decoder runs.
 _TEXT_FIELDS = {"id", "task"}
 _parsers = threading.local()
 
@@ -24,8 +24,7 @@ _parsers = threading.local()
 @dataclass(frozen=True)
 class PlainBag:
     instances: Floats
-    id: str | None = None
-    task: str | None = None
+    fields: dict[str, str]
 
 
 def plain_request(text: memoryview) -> dict[str, Any] | None:
@@ -59,4 +58,4 @@ def _plain_bag(bag: Any) -> PlainBag:
     (width,) = set(map(len, bag))
     if not width:
         raise ValueError("no features")
-    return PlainBag(values.reshape(len(bag), width), **fields)
+    return PlainBag(values.reshape(len(bag), width), fields)

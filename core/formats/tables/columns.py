@@ -4,10 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from core.errors import InputError, quote, quote_some
-from core.formats.context import Context
+from core.formats.context import ROLES, Context
 from core.formats.tables import names as usual
 from core.formats.tables.cells import holds_keys, holds_text
-from core.formats.tables.grouping import ROLES
 from core.formats.tables.table import Table
 
 
@@ -59,8 +58,10 @@ def given_layout(table: Table, context: Context, optional: Iterable[str] = ()) -
         return []
 
     for role in ROLES:
-        wanted = getattr(context.options, option := f"{role}_column")
-        if wanted is not None and ((found := find(option, wanted)) or wanted.lower() == "none"):
+        wanted = context.wanted(role)
+        if wanted is None:
+            continue
+        if (found := find(f"{role}_column", wanted)) or wanted.lower() == "none":
             layout.roles[role] = found[0] if found else None
     lists = {"coords": layout.coords, "ignore": layout.ignored, "keep": layout.kept}
     for prefix, columns in lists.items():

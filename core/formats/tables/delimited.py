@@ -11,25 +11,24 @@ from core.formats.context import Context, File
 from core.formats.tables.cells import is_number
 from core.formats.tables.header import frame
 from core.formats.tables.table import Row, Table
-from core.formats.text import find_encoding, read_lines
+from core.formats.text import open_lines
 
-_CELL_CHARACTERS = 64
+_CELL_CHARACTERS = 64  # Over twice the length of a double written in full.
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
 _HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _UNSPLIT = re.compile(r"[;\t|,]|\d +[+-]?\d")
 
 
 def open_delimited(file: File, context: Context) -> Table:
-    encoding = find_encoding(file, context)
     longest = max(1 << 20, context.limits.max_columns * _CELL_CHARACTERS)
-    head = list(_head(read_lines(file, encoding, longest), context.options.skip_rows or 0))
+    lines = open_lines(file, context, longest)
+    head = list(_head(lines(), context.options.skip_rows or 0))
     hint = _HINT.fullmatch(head[0]) if head else None
     delimiter = _given_delimiter(context) or (hint[1] if hint else _find_delimiter(head))
     context.details["delimiter"] = delimiter
 
     def rows() -> Iterator[Row]:
-        lines = read_lines(file, encoding, longest)
-        return islice(_split(lines, delimiter, longest), bool(hint), None)
+        return islice(_split(lines(), delimiter, longest), bool(hint), None)
 
     return frame(rows, context, marks=".," if delimiter == ";" else ".")
 
@@ -46,6 +45,7 @@ def _given_delimiter(context: Context) -> str | None:
 def _head(lines: Iterable[str], skipped: int) -> Iterator[str]:
     size = 0
     for count, line in enumerate(filter(str.strip, islice(lines, skipped, None))):
+        # Enough lines to outnumber a title, even where each is long.
         if count >= 60 or (count >= 12 and size > 1 << 16):
             return
         size += len(line)
@@ -63,8 +63,9 @@ def _find_delimiter(head: list[str]) -> str:
         if rows and Counter(len(row) > 1 for row in reversed(rows)).most_common(1)[0][0]:
             cells = [cell for row in rows for cell in row[:50]]
             scores[delimiter] = 1 - sum(map(_is_unsplit, cells)) / len(cells)
+    # Spaces also stand within names and after commas, so any other fair split beats them.
     if len(scores) > 1 and max(scores[other] for other in scores if other != " ") > 0.6:
-        scores.pop(" ", None)  # Spaces also stand within names and after commas.
+        scores.pop(" ", None)
     return max(scores, key=scores.__getitem__, default=",")
 
 

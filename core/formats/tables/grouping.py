@@ -8,13 +8,9 @@ import numpy as np
 
 from core.data.arrays import Array, Ints, Matrix
 from core.errors import MAX_PROBLEMS, quote, quote_some
-from core.formats.context import Context, Draft
+from core.formats.context import ROLES, Context, Draft
 from core.formats.spool import take_rows
 from core.formats.tables.cells import clean_ids, clean_labels
-
-FIELDS = {"bag": "ids", "label": "labels", "group": "groups", "task": "tasks"}
-"""The field of a draft that each role's column fills."""
-ROLES = tuple(FIELDS)
 
 
 class Keys:
@@ -63,7 +59,7 @@ def gather(
     draft = Draft(instances, coords=coords)
     n_rows = instances.shape[0]
     if "bag" in keys:
-        draft.ids, owners = keys["bag"].cleaned("bag", context)
+        draft.per_bag["bag"], owners = keys["bag"].cleaned("bag", context)
         for row in np.flatnonzero(owners < 0)[:MAX_PROBLEMS].tolist():
             context.report(f"{place(row)}: the bag's id is missing", "missing_value")
         if (owners < 0).any():
@@ -73,11 +69,11 @@ def gather(
     if "bag" in keys or context.is_bag:
         draft.offsets = np.append(0, np.cumsum(np.bincount(owners)))
     context.check("max_bags", draft.n_bags, "bags")
-    for role in ROLES[1:]:
-        if role in keys:
-            setattr(draft, FIELDS[role], _per_bag(role, keys[role], owners, draft, place, context))
-    for role in ("id", "group", "task"):
-        _warn_of_case(role, getattr(draft, f"{role}s") or (), context)
+    for role in filter(keys.__contains__, ROLES):
+        if role != "bag":
+            draft.per_bag[role] = _per_bag(role, keys[role], owners, draft, place, context)
+        if role != "label":
+            _warn_of_case(ROLES[role].name, draft.per_bag[role], context)
     if (owners[1:] < owners[:-1]).any() and not context.problems:
         order = np.argsort(owners, kind="stable")
         draft.instances = take_rows(instances, order)
@@ -102,7 +98,7 @@ def _per_bag(
             rows = np.flatnonzero((owners == bag) & (codes >= 0))
             pair = rows[0], rows[(codes[rows] != codes[rows[0]]).argmax()]
             found = " and ".join(f"{quote(values[codes[row]])} ({place(row)})" for row in pair)
-            name = "the bag" if draft.ids is None else f"bag {quote(draft.ids[bag])}"
+            name = f"bag {quote(ids[bag])}" if (ids := draft.per_bag.get("bag")) else "the bag"
             context.report(f"{name}: two {role}s, {found}{advice}", f"conflicting_{role}s")
     values.append(None)
     return [values[code] for code in chosen.tolist()]

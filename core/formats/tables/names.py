@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from core.formats.context import ROLES
+
 _SUFFIXES = ("", "id", "ids", "name", "no", "nr", "num", "number", "idx", "index", "key")
 
 
@@ -10,7 +12,7 @@ def _spelled(stems: str) -> set[str]:
     return {stem + suffix for stem in stems.split() for suffix in _SUFFIXES}
 
 
-USUAL: dict[str, list[set[str]]] = {
+USUAL = {role: [{role.replace("_", "")}] for role in ROLES} | {
     "bag": [
         _spelled("bag bags"),
         _spelled("slide wsi molecule"),

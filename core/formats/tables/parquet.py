@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from more_itertools import chunked
 
 from core.data.arrays import Array, allocate, row_steps
 from core.errors import InputError, quote
@@ -21,8 +22,9 @@ from core.formats.tables.table import Table
 
 # Each open column holds a page and a dictionary in memory, so few are open at a time.
 _OPEN_COLUMNS = 64
-_BATCH_VALUES = 1 << 21
-_SAMPLE_ROWS = 32
+_BATCH_VALUES = 1 << 21  # 16 MiB of doubles at a time.
+_SAMPLE_ROWS = 32  # The columns are typed, so few cells are needed to judge them.
+_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
 class ParquetTable(Table):
@@ -36,7 +38,9 @@ class ParquetTable(Table):
             raise InputError("the table has no rows, or two columns of one name")
         self._items: list[tuple[str, int | None]] = []
         self._lengths: dict[str, int] = {}
-        columns = [cells for block in _blocks(list(self._types)) for cells in self._survey(block)]
+        columns = [
+            cells for block in chunked(self._types, _OPEN_COLUMNS) for cells in self._survey(block)
+        ]
         names = [name.strip() if item is None else f"{name}[{item}]" for name, item in self._items]
         self.names = None if counts_up(names) else names
         self.width = len(names)
@@ -55,7 +59,7 @@ class ParquetTable(Table):
         """Learn the columns that these fields make, and yield the first cells of each."""
         batch = next(self._file.iter_batches(_SAMPLE_ROWS, columns=fields, use_threads=False))
         for name in fields:
-            if not _is_list(self._types[name]):
+            if not isinstance(self._types[name], _LISTS):
                 self._items.append((name, None))
                 yield _texts(batch[name])
                 continue
@@ -89,7 +93,7 @@ class ParquetTable(Table):
         top = 0
         for group in range(self._file.num_row_groups):
             left, row = 0, top
-            for fields in _blocks(list(picks)):
+            for fields in chunked(picks, _OPEN_COLUMNS):
                 row, right = top, left + sum(len(picks[name]) for name in fields)
                 for batch in self._batches(fields, [group]):
                     parts = [self._values(batch[name], name, picks[name], row) for name in fields]
@@ -100,7 +104,9 @@ class ParquetTable(Table):
             top = row
         self._check_length(top)
         for step in row_steps(matrix):
-            self._check_values(matrix[step], step.start, columns)
+            checked_numbers(
+                matrix[step].ravel(), self.cell_namer(step.start, columns), self._context
+            )
         return matrix
 
     def _values(self, array: Any, name: str, items: list[Any], top: int) -> Array:
@@ -124,25 +130,9 @@ class ParquetTable(Table):
             )
         return values.reshape(-1, length)[:, items if len(items) < length else slice(None)]
 
-    def _check_values(self, rows: Array, top: int, columns: Sequence[int]) -> None:
-        def place(index: int) -> str:
-            row, column = divmod(index, len(columns))
-            return f"{self.place(top + row)}, {self.title(columns[column])}"
-
-        checked_numbers(rows.reshape(-1), place, self._context)
-
     def _check_length(self, n_rows: int, declared: int | None = None) -> None:
         if n_rows != (self._n_rows if declared is None else declared):
             raise InputError("the file does not hold the rows that it declares", "corrupt_file")
-
-
-def _blocks(fields: list[str]) -> list[list[str]]:
-    return [fields[start : start + _OPEN_COLUMNS] for start in range(0, len(fields), _OPEN_COLUMNS)]
-
-
-def _is_list(kind: Any) -> bool:
-    checks = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
-    return any(check(kind) for check in checks)
 
 
 def _is_numeric(kind: Any) -> bool:

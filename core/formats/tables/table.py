@@ -12,16 +12,16 @@ import numpy as np
 from core.data.arrays import Array
 from core.errors import InputError, quote
 from core.formats.context import Context
-from core.formats.spool import Spool
+from core.formats.spool import Spool, batched
 from core.formats.tables.grouping import Keys
 from core.formats.tables.numbers import find_decimal, parse_numbers
 
 Row: TypeAlias = tuple[int, list[str]]
 """A line's number and its cells."""
 
-_BATCH_CHARACTERS = 1 << 21
-_SAMPLE_CHARACTERS = 1 << 18
-_SAMPLE_ROWS = 1000
+_BATCH_CHARACTERS = 1 << 21  # Some 15 MB of Python strings at a time.
+# A sample is judged cell by cell in Python; this much takes a fraction of a second.
+_SAMPLE_CHARACTERS, _SAMPLE_ROWS = 1 << 18, 1000
 
 
 class Table(ABC):
@@ -42,6 +42,11 @@ class Table(ABC):
     @abstractmethod
     def place(self, row: int) -> str:
         """Say where a row that was read stands in the file."""
+
+    def cell_namer(self, top: int, columns: Sequence[int]) -> Callable[[int], str]:
+        """Name the cells of these columns, from row `top` on, by their flat index."""
+        n = len(columns)
+        return lambda index: f"{self.place(top + index // n)}, {self.title(columns[index % n])}"
 
     def cells(self, column: int) -> list[str]:
         return [row[column] for row in self.sample]
@@ -86,7 +91,7 @@ class TextTable(Table):
         found = [Keys() for _ in keys]
         spools = [Spool(context, np.float64) for _ in blocks]
         self._lines = array("q")
-        for batch in _batches(self.rows(), _BATCH_CHARACTERS):
+        for batch in batched(self.rows(), _BATCH_CHARACTERS, get_len=_size):
             self._lines.extend(line for line, _ in batch)
             for column, seen in zip(keys, found, strict=True):
                 seen.extend(cells[column] for _, cells in batch)
@@ -108,10 +113,7 @@ class TextTable(Table):
                 yield line, cells
 
     def _numbers(self, batch: Sequence[Row], columns: Sequence[int], decimal: str) -> Array:
-        def place(index: int) -> str:
-            row, column = divmod(index, len(columns))
-            return f"{self._unit} {batch[row][0]}, {self.title(columns[column])}"
-
+        place = self.cell_namer(len(self._lines) - len(batch), columns)
         picked = map(itemgetter(*columns), map(itemgetter(1), batch))
         cells = list(chain.from_iterable(picked) if len(columns) > 1 else picked)
         return parse_numbers(cells, decimal, place, self._context).reshape(len(batch), -1)
@@ -120,16 +122,9 @@ class TextTable(Table):
 def sample_rows(rows: Iterator[Row], least: int = 2) -> list[Row]:
     """Take enough rows to judge a table by."""
     first = list(islice(rows, least))
-    return first + next(_batches(islice(rows, _SAMPLE_ROWS), _SAMPLE_CHARACTERS), [])
+    return first + list(next(batched(rows, _SAMPLE_CHARACTERS, _SAMPLE_ROWS, _size), ()))
 
 
-def _batches(rows: Iterator[Row], most: int) -> Iterator[list[Row]]:
-    """Cut rows into lists of about `most` characters, a cell counting for some more than it has."""
-    batch, size = [], 0
-    for row in rows:
-        batch.append(row)
-        if (size := size + len("".join(row[1])) + 8 * len(row[1]) + 32) > most:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def _size(row: Row) -> int:
+    """Count a row's characters, and some more for each object that holds them."""
+    return len("".join(row[1])) + 8 * len(row[1]) + 32

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from core.errors import InputError
-from core.formats.context import Context, Draft, File
+from core.formats.context import ROLES, Context, Draft, File
 from core.formats.tables.cells import holds_keys
 from core.formats.tables.columns import Layout, complete_by_names, describe, given_layout
 from core.formats.tables.delimited import open_delimited
-from core.formats.tables.grouping import ROLES, gather
+from core.formats.tables.grouping import gather
 from core.formats.tables.header import counts_up
 from core.formats.tables.headerless import complete_by_content
 from core.formats.tables.parquet import ParquetTable
@@ -27,16 +27,8 @@ TABLES = {
 _LIST_ITEM = re.compile(r"(.*)\[\d+\]")
 
 
-def read_delimited(file: File, context: Context) -> Draft:
-    return read_table(open_delimited(file, context), context)
-
-
-def read_parquet(file: File, context: Context) -> Draft:
-    return read_table(ParquetTable(file, context), context)
-
-
-def read_workbook(file: File, context: Context) -> Draft:
-    return read_table(open_workbook(file, context), context)
+def read_table_file(file: File, kind: str, context: Context) -> Draft:
+    return read_table(TABLES[kind](file, context), context)
 
 
 def data_layout(table: Table, context: Context, optional: Sequence[str] = ()) -> Layout:

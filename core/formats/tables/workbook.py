@@ -16,7 +16,7 @@ from core.formats.tables.columns import find_column
 from core.formats.tables.header import frame
 from core.formats.tables.table import Row, Table
 
-_CELL_BYTES = 32
+_CELL_BYTES = 32  # What the workbook library holds for each cell, filled or not.
 _REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d{1,20})["']""")
 
 
