@@ -65,6 +65,6 @@ def _sample(file: File) -> bytes:
     head = sample = file.read(_SAMPLE_BYTES)
     while sample and sample.isascii():
         sample = file.read(_SAMPLE_BYTES)
-    while not sample[-4:].isascii() and len(sample) < 4 * _SAMPLE_BYTES and (more := file.read(4)):
+    while not sample[-2:].isascii() and len(sample) < 4 * _SAMPLE_BYTES and (more := file.read(4)):
         sample += more
     return sample or head
