@@ -76,7 +76,7 @@ def api(descriptor: int) -> None:
     """Run one API process on a socket that `serve` holds."""
     gc.disable()  # until the imports are done: collecting among them only slows the start
     with _starting() as settings:
-        from app.processes.api_server import run_api
+        from app.api_server import run_api
 
         run_api(settings, descriptor)
 

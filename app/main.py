@@ -1,6 +1,6 @@
 """The ASGI application, for `uvicorn app.main:app`. Its jobs need a `bagshift worker`."""
 
-from app.http.factory import create_app
+from app.factory import create_app
 from app.settings import load_settings
 
 app = create_app(load_settings())

@@ -14,7 +14,7 @@ from pathlib import Path
 from app.errors import StartupError
 
 _ADDRESS = re.compile(r"serving on (http://\S+?)/?[\"\s]")
-_START_SECONDS = 120
+_START_SECONDS = 120  # it only ends a start that hangs
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """A file or a folder as a request's body, streamed and of a known length."""
 
+import dataclasses
 import secrets
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from core.formats import ARRAY_SUFFIXES, files_of, is_hidden, is_readable, suffix_of
 
@@ -12,6 +13,16 @@ Piece: TypeAlias = bytes | tuple[Path, int]
 """Bytes, or a file with its size."""
 
 _CHUNK_BYTES = 1 << 20
+
+
+@dataclasses.dataclass(frozen=True)
+class Data:
+    """The bags of a command: a path with how to read it, or a stored data set."""
+
+    path: Path | None
+    dataset: str | None
+    labels: Path | None
+    options: dict[str, Any]
 
 
 class Body:

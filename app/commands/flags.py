@@ -9,6 +9,7 @@ from typing import Annotated, Any, get_origin
 
 import typer
 
+from app.commands.body import Data
 from core.formats import ReadOptions
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -29,16 +30,6 @@ _LABELS = Annotated[
     Path | None, typer.Option(exists=True, dir_okay=False, help="A table of the bags' labels.")
 ]
 _DATASET = Annotated[str | None, typer.Option(help="A stored data set's id, instead of a file.")]
-
-
-@dataclasses.dataclass(frozen=True)
-class Data:
-    """The bags of a command: a path with how to read it, or a stored data set."""
-
-    path: Path | None
-    dataset: str | None
-    labels: Path | None
-    options: dict[str, Any]
 
 
 def client_command(function: Callable[..., None]) -> Callable[..., None]:

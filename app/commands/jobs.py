@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from app.commands import views
-from app.commands.flags import Data, Limit, client_command
+from app.commands.body import Data
+from app.commands.flags import Limit, client_command
 
 if TYPE_CHECKING:
     from app.commands.session import Session

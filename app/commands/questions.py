@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from app.commands import views
-from app.commands.flags import Data, client_command
+from app.commands.body import Data
+from app.commands.flags import client_command
 
 if TYPE_CHECKING:
     from app.commands.session import Session

@@ -13,8 +13,7 @@ import httpx
 import typer
 
 from app.client import Client, JobFailedError, RefusedError
-from app.commands.body import Body
-from app.commands.flags import Data
+from app.commands.body import Body, Data
 from app.commands.screen import Screen, inert
 from core.formats import ReadOptions
 

@@ -16,8 +16,8 @@ from app.http.state import state_of
 from app.requests.calls import Call
 from core.errors import InputError, LimitError, quote
 
-IN_MEMORY_BYTES = 8 << 20
-_WRITE_BYTES = 1 << 20
+IN_MEMORY_BYTES = 8 << 20  # sound JSON of this size is decoded in some tens of milliseconds
+_WRITE_BYTES = 1 << 20  # handing less to a thread costs more than writing it
 _KEPT_HEADERS = (b"accept", b"idempotency-key", b"inference-header-content-length")
 
 
@@ -39,24 +39,14 @@ async def receive(request: Request, *, forms: bool = True) -> AsyncIterator[Call
         return
     folder = Path(tempfile.mkdtemp(dir=state.scratch))
     try:
-        await _spool(call, first, batches, folder, boundary)
+        call.body = path = folder / "file"
+        with path.open("wb") if boundary is None else FormReader(boundary, call, folder) as sink:
+            await asyncio.to_thread(sink.write, first)
+            async for batch, _ in batches:
+                await asyncio.to_thread(sink.write, batch)
         yield call
     finally:
         await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
-
-
-async def _spool(
-    call: Call,
-    first: bytes,
-    batches: AsyncIterator[tuple[bytes, bool]],
-    folder: Path,
-    boundary: bytes | None,
-) -> None:
-    call.body = folder / "file"
-    with call.body.open("wb") if boundary is None else FormReader(boundary, call, folder) as sink:
-        await asyncio.to_thread(sink.write, first)
-        async for batch, _ in batches:
-            await asyncio.to_thread(sink.write, batch)
 
 
 async def _batches(
@@ -65,13 +55,12 @@ async def _batches(
     """Yield the decoded body in batches, each with whether more may follow."""
     settings = state_of(request).settings
     declared = headers.get(b"content-length", b"0")
-    if declared.isdigit() and int(declared) > settings.max_body_bytes:
+    size = int(declared) if declared.isdigit() else 0
+    if size > settings.max_body_bytes:
         raise _too_large(settings.max_body_bytes)
     inflater = _inflater(headers.get(b"content-encoding", b"").strip().lower())
     # A body that is known to be large goes to disk at once, without one big copy on the way.
-    room = (
-        _WRITE_BYTES if declared.isdigit() and int(declared) > IN_MEMORY_BYTES else IN_MEMORY_BYTES
-    )
+    room = _WRITE_BYTES if size > IN_MEMORY_BYTES else IN_MEMORY_BYTES
     parts: list[bytes] = []
     held = total = 0
     async for chunk in request.stream():

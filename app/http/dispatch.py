@@ -9,34 +9,38 @@ import contextvars
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
-from fastapi import Request, Response
-
-from app.http import metrics
-from app.http.body import receive
-from app.http.state import State, state_of
-from app.jobs.queue import load_queue
 from app.processes.children import ChildDiedError, Children
-from app.requests.calls import Call, Context, Handler, Result, Served, run_handler
+from app.requests.calls import LIGHT_BYTES, Call, Context, Handler, Result, Served, run_handler
 from app.requests.parsing import is_json_object
-from core.data import Bags
+from app.services.model_cache import ModelCache
+from app.settings import Settings
+from app.storage.database import Database
+from app.storage.queue import load_queue
 from core.errors import InputError, LimitError
-from core.model import Model
+from core.formats import WouldBeSlowError
 
-LIGHT_BYTES = 256 << 10
-"""JSON of this size is quick even where Python has to go through it value by value."""
-_LIGHT_BAGS = 1000
-_LIGHT_PRODUCTS = 2 * 10**8
-_WARM_UP_DELAY_SECONDS = 1.0
-_WRITERS = 8
+_WARM_UP_DELAY_SECONDS = 1.0  # the first predictions after a start are over by then
+_WRITERS = 8  # they take turns at the database, so more would only wait
 _HELPERS = min(16, max(4, os.cpu_count() or 1))
+"""At least four, so that one long upload blocks nobody; at most sixteen, for their memory."""
+
+
+class _NotLoadedError(Exception):
+    """The event loop must wait for this reference's model."""
 
 
 class Dispatcher:
-    def __init__(self, state: State) -> None:
-        self._state, self._loop = state, asyncio.get_running_loop()
-        self._children = Children(state.settings, state.scratch, ["app.services.preload"])
+    def __init__(
+        self, settings: Settings, database: Database, models: ModelCache, scratch: Path
+    ) -> None:
+        self._settings, self._database, self._models = settings, database, models
+        self._loop = asyncio.get_running_loop()
+        self._on_loop = Context(settings, database, self._loaded_model, on_loop=True)
+        self._children = Children(settings, scratch, ["app.services.preload"])
         # These threads wait for the model cache, which needs the loop's own threads to be free.
         self._turns = ThreadPoolExecutor(_HELPERS, "helper")
         self._writers = ThreadPoolExecutor(_WRITERS, "writer")
@@ -46,18 +50,31 @@ class Dispatcher:
         """Do the slow imports of later requests, once the first predictions have had the CPU."""
         await asyncio.sleep(_WARM_UP_DELAY_SECONDS)
         self._turns.submit(self._children.warm_up)
-        self._turns.submit(load_queue, self._state.database)
+        self._turns.submit(load_queue, self._database)
 
     def close(self) -> None:
         self._closed = True
         for pool in (self._turns, self._writers):
             pool.shutdown(wait=False, cancel_futures=True)
 
+    async def score(self, handler: Handler, call: Call) -> Result:
+        """Run a handler that predicts: on the event loop, unless it finds that too slow."""
+        context = self._on_loop
+        while isinstance(call.body, bytes):
+            try:
+                return handler(context, call)
+            except _NotLoadedError as missing:
+                served = await self._models.get(ref := missing.args[0])
+                context = replace(context, find_model={ref: served}.__getitem__)
+            except WouldBeSlowError:
+                break
+        return await self.in_helper(handler, call)
+
     async def write(self, handler: Handler, call: Call) -> Result:
         """Run a handler that stores something: in a thread for small JSON, else in a helper."""
         body = call.body
         if isinstance(body, bytes) and len(body) <= LIGHT_BYTES and is_json_object(body):
-            context = Context(self._state.settings, self._state.database, self._find_model)
+            context = Context(self._settings, self._database, self._find_model)
             return await self._run_in(self._writers, handler, context, call)
         return await self.in_helper(handler, call)
 
@@ -78,34 +95,14 @@ class Dispatcher:
         job = partial(contextvars.copy_context().run, work, *arguments)
         return await self._loop.run_in_executor(pool, job)
 
+    def _loaded_model(self, ref: str) -> Served:
+        if (served := self._models.peek(ref)) is None:
+            raise _NotLoadedError(ref)
+        return served
+
     def _find_model(self, ref: str) -> Served:
-        return asyncio.run_coroutine_threadsafe(self._state.models.get(ref), self._loop).result()
+        return asyncio.run_coroutine_threadsafe(self._models.get(ref), self._loop).result()
 
     def _watch(self, seconds: float) -> None:
-        if self._closed or seconds > self._state.settings.request_time_limit_seconds:
+        if self._closed or seconds > self._settings.request_time_limit_seconds:
             raise LimitError(f"the request was stopped after {seconds:.0f} s", "time_limit")
-
-
-def is_light(model: Model, n_bags: int, bags: Bags | None = None) -> bool:
-    """Whether scoring takes a few milliseconds at most, and so may run on the event loop."""
-    work = 1000 * n_bags * len(model.classes)
-    if bags is not None:
-        n_columns = len(model.dictionary) + len(model.intercept)
-        work += n_columns * (bags.instances.size + 8 * bags.n_instances)
-    return n_bags <= _LIGHT_BAGS and work <= _LIGHT_PRODUCTS
-
-
-async def forward(request: Request, handler: Handler, *, stores: bool = False) -> Response:
-    """Receive a request, run its handler away from the event loop, and reply."""
-    dispatcher = state_of(request).dispatcher
-    async with receive(request) as call:
-        run = dispatcher.write if stores else dispatcher.in_helper
-        return respond(request, await run(handler, call))
-
-
-def respond(request: Request, result: Result) -> Response:
-    if result.n_scored:
-        metrics.BAGS_SCORED.inc(result.n_scored)
-    if result.location is not None:
-        result.headers["location"] = state_of(request).settings.root_path + result.location
-    return Response(result.content, result.status, result.headers, result.media_type)

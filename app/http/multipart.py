@@ -1,4 +1,8 @@
-"""Multipart uploads, streamed: `file` and `labels` go to disk, other fields join the query."""
+"""Multipart uploads, streamed: `file` and `labels` go to disk, other fields join the query.
+
+Starlette's form parser spools to unnamed files, which a helper cannot open. Copying them made
+receiving 655 MB take 1.1 s instead of 0.6, so this drives the library beneath it.
+"""
 
 import io
 from pathlib import Path
@@ -11,6 +15,7 @@ from app.requests.calls import Call
 from core.errors import InputError, quote
 
 _FILES = ("file", "labels")
+# Fields are held in memory; these allow any real form, and 64 MB at worst.
 _MAX_FIELD_BYTES = 1 << 16
 _MAX_FIELDS = 1000
 

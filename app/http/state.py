@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from fastapi import Depends, Request
 
+from app.http.dispatch import Dispatcher
 from app.services.model_cache import ModelCache
 from app.settings import Settings
 from app.storage.database import Database
-
-if TYPE_CHECKING:
-    from app.http.dispatch import Dispatcher
 
 
 @dataclass
@@ -20,7 +18,7 @@ class State:
     database: Database
     models: ModelCache
     scratch: Path = field(init=False)
-    dispatcher: "Dispatcher" = field(init=False)
+    dispatcher: Dispatcher = field(init=False)
     draining: bool = False
     """Set on SIGTERM: long polls and event streams end, so that the process can."""
 

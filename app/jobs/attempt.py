@@ -20,19 +20,20 @@ from sqlalchemy.orm import Session
 
 from app.errors import ServiceError
 from app.faults import explain_fault, is_outage
-from app.jobs.order import FitRequest, run_fit
-from app.jobs.queue import enqueue
+from app.jobs.fit_request import FitRequest
 from app.logs import fields
 from app.processes.children import ChildDiedError, Children
 from app.services import jobs, models
 from app.settings import Settings
 from app.storage import blobs
 from app.storage.database import Database, new_id
+from app.storage.queue import enqueue
 from app.storage.tables import UNFINISHED, Job
 
 log = logging.getLogger("bagshift")
 _T = TypeVar("_T")
-_SYNC_SECONDS = 0.25
+_FIT = "app.jobs.fit:fit"  # by name, so that only the child imports the numerical libraries
+_SYNC_SECONDS = 0.25  # a progress bar looks live, and a cancellation prompt
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class _StoppingError(Exception):
 
 class Attempt:
     def __init__(self, context: WorkerContext, job_id: str, workflow_id: str) -> None:
-        self._shop, self._database = context, context.database
+        self._context, self._database = context, context.database
         self._job_id, self._workflow_id, self._claim = job_id, workflow_id, new_id("claim")
         self._live: dict[str, Any] = {"progress": 0.0, "stage": None, "objective": []}
         self._changed, self._synced_at = False, 0.0
@@ -69,13 +70,13 @@ class Attempt:
         finally:
             self._output.unlink(missing_ok=True)
 
-    def _run(self, order: FitRequest | None) -> None:
-        if order is None:
+    def _run(self, request: FitRequest | None) -> None:
+        if request is None:
             return
-        log.info("job started", extra=fields(job=self._job_id, method=order.recipe["method"]))
+        log.info("job started", extra=fields(job=self._job_id, method=request.recipe["method"]))
         try:
-            described = self._shop.children.run(
-                run_fit, order, on_message=self._note, watch=self._watch
+            described = self._context.children.run(
+                _FIT, request, on_message=self._note, watch=self._watch
             )
             self._persist(lambda: self._publish(described))
         except _ClaimLostError:
@@ -102,7 +103,7 @@ class Attempt:
                 fault = explain_fault(error)
                 if not (is_outage(fault) or (even_if_full and fault.code == "disk_full")):
                     raise fault from None
-            if self._shop.stopping.wait(1):
+            if self._context.stopping.wait(1):
                 raise _ClaimLostError
 
     def _take(self) -> FitRequest | None:
@@ -110,7 +111,7 @@ class Attempt:
             job = jobs.find_job(session, self._job_id)
             if job.status not in UNFINISHED or job.workflow_id != self._workflow_id:
                 return None
-            if self._shop.stopping.is_set():
+            if self._context.stopping.is_set():
                 enqueue(self._database, session, job)
                 return None
             if self._gives_up(session, job, "its worker died or stopped answering"):
@@ -118,7 +119,7 @@ class Attempt:
             job.status, job.claim, job.attempts = "running", self._claim, job.attempts + 1
             job.progress, job.objective = 0.0, []
             job.started_at = session.scalar(sa.select(self._database.now))
-        return FitRequest(job.id, job.blob_id, job.dataset_id, job.source, job.recipe, self._output)
+        return FitRequest(job.id, job.dataset_id, job.source, job.recipe, self._output)
 
     def _note(self, message: tuple[float, str, float | None]) -> None:
         fraction, stage, objective = message
@@ -129,9 +130,9 @@ class Attempt:
         self._changed = True
 
     def _watch(self, seconds: float) -> None:
-        if self._shop.stopping.is_set():
+        if self._context.stopping.is_set():
             raise _StoppingError
-        if seconds > (limit := self._shop.settings.job_time_limit_seconds):
+        if seconds > (limit := self._context.settings.job_time_limit_seconds):
             raise ServiceError(422, "time_limit", f"the job passed its time limit of {limit:g} s")
         if time.monotonic() - self._synced_at > _SYNC_SECONDS:
             with suppress(sa.exc.SQLAlchemyError):  # the fit needs no database, so it goes on
@@ -183,7 +184,7 @@ class Attempt:
                 enqueue(self._database, session, job)
 
     def _gives_up(self, session: Session, job: Job, cause: str) -> bool:
-        if spent := job.attempts >= self._shop.settings.job_max_attempts:
+        if spent := job.attempts >= self._context.settings.job_max_attempts:
             reason = f"the job was tried {job.attempts} times, and the last time {cause}"
             self._record_failure(session, job, "crashed", reason)
         return spent

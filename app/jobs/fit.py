@@ -3,11 +3,11 @@
 import time
 from typing import Any
 
-from app.jobs.order import FitRequest
+from app.jobs.fit_request import FitRequest
 from app.processes.children import Parent
 from app.services import models
 from app.services.model_blobs import describe, load_model
-from app.storage.bag_blobs import load_bags
+from app.storage.bag_blobs import load_job_bags
 from app.storage.database import Database
 from core import DSVM, DTC, AutoAdapter, DictionaryClassifier
 from core.fit import BagEstimator
@@ -20,7 +20,7 @@ def fit(parent: Parent, order: FitRequest) -> dict[str, Any]:
     """Write the model to `order.output`, and return its description for the registry."""
     database = Database(parent.settings)
     parent.tell((0.0, "loading the bags", None))
-    bags = load_bags(database, order.blob_id)
+    bags = load_job_bags(database, order.job_id)
     source, lineage = None, []
     if order.source is not None:
         source = load_model(database, models.locate(database, order.source)[1])

@@ -13,20 +13,21 @@ from dbos import DBOS
 
 from app.faults import explain_fault
 from app.jobs.attempt import WorkerContext
-from app.jobs.queue import enqueue
 from app.logs import fields
 from app.storage import blobs
+from app.storage.queue import enqueue
 from app.storage.tables import UNFINISHED, Job, Worker
 
 log = logging.getLogger("bagshift")
 
+# Both are small beside a worker's timeout of ten seconds, so that a few can be missed.
 _BEAT_SECONDS = 1.0
 _ROUND_SECONDS = 2.0
 
 
 class Recovery:
     def __init__(self, context: WorkerContext, worker_id: str) -> None:
-        self._shop, self._database, self._id = context, context.database, worker_id
+        self._context, self._database, self._id = context, context.database, worker_id
         self._timeout = context.settings.worker_timeout_seconds
         self._beat_at = self._steady_since = -float("inf")
 
@@ -53,7 +54,7 @@ class Recovery:
         DBOS.recover_workflows([self._id])
 
     def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
-        while not self._shop.stopping.wait(seconds):
+        while not self._context.stopping.wait(seconds):
             try:
                 chore()
             except Exception as error:

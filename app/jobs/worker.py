@@ -11,7 +11,6 @@ from typing import NoReturn
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
 from app.faults import explain_fault
-from app.jobs import queue
 from app.jobs.attempt import Attempt, WorkerContext
 from app.jobs.recovery import Recovery
 from app.logs import configure_logging, fields
@@ -19,14 +18,15 @@ from app.processes import lifeline
 from app.processes.children import Children
 from app.processes.scratch import scratch_folder
 from app.settings import Settings
+from app.storage import queue
 from app.storage.database import IDLE_TRANSACTION_SECONDS, Database, new_id
 from app.storage.migrate import prepare_database
 
 log = logging.getLogger("bagshift")
 
-_NICENESS = 5
-_POLL_SECONDS = 0.1
-_HAND_BACK_SECONDS = 5
+_NICENESS = 5  # fits yield to predictions
+_POLL_SECONDS = 0.1  # too short a wait to be felt, and an idle worker still costs little
+_HAND_BACK_SECONDS = 5  # what the supervisor allows beyond the API's own shutdown
 
 
 def run_worker(settings: Settings) -> NoReturn:
@@ -53,16 +53,16 @@ def _work(context: WorkerContext) -> None:
     stops: list[int] = []
     _on_stop(lambda: stops.append(1))
     worker_id, busy = new_id("worker"), threading.Lock()
-    janitor = Recovery(context, worker_id)
-    janitor.beat()
-    for chore in (janitor.keep_beating, janitor.keep_recovering, janitor.keep_sweeping):
+    recovery = Recovery(context, worker_id)
+    recovery.beat()
+    for chore in (recovery.keep_beating, recovery.keep_recovering, recovery.keep_sweeping):
         threading.Thread(target=chore, daemon=True).start()
     _launch(context, worker_id, busy)
     log.info("worker ready", extra=fields(worker=worker_id))
     while not stops:
         time.sleep(_POLL_SECONDS)
     context.stopping.set()
-    leaving = threading.Thread(target=_leave, args=(janitor, busy), daemon=True)
+    leaving = threading.Thread(target=_leave, args=(recovery, busy), daemon=True)
     leaving.start()
     leaving.join(_HAND_BACK_SECONDS)
 
@@ -89,7 +89,7 @@ def _launch(context: WorkerContext, worker_id: str, busy: threading.Lock) -> Non
             try:
                 Attempt(context, job_id, workflow_id).run()
             except Exception as error:
-                explain_fault(error)  # it is logged, and the janitor queues the job again
+                explain_fault(error)  # it is logged, and `Recovery` queues the job again
 
     # One recovery more than the job's own limit, so that the last can record why it failed.
     @DBOS.workflow(name=queue.WORKFLOW, max_recovery_attempts=context.settings.job_max_attempts + 1)
@@ -100,9 +100,9 @@ def _launch(context: WorkerContext, worker_id: str, busy: threading.Lock) -> Non
     DBOS.register_queue(queue.QUEUE, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS)
 
 
-def _leave(janitor: Recovery, busy: threading.Lock) -> None:
+def _leave(recovery: Recovery, busy: threading.Lock) -> None:
     busy.acquire()  # and never released, so this worker starts nothing more
     try:
-        janitor.sign_off()
+        recovery.sign_off()
     except Exception as error:
         explain_fault(error)

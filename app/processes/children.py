@@ -6,6 +6,7 @@ milliseconds. Fits and heavy requests both run this way.
 
 import multiprocessing
 import os
+import pkgutil
 import signal
 import tempfile
 import threading
@@ -21,8 +22,8 @@ from app.logs import configure_logging, request_id
 from app.settings import Settings
 
 _FORKS = multiprocessing.get_context("forkserver")
-_NICENESS = 10
-_POLL_SECONDS = 0.1
+_NICENESS = 10  # on a busy core, the event loop then gets nine tenths of the time
+_POLL_SECONDS = 0.1  # how late a child may be stopped
 
 
 class ChildDiedError(Exception):
@@ -65,15 +66,15 @@ class Children:
 
     def run(
         self,
-        work: Callable[..., Any],
+        work: Callable[..., Any] | str,
         *arguments: object,
         on_message: Callable[[Any], object] = lambda message: None,
         watch: Callable[[float], None] = lambda seconds: None,
     ) -> Any:
         """Return `work(parent, *arguments)`, or raise what `explain_fault` makes of its error.
 
-        `on_message` gets what the child tells or asks. `watch` gets the seconds since the start,
-        at least ten times a second; by raising, it kills the child.
+        `work` may be a name, as `module:function`. `on_message` gets what the child tells or asks.
+        `watch` gets the seconds so far, ten times a second; by raising, it kills the child.
         """
         ours, theirs = _FORKS.Pipe()
         child = _FORKS.Process(target=_main, args=(theirs, request_id.get(), *self._setup))
@@ -135,6 +136,7 @@ def _main(
     configure_logging(settings)
     request_id.set(request)
     work, arguments = line.recv()
+    work = pkgutil.resolve_name(work) if isinstance(work, str) else work
     tempfile.tempdir = str(scratch)
     cap_threads(settings.threads)
     line.send(_outcome(work, Parent(settings, line, threading.Lock()), *arguments))

@@ -23,9 +23,9 @@ KEEP_FREED_MEMORY = {
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
 }
 """Otherwise glibc returns each request's buffers to the system, and faults them in again."""
-_STEADY_SECONDS = 10
-_MOST_FAILURES = 5
-_LONGEST_PAUSE_SECONDS = 2
+_STEADY_SECONDS = 10  # a faulty setup ends a process well before this
+_MOST_FAILURES = 5  # a start that fails so often in a row is no accident
+_LONGEST_PAUSE_SECONDS = 2  # a crash loop then leaves the CPU to others, yet recovers soon
 
 
 @dataclass
@@ -75,14 +75,8 @@ def serve(settings: Settings, host: str, port: int, api_workers: int, job_worker
     slots = [_Slot(api, [line, listener.fileno()]) for _ in range(api_workers)]
     slots += [_Slot(["worker"], [line]) for _ in range(job_workers)]
     with scratch_folder(settings) as metrics:
-        environment = (
-            KEEP_FREED_MEMORY
-            | os.environ
-            | {
-                lifeline.VARIABLE: str(line),
-                "PROMETHEUS_MULTIPROC_DIR": str(metrics),
-            }
-        )
+        own = {lifeline.VARIABLE: str(line), "PROMETHEUS_MULTIPROC_DIR": str(metrics)}
+        environment = KEEP_FREED_MEMORY | os.environ | own
         address = f"[{host}]" if ":" in host else host
         log.info(
             "serving on http://%s:%d%s/", address, listener.getsockname()[1], settings.root_path

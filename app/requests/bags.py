@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from app.requests.calls import Context, Served
+from app.requests.calls import LIGHT_BYTES, Context, Served
 from app.requests.parsing import ParsedRequest
-from app.services import datasets
 from app.settings import Settings
-from app.storage.bag_blobs import load_bags
+from app.storage.bag_blobs import load_dataset
 from core.data import Bags
 from core.errors import InputError, LimitError
 from core.formats import decode_bags
@@ -28,12 +27,11 @@ def take_bags(
     context: Context, parsed: ParsedRequest[Any], served: Served | None = None
 ) -> ReceivedBags:
     """Read the request's bags. The model, if there is one, supplies the width and the medians."""
+    context.leave_loop_if(parsed.bags is None)
     if dataset_id := named_dataset(parsed):
-        return ReceivedBags(
-            load_bags(context.database, datasets.blob_of(context.database, dataset_id))
-        )
+        return ReceivedBags(load_dataset(context.database, dataset_id))
     if parsed.options is None:
-        return ReceivedBags(json_bags(parsed, served, context.settings))
+        return ReceivedBags(_json_bags(context, parsed, served))
     from core.formats import read_file
 
     with tempfile.NamedTemporaryFile() as small:
@@ -66,14 +64,8 @@ def named_dataset(parsed: ParsedRequest[Any]) -> str | None:
     return dataset_id
 
 
-def json_bags(
-    parsed: ParsedRequest[Any],
-    served: Served | None,
-    settings: Settings,
-    *,
-    fast_only: bool = False,
-) -> Bags:
-    fields, limits = parsed.fields, settings.file_limits
+def _json_bags(context: Context, parsed: ParsedRequest[Any], served: Served | None) -> Bags:
+    fields, limits = parsed.fields, context.settings.file_limits
     if len(raw_bags := parsed.bags or []) > limits.max_bags:
         raise LimitError(f"there are {len(raw_bags)} bags; the limit is {limits.max_bags}")
     width: dict[str, Any] = {"n_features": fields.n_features}
@@ -86,7 +78,7 @@ def json_bags(
         feature_names=fields.feature_names,
         feature_space=fields.feature_space,
         limits=limits,
-        fast_only=fast_only,
+        fast_only=context.on_loop and len(parsed.call.view()) > LIGHT_BYTES,
         **width,
     )
 

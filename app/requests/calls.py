@@ -11,7 +11,11 @@ from pydantic import BaseModel
 from app.processes.children import Parent
 from app.settings import Settings
 from app.storage.database import Database
+from core.formats import WouldBeSlowError
 from core.model import Model
+
+LIGHT_BYTES = 256 << 10
+"""JSON of this size is quick even where Python has to go through it value by value."""
 
 
 @dataclass
@@ -63,6 +67,12 @@ class Context:
     settings: Settings
     database: Database
     find_model: Callable[[str], Served]
+    on_loop: bool = False
+
+    def leave_loop_if(self, is_slow: bool) -> None:
+        """Give up the event loop before slow work: the handler then starts again in a helper."""
+        if self.on_loop and is_slow:
+            raise WouldBeSlowError
 
 
 Handler: TypeAlias = Callable[[Context, Call], Result]

@@ -3,6 +3,7 @@
 import codecs
 import dataclasses
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Generic, TypeVar, get_origin, get_type_hints
@@ -21,6 +22,7 @@ _Schema = TypeVar("_Schema", bound=BaseModel)
 ARRAYS = ("dictionary", "weights", "mean_weights", "intercept")
 _REQUEST_KEYS = {"bags", "dataset", "name"}
 _OBJECT_START = re.compile(rb"\s*\{")
+_FIRST_OF_LINES = re.compile(rb"\s*+([^\r\n]*+)\s++\S")
 _CONSTANT = re.compile(rb"NaN|Infinity")
 _LIST_PARAMETERS = {"indices", "feature_names"}
 _OPTIONS = get_type_hints(ReadOptions)
@@ -97,12 +99,21 @@ def _object(body: memoryview | bytes, settings: Settings) -> dict[str, msgspec.R
     except RecursionError:
         raise _too_deep("the request", settings) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        if "trailing characters" in str(error):
-            return None  # JSON Lines
+        if _is_json_lines(body):
+            return None
         if isinstance(body, memoryview) and _CONSTANT.search(body):
             check_json_size(len(body), settings)
             return _object(mark_constants(body), settings)
         raise InputError(f"the body is not valid JSON: {error}", "invalid_json") from None
+
+
+def _is_json_lines(body: memoryview | bytes) -> bool:
+    """Whether the first line holds a whole object, and more follows."""
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        if first := _FIRST_OF_LINES.match(body):
+            _OBJECT.decode(first[1])
+            return True
+    return False
 
 
 def _bag_list(bags: list[msgspec.Raw] | msgspec.Raw | None) -> list[msgspec.Raw] | None:
@@ -130,12 +141,8 @@ def _depth(value: object) -> int:
     depth, level = 0, [value]
     while level := [item for item in level if isinstance(item, dict | list)]:
         depth += 1
-        level = [item for some in level for item in _children(some)]
+        level = [item for some in level for item in (some.values() if type(some) is dict else some)]
     return depth
-
-
-def _children(value: Any) -> Any:
-    return value.values() if isinstance(value, dict) else value
 
 
 def _too_deep(place: str, settings: Settings) -> InputError:

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Request, Response
 
-from app.http.dispatch import forward
 from app.http.openapi import takes
+from app.http.replies import forward
 from app.routes import examples
 from app.schemas.analysis import Drift, Evaluation, Suggestions, SuggestRequest
 from app.schemas.predictions import Question

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.http.dispatch import forward, respond
 from app.http.openapi import takes
+from app.http.replies import forward, respond
 from app.http.state import Shared
 from app.requests.calls import Call
 from app.routes import examples

@@ -11,7 +11,7 @@ from app.http.state import Shared, State
 
 router = APIRouter(tags=["operations"])
 
-_PATIENCE_SECONDS = 3
+_PATIENCE_SECONDS = 3  # as long as a connection to PostgreSQL may take
 
 
 async def check_ready(state: State) -> None:

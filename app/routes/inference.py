@@ -9,8 +9,8 @@ from fastapi import APIRouter, Request, Response
 
 from app.errors import not_found
 from app.http.body import receive
-from app.http.dispatch import is_light, respond
 from app.http.openapi import takes
+from app.http.replies import respond
 from app.http.state import Shared, state_of
 from app.routes import examples
 from app.routes.health import check_ready
@@ -37,12 +37,8 @@ async def infer(request: Request) -> Response:
     state, ref = state_of(request), _ref(request)
     async with receive(request, forms=False) as call:
         call.ref = ref
-        served = await state.models.get(ref)
-        if isinstance(call.body, bytes):
-            asked = inference.read_inference(call, state.settings)
-            if is_light(served.model, len(asked.bags), asked.bags):
-                return respond(request, inference.answer(asked, served))
-        return respond(request, await state.dispatcher.in_helper(inference.infer, call))
+        await state.models.get(ref)  # an unknown model outweighs any fault of the body
+        return respond(request, await state.dispatcher.score(inference.infer, call))
 
 
 async def model_metadata(request: Request) -> ModelMetadata:

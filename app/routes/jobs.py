@@ -11,8 +11,8 @@ from fastapi.responses import StreamingResponse
 from sqlalchemy.exc import SQLAlchemyError
 
 from app.http.body import receive
-from app.http.dispatch import respond
 from app.http.openapi import takes
+from app.http.replies import respond
 from app.http.state import Shared, State, state_of
 from app.requests.calls import Handler
 from app.routes import examples
@@ -28,8 +28,9 @@ router = APIRouter(tags=["jobs"])
 Wait = Annotated[float, Query(ge=0, le=86_400, description="Seconds to wait for the job to end.")]
 
 _FILE_FIELDS = ("name", "method", "seed", "description")
+# A short job's end is seen at once, and a long one is polled no faster than its worker reports.
 _FASTEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.03, 0.25
-_KEEP_ALIVE_SECONDS = 15
+_KEEP_ALIVE_SECONDS = 15  # proxies close a connection that is silent for 30 or 60
 
 
 def _idempotent(described: dict[str, Any]) -> dict[str, Any]:

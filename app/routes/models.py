@@ -8,8 +8,8 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from app.http.body import receive
-from app.http.dispatch import forward
 from app.http.openapi import takes
+from app.http.replies import forward
 from app.http.state import Shared
 from app.requests.parsing import parse_request
 from app.routes import examples

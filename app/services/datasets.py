@@ -7,21 +7,20 @@ from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
-from sqlalchemy.orm import Session
 
-from app.errors import in_use, not_found
 from app.schemas.bags import DatasetInfo
 from app.schemas.common import Page, Paging
+from app.services.jobs import check_unneeded
 from app.services.paging import page_of
 from app.storage import blobs
-from app.storage.bag_blobs import write_bags
+from app.storage.bag_blobs import find_dataset, write_bags
 from app.storage.database import Database, new_id
-from app.storage.tables import UNFINISHED, Dataset, Job
+from app.storage.tables import Dataset
 from core.data import Bags, Ints, count_labels
-from core.errors import quote, quote_some
+from core.errors import quote_some
 
-_SIZE_BINS = 20
-_TASKS_LISTED = 1000
+_SIZE_BINS = 20  # as many bars as a small chart shows
+_TASKS_LISTED = 1000  # keeps a list of data sets small
 
 
 def store_dataset(database: Database, bags: Bags, **facts: Any) -> DatasetInfo:
@@ -50,24 +49,10 @@ def list_datasets(database: Database, paging: Paging) -> Page[DatasetInfo]:
 def delete_dataset(database: Database, dataset_id: str) -> None:
     with database.write() as session:
         row = find_dataset(session, dataset_id)
-        needs = sa.select(Job.id).where(Job.dataset_id == dataset_id, Job.status.in_(UNFINISHED))
-        if job_id := session.scalar(needs.limit(1)):
-            raise in_use(f"job '{job_id}' needs data set '{dataset_id}': wait for it, or cancel it")
+        check_unneeded(session, f"data set '{dataset_id}'", dataset_id=dataset_id)
         session.delete(row)
         blobs.release(session, row.blob_id)
     blobs.erase_if_hidden(database, row.blob_id)
-
-
-def blob_of(database: Database, dataset_id: str) -> str:
-    with database.read() as session:
-        return find_dataset(session, dataset_id).blob_id
-
-
-def find_dataset(session: Session, dataset_id: str) -> Dataset:
-    row = session.scalar(sa.select(Dataset).filter_by(id=dataset_id))
-    if row is None:
-        raise not_found(f"there is no data set {quote(dataset_id)}")
-    return row
 
 
 def _info(row: Dataset) -> DatasetInfo:

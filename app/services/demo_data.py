@@ -14,6 +14,7 @@ from core.data import Array
 Part: TypeAlias = Literal["source", "target", "test"]
 
 _IMAGES = {"source": slice(0, 900), "target": slice(900, 1300), "test": slice(1300, None)}
+# Few labels, and a shift that leaves the source much to regain.
 _LABELS_A_DIGIT = 6
 _PATCH = 5
 _ASKEW_DEGREES = 30

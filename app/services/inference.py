@@ -1,6 +1,5 @@
 """Inference in the Open Inference Protocol, with its binary tensor extension."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -10,11 +9,11 @@ from app.requests.calls import Call, Context, Result, Served
 from app.requests.parsing import check_json_size
 from app.requests.tensors import Tensor, decode_tensors, encode_tensor
 from app.schemas.inference import ModelMetadata, TensorMetadata
+from app.services.scoring import score
 from app.settings import Settings
 from core.data import Array, Bags, Label
 from core.errors import InputError, LimitError, quote
 from core.formats import mark_constants
-from core.model import align, class_scores, task_places
 
 HEADER_LENGTH = "inference-header-content-length"
 
@@ -37,17 +36,13 @@ class _Request(msgspec.Struct, forbid_unknown_fields=True):
 _REQUEST = msgspec.json.Decoder(_Request)
 
 
-@dataclass(frozen=True)
-class Inference:
-    request: _Request
-    bags: Bags
-
-
 def infer(context: Context, call: Call) -> Result:
-    return answer(read_inference(call, context.settings), context.find_model(call.ref))
+    request, bags = _read(call, context.settings)
+    served = context.find_model(call.ref)
+    return _reply(request, served, score(context, served, bags))
 
 
-def read_inference(call: Call, settings: Settings) -> Inference:
+def _read(call: Call, settings: Settings) -> tuple[_Request, Bags]:
     body = call.view()
     length = call.headers.get(HEADER_LENGTH, str(len(body)))
     if not (length.isdecimal() and len(length) < 19 and int(length) <= len(body)):
@@ -63,23 +58,15 @@ def read_inference(call: Call, settings: Settings) -> Inference:
     offsets = _offsets(tensors["lengths"], len(instances)) if "lengths" in tensors else None
     if (len(instances) if offsets is None else len(offsets) - 1) > settings.file_limits.max_bags:
         raise LimitError(f"there are more than {settings.file_limits.max_bags} bags")
-    return Inference(request, Bags(instances, offsets, tasks=tensors.get("tasks")))
+    return request, Bags(instances, offsets, tasks=tensors.get("tasks"))
 
 
-def answer(inference: Inference, served: Served) -> Result:
-    request = inference.request
-    model, bags = align(served.model, inference.bags, served.owner)
-    scores = class_scores(model, bags)
-    spellings = [_spell(label) for label in model.classes]
-    values: dict[str, Array | list[str]] = {
-        "label": [spellings[best] for best in scores.argmax(axis=1).tolist()],
-        "scores": scores,
+def _reply(request: _Request, served: Served, columns: dict[str, Any]) -> Result:
+    values = {
+        name: list(map(_spell, column)) if isinstance(column, list) else column
+        for name, column in columns.items()
+        if name != "id" and (request.outputs or name != "probabilities")
     }
-    if request.outputs and model.calibration is not None:
-        values["probabilities"] = model.calibration.probabilities(scores)
-    if model.tasks is not None:
-        names = (*model.tasks.names, "")
-        values["task"] = [names[place] for place in task_places(model, bags)]
     all_binary = (request.parameters or {}).get("binary_data_output", False)
     outputs, payloads = [], []
     for wanted in request.outputs or map(_Wanted, values):
@@ -92,7 +79,7 @@ def answer(inference: Inference, served: Served) -> Result:
     name, _, version = served.ref.partition(":")
     reply = {"model_name": name, "model_version": version, "outputs": outputs}
     header = msgspec.json.encode(reply if request.id is None else reply | {"id": request.id})
-    result = Result(b"".join([header, *payloads]), n_scored=len(bags))
+    result = Result(b"".join([header, *payloads]), n_scored=len(columns["label"]))
     if any(payloads):
         result.media_type = "application/octet-stream"
         result.headers[HEADER_LENGTH] = str(len(header))
@@ -119,8 +106,10 @@ def describe(served: Served, versions: list[int]) -> ModelMetadata:
     )
 
 
-def _spell(label: Label) -> str:
+def _spell(label: Label | None) -> str:
     """Write a label as the BYTES output does: text as it is, anything else as in JSON."""
+    if label is None:
+        return ""
     return label if isinstance(label, str) else msgspec.json.encode(label).decode()
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session, undefer
 
-from app.errors import not_found
+from app.errors import in_use, not_found
 from app.schemas.common import Page
 from app.schemas.jobs import JobInfo, JobPaging, JobSummary
 from app.services.paging import page_of
@@ -64,6 +64,12 @@ def find_job(session: Session, job_id: str) -> Job:
     if job is None:
         raise not_found(f"there is no job {quote(job_id)}")
     return job
+
+
+def check_unneeded(session: Session, what: str, **columns: str) -> None:
+    waiting = sa.select(Job.id).filter_by(**columns).where(Job.status.in_(UNFINISHED))
+    if job_id := session.scalar(waiting.limit(1)):
+        raise in_use(f"job '{job_id}' needs {what}: wait for it, or cancel it")
 
 
 def job_info(job: Job) -> JobInfo:

@@ -17,10 +17,10 @@ from app.services import models
 from app.services.model_blobs import load_model
 from app.storage.database import Database
 
-_REFRESH_SECONDS = 0.4
-_TRUSTED_SECONDS = 0.9
-_PATIENCE_SECONDS = 2.0
-_MAX_REFERENCES = 100_000
+_TRUSTED_SECONDS = 0.9  # every process must serve a moved alias within a second
+_REFRESH_SECONDS = 0.4  # leaves a lookup half a second before the trust runs out
+_PATIENCE_SECONDS = 2.0  # a slower database counts as down
+_MAX_REFERENCES = 100_000  # some tens of MB
 
 
 @dataclass
@@ -46,17 +46,25 @@ class ModelCache:
         self._lookups: dict[str, _Lookup] = {}
         self._changed_at = 0.0
 
-    async def get(self, ref: str) -> Served:
+    def peek(self, ref: str) -> Served | None:
+        """Return the model if that needs no waiting."""
         pointer = self._pointers.get(ref)
-        known = self._loaded.get(pointer.exact) if pointer else None
-        if pointer is None or known is None:
-            return _unwrap(await asyncio.shield(self._look_up(ref).task))
+        if pointer is None or (known := self._loaded.get(pointer.exact)) is None:
+            return None
         self._loaded.move_to_end(known.ref)
         age = time.monotonic() - pointer.checked_at
-        if pointer.checked_at > self._changed_at and age < _TRUSTED_SECONDS:
-            if age > _REFRESH_SECONDS:
-                self._look_up(ref)
-            return known
+        if pointer.checked_at <= self._changed_at or age >= _TRUSTED_SECONDS:
+            return None
+        if age > _REFRESH_SECONDS:
+            self._look_up(ref)
+        return known
+
+    async def get(self, ref: str) -> Served:
+        if (trusted := self.peek(ref)) is not None:
+            return trusted
+        known = self._loaded.get(self._pointers[ref].exact) if ref in self._pointers else None
+        if known is None:
+            return _unwrap(await asyncio.shield(self._look_up(ref).task))
         lookup = self._look_up(ref)
         patience = lookup.started_at + _PATIENCE_SECONDS - time.monotonic()
         await asyncio.wait([lookup.task], timeout=max(0, patience))

@@ -10,10 +10,11 @@ from sqlalchemy.orm import Session, aliased
 from app.errors import in_use, not_found
 from app.schemas.common import Page, Paging
 from app.schemas.models import AliasInfo, ModelInfo, ModelPaging, ModelSummary
+from app.services.jobs import check_unneeded
 from app.services.paging import page_of
 from app.storage import blobs
 from app.storage.database import Database
-from app.storage.tables import UNFINISHED, Alias, Job, ModelName, ModelVersion
+from app.storage.tables import Alias, ModelName, ModelVersion
 from core.errors import InputError, quote
 
 LATEST = "latest"
@@ -110,9 +111,7 @@ def delete_version(database: Database, ref: str) -> str:
         aliases = sa.select(Alias.alias).filter_by(name=row.name, version=row.version)
         if alias := session.scalar(aliases.limit(1)):
             raise in_use(f"the alias '{alias}' points to '{row.ref}': move or delete it first")
-        jobs = sa.select(Job.id).where(Job.source == row.ref, Job.status.in_(UNFINISHED))
-        if job_id := session.scalar(jobs.limit(1)):
-            raise in_use(f"job '{job_id}' needs '{row.ref}': wait for it, or cancel it")
+        check_unneeded(session, f"'{row.ref}'", source=row.ref)
         session.delete(row)
         blobs.release(session, row.blob_id)
     blobs.erase_if_hidden(database, row.blob_id)
@@ -144,9 +143,8 @@ def _page(session: Session, rows: list[ModelVersion], cursor: str | None) -> Pag
 
 def _summaries(session: Session, rows: Sequence[ModelVersion]) -> list[dict[str, Any]]:
     aliases = defaultdict(list)
-    for found in session.scalars(
-        sa.select(Alias).where(Alias.name.in_({row.name for row in rows}))
-    ):
+    names = {row.name for row in rows}
+    for found in session.scalars(sa.select(Alias).where(Alias.name.in_(names))):
         aliases[found.name, found.version].append(found.alias)
     return [
         row.summary

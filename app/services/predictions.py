@@ -6,112 +6,60 @@ import json
 from typing import Any
 
 import msgspec
-import numpy as np
 
-from app.requests.bags import ReceivedBags, take_bags
+from app.requests.bags import take_bags
 from app.requests.calls import Call, Context, Result, Served
-from app.requests.parsing import ParsedRequest, parse_request
+from app.requests.parsing import parse_request
 from app.schemas.predictions import PredictRequest
-from core.data import Bags, Ints, Label
+from app.services.scoring import LIGHT_BAGS, as_rows, score
 from core.errors import InputError
-from core.model import Model, align, class_scores, explain, task_places
 
-_HEADER_BYTES = 3000
+_HEADER_BYTES = 3000  # nginx refuses a reply whose headers pass 4 KB
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def predict(context: Context, call: Call) -> Result:
     parsed = parse_request(call, PredictRequest, context.settings)
-    served = context.find_model(parsed.fields.model)
-    return answer(parsed, served, take_bags(context, parsed, served))
-
-
-def answer(parsed: ParsedRequest[PredictRequest], served: Served, received: ReceivedBags) -> Result:
-    fields, bags = parsed.fields, received.bags
+    fields, served = parsed.fields, context.find_model(parsed.fields.model)
+    context.leave_loop_if(len(parsed.bags or ()) > LIGHT_BAGS or fields.indices is not None)
+    received = take_bags(context, parsed, served)
+    bags = received.bags
     if fields.indices is not None:
         if max(fields.indices) >= len(bags):
             raise InputError(f"indices: there is no bag {max(fields.indices)} among {len(bags)}")
         if len(set(fields.indices)) < len(fields.indices):
             raise InputError("indices: a bag is named more than once")
         bags = bags.take(fields.indices)
-    model, bags = align(served.model, bags, served.owner)
-    predictions = _predictions(model, bags, fields.explain)
-    accepts_csv = parsed.call.headers.get("accept", "").startswith("text/csv")
+    columns = score(context, served, bags, fields.explain)
+    accepts_csv = call.headers.get("accept", "").startswith("text/csv")
     if fields.output == "csv" or (fields.output is None and accepts_csv):
-        table = _as_csv(served.ref, model.classes, predictions, fields.indices)
+        table = _as_csv(served, {"index": fields.indices or range(len(bags))} | columns)
         headers = _warning_header(received.warnings)
         return Result(table, 200, "text/csv; charset=utf-8", headers, n_scored=len(bags))
+    columns.setdefault("probabilities", [None] * len(bags))
     reply = {
         "model": served.ref,
-        "classes": model.classes,
-        "predictions": predictions,
+        "classes": served.model.classes,
+        "predictions": as_rows(columns),
         "warnings": received.warnings,
     }
     return Result(msgspec.json.encode(reply), n_scored=len(bags))
 
 
-def _predictions(model: Model, bags: Bags, n_explained: int | None) -> list[dict[str, Any]]:
-    scores = class_scores(model, bags)
-    chosen = scores.argmax(axis=1)
-    nothing = [None] * len(bags)
-    calibration = model.calibration
-    probabilities = calibration.probabilities(scores).tolist() if calibration else nothing
-    columns = bags.ids or nothing, chosen.tolist(), scores.tolist(), probabilities
-    predictions = [
-        {"id": bag_id, "label": model.classes[best], "scores": own, "probabilities": chances}
-        for bag_id, best, own, chances in zip(*columns, strict=True)
-    ]
-    if model.tasks is not None:
-        for prediction, place in zip(predictions, task_places(model, bags), strict=True):
-            prediction["task"] = model.tasks.names[place] if place >= 0 else None
-    if n_explained:
-        _add_explanations(predictions, model, bags, chosen, n_explained)
-    return predictions
-
-
-def _add_explanations(
-    predictions: list[dict[str, Any]], model: Model, bags: Bags, chosen: Ints, count: int
-) -> None:
-    for index, (shares, baseline) in enumerate(explain(model, bags, chosen)):
-        top = np.argsort(-shares, kind="stable")[: min(count, len(shares))]
-        instances = [
-            {"index": place, "contribution": share}
-            for place, share in zip(top.tolist(), shares[top].tolist(), strict=True)
-        ]
-        if bags.coords is not None:
-            places = bags.coords[bags.offsets[index] + top].tolist()
-            for instance, coords in zip(instances, places, strict=True):
-                instance["coords"] = coords
-        predictions[index] |= {"instances": instances, "baseline": baseline}
-
-
-def _as_csv(
-    ref: str,
-    classes: tuple[Label, ...],
-    predictions: list[dict[str, Any]],
-    indices: list[int] | None,
-) -> bytes:
-    first = predictions[0]
-    header = ["index", "id", "label"]
-    header += [f"probability_{label}" for label in classes if first["probabilities"]]
-    header += [f"score_{label}" for label in classes]
-    header += [name for name in ("task", "instances") if name in first]
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow([*header, "model"])
-    for index, found in zip(indices or range(len(predictions)), predictions, strict=True):
-        row = [
-            index,
-            found["id"],
-            found["label"],
-            *(found["probabilities"] or ()),
-            *found["scores"],
-        ]
-        if "task" in found:
-            row.append(found["task"])
-        if "instances" in found:
-            row.append(" ".join(str(instance["index"]) for instance in found["instances"]))
-        writer.writerow([*map(_inert, row), ref])
+def _as_csv(served: Served, columns: dict[str, Any]) -> bytes:
+    table = {name: columns[name] for name in ("index", "id", "label")}
+    for name, prefix in {"probabilities": "probability", "scores": "score"}.items():
+        if name in columns:
+            headings = (f"{prefix}_{label}" for label in served.model.classes)
+            table |= zip(headings, columns[name].T.tolist(), strict=True)
+    if "task" in columns:
+        table["task"] = columns["task"]
+    if "instances" in columns:
+        places = ([str(one["index"]) for one in some] for some in columns["instances"])
+        table["instances"] = map(" ".join, places)
+    writer = csv.writer(text := io.StringIO())
+    writer.writerow([*table, "model"])
+    writer.writerows([*map(_inert, row), served.ref] for row in zip(*table.values(), strict=True))
     return text.getvalue().encode()
 
 

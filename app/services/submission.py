@@ -10,17 +10,17 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.errors import ServiceError
-from app.jobs.queue import enqueue, load_queue
 from app.requests.bags import named_dataset, take_bags
 from app.requests.calls import Call, Context, Result, Served, created
 from app.requests.parsing import ParsedRequest, parse_request
 from app.schemas.params import NewAdaptation, NewJob, NewTraining
-from app.services import datasets, jobs, models
+from app.services import jobs, models
 from app.services.job_checks import check_bags, checked_params
 from app.settings import Settings
 from app.storage import blobs
-from app.storage.bag_blobs import load_outline, write_bags
+from app.storage.bag_blobs import blob_of, find_dataset, load_outline, write_bags
 from app.storage.database import new_id
+from app.storage.queue import enqueue, load_queue
 from app.storage.tables import Job
 from core.errors import InputError
 
@@ -47,7 +47,7 @@ def _submit(context: Context, parsed: ParsedRequest[Any]) -> Result:
     recipe |= {"params": params, "warnings": []}
     with ExitStack() as staging:
         if dataset_id is not None:
-            blob_id = datasets.blob_of(database, dataset_id)
+            blob_id = blob_of(database, dataset_id)
             check_bags(load_outline(database, blob_id), source, params, context.settings)
         else:
             received = take_bags(context, parsed, source)
@@ -77,7 +77,7 @@ def _queue(context: Context, job: Job, hashes: dict[str, str]) -> Result:
         if job.source is not None:
             models.find_version(session, job.source)
         if job.dataset_id is not None:
-            datasets.find_dataset(session, job.dataset_id)
+            find_dataset(session, job.dataset_id)
         else:
             blobs.publish(session, job.blob_id)
         enqueue(context.database, session, job)

@@ -5,13 +5,18 @@ from typing import IO, Any
 
 import msgspec
 import numpy as np
+import sqlalchemy as sa
 from scipy import sparse
+from sqlalchemy.orm import Session
 
+from app.errors import not_found
 from app.storage.blobs import open_blob
 from app.storage.database import Database
-from core.data import Bags, Imputed, read_npy, read_npz
+from app.storage.tables import Dataset, Job
+from core.data import BAG_FIELDS, Bags, Imputed, read_npy, read_npz
+from core.errors import quote
 
-_FIELDS = ("labels", "ids", "groups", "tasks", "feature_names", "feature_space")
+_FIELDS = (*(field.plural for field in BAG_FIELDS), "feature_names", "feature_space")
 _NO_LIMIT = 1 << 62
 
 
@@ -54,3 +59,25 @@ def load_outline(database: Database, blob_id: str) -> Bags:
         text = read_npy(archive.open(member), member.file_size, "header")
     header = msgspec.json.decode(text.data)
     return Bags(sparse.csr_array(tuple(header.pop("shape")), dtype=np.float32), **header)
+
+
+def blob_of(database: Database, dataset_id: str) -> str:
+    with database.read() as session:
+        return find_dataset(session, dataset_id).blob_id
+
+
+def find_dataset(session: Session, dataset_id: str) -> Dataset:
+    row = session.scalar(sa.select(Dataset).filter_by(id=dataset_id))
+    if row is None:
+        raise not_found(f"there is no data set {quote(dataset_id)}")
+    return row
+
+
+def load_dataset(database: Database, dataset_id: str) -> Bags:
+    return load_bags(database, blob_of(database, dataset_id))
+
+
+def load_job_bags(database: Database, job_id: str) -> Bags:
+    with database.read() as session:
+        blob_id = session.scalars(sa.select(Job.blob_id).filter_by(id=job_id)).one()
+    return load_bags(database, blob_id)

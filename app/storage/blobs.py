@@ -17,9 +17,9 @@ from app.errors import ServiceError, not_found
 from app.storage.database import Database, new_id
 from app.storage.tables import Blob, Chunk
 
-CHUNK_BYTES = 4 << 20
-ABANDONED_SECONDS = 600
-_CHUNKS_A_DELETE = 4
+CHUNK_BYTES = 4 << 20  # written in milliseconds, so other writers hardly wait
+ABANDONED_SECONDS = 600  # far longer than a live writer pauses between two chunks
+_CHUNKS_A_DELETE = 4  # deleting these holds the lock about as long as writing one
 
 
 @contextmanager

@@ -91,11 +91,8 @@ def _is_current(database: Database) -> bool:
                 f"the database has schema {found}, from a newer Bagshift than this one, which "
                 f"knows up to {revisions()[-1]}: upgrade Bagshift, or restore an older backup"
             )
-        if found != revisions()[-1]:
-            return False
-        return session.scalar(sa.select(Component.version).filter_by(name="dbos")) == version(
-            "dbos"
-        )
+        queue = sa.select(Component.version).filter_by(name="dbos")
+        return found == revisions()[-1] and session.scalar(queue) == version("dbos")
 
 
 @contextmanager

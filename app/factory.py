@@ -64,7 +64,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     prepare_database(state.database, state.settings.database_wait_seconds)
     # What runs in this process is small, and BLAS's idle threads would spin on the other cores.
     with scratch_folder(state.settings) as state.scratch, threadpool_limits(1):
-        state.dispatcher = Dispatcher(state)
+        state.dispatcher = Dispatcher(state.settings, state.database, state.models, state.scratch)
         warming = asyncio.create_task(state.dispatcher.warm_up())
         gc.freeze()  # a full collection over the imports would pause requests for 100 ms
         gc.enable()

@@ -8,7 +8,7 @@ from types import FrameType
 
 import uvicorn
 
-from app.http.factory import create_app
+from app.factory import create_app
 from app.http.state import State
 from app.processes import lifeline
 from app.settings import Settings
