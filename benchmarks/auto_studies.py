@@ -25,11 +25,12 @@ from benchmarks.data import (
 )
 from benchmarks.table import print_table
 from core import AutoAdapter, Bags, Model
-from core.analysis.drift import measure_drift, summarise
+from core.analysis.drift import measure_drift
 from core.analysis.evaluation import evaluate
 from core.analysis.suggestions import suggest
 from core.data.arrays import Ints
 from core.data.bags import as_bags
+from core.fit.profiles import summarise
 from core.model.form import replace
 
 Lines = Iterator[list[object]]

@@ -13,7 +13,7 @@ from benchmarks.multitask_data import draw
 from core import Bags
 from core.data.arrays import Array, Floats, Ints
 from core.methods.dsvm.covariance import Penalties, typical_weight
-from core.methods.dsvm.solver import fit_independent, fit_jointly, make_task
+from core.methods.dsvm.solver import fit_independent, make_task, solve_dsvm
 from core.qp.problem import HingeProblem
 
 Learner = Callable[[list[HingeProblem]], Floats]
@@ -72,7 +72,7 @@ def _svm(cost: float, tasks: list[HingeProblem]) -> Floats:
 def _dsvm(cost: float, floor: float, n_atoms: int, tasks: list[HingeProblem]) -> Floats:
     plain = fit_independent(tasks, Penalties(cost), tol=_TOL)
     penalties = Penalties(cost, 0.5 * typical_weight(plain.weights) ** 2, floor=floor)
-    return fit_jointly(tasks, penalties, n_atoms, start=plain, tol=_TOL).terms[:, 0]
+    return solve_dsvm(tasks, penalties, n_atoms, start=plain, tol=_TOL).terms[:, 0]
 
 
 def _logistic(cost: float, tasks: list[HingeProblem]) -> Floats:

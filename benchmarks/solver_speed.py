@@ -17,10 +17,10 @@ from benchmarks.table import Row, best_time
 from core import DSVM
 from core.data.arrays import Array, Floats
 from core.fit.directions import learn_directions
-from core.fit.features import instance_centre, max_block
+from core.fit.features import scaled_block
 from core.methods.dsvm.covariance import Penalties
 from core.methods.dsvm.solver import fit_independent, make_task
-from core.model.pooling import pool_max
+from core.model.pooling import pool_max, pool_mean
 from core.qp.hinge import solve_hinge
 
 _TOL = 1e-4
@@ -45,7 +45,8 @@ def _pooled_speech(data: Path) -> tuple[Floats, Floats, Floats]:
     bags = load_pair(data, "speech")[1]
     bags = bags[np.random.default_rng(0).permutation(len(bags))]
     codewords = learn_directions([bags], 32, 0)
-    scaled = max_block(bags, codewords, instance_centre(bags)).values
+    maxima = pool_max(bags, codewords, pool_mean(bags).mean(axis=0))
+    scaled = scaled_block(maxima, codewords).values
     raw = pool_max(bags, codewords / np.linalg.norm(codewords, axis=1, keepdims=True))
     return scaled, raw.astype(np.float64), np.where(labels_of(bags) < 5, -1.0, 1.0)
 

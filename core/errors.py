@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-MAX_PROBLEMS = 20
+MAX_PROBLEMS = 20  # enough to show a pattern, and few enough to read
 
 
 class BagshiftError(Exception):

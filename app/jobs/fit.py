@@ -9,11 +9,10 @@ from app.services import models
 from app.services.model_blobs import describe, load_model
 from app.storage.bag_blobs import load_job_bags
 from app.storage.database import Database
-from core import DSVM, DTC, AutoAdapter, DictionaryClassifier
-from core.fit import BagEstimator
-from core.model import Model, replace
+from core.methods import make_estimator
+from core.model import replace
 
-_REPORT_SECONDS = 0.05
+_REPORT_SECONDS = 0.05  # faster than anyone polls a job
 
 
 def fit(parent: Parent, order: FitRequest) -> dict[str, Any]:
@@ -28,7 +27,10 @@ def fit(parent: Parent, order: FitRequest) -> dict[str, Any]:
         ancestors = [info, *info.lineage]
         lineage = [one.model_dump(include={"ref", "method", "dataset", "job"}) for one in ancestors]
     database.engine.dispose()
-    estimator = _estimator(order.recipe, source).fit(bags, callback=_Reporter(parent))
+    recipe = order.recipe
+    estimator = make_estimator(
+        recipe["method"], source, random_state=recipe["seed"], **recipe["params"]
+    ).fit(bags, callback=_Reporter(parent))
     description = order.recipe["description"]
     report = estimator.report_
     report["warnings"] = [*order.recipe["warnings"], *report["warnings"]]
@@ -37,15 +39,6 @@ def fit(parent: Parent, order: FitRequest) -> dict[str, Any]:
     model.save(order.output)
     origin = {"source": order.source, "dataset": order.dataset_id, "job": order.job_id}
     return describe(model, description, origin | {"method": order.recipe["method"]})
-
-
-def _estimator(recipe: dict[str, Any], source: Model | None) -> BagEstimator:
-    method, options = recipe["method"], recipe["params"] | {"random_state": recipe["seed"]}
-    if method == "dictionary":
-        return DictionaryClassifier(**options)
-    if method in ("auto", "dtc") and source is not None:
-        return (AutoAdapter if method == "auto" else DTC)(source, **options)
-    return DSVM(source, method=method, **options)
 
 
 class _Reporter:

@@ -1,75 +1,76 @@
 """A new job, and each method's parameters. Any that is left out is chosen from the data."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterable
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field, SkipValidation
+from pydantic import Field, SkipValidation, create_model
 
 from app.schemas.bags import WithBagsOrDataset
 from app.schemas.common import Description, Label, Name, Ref, Request
-
-_Positive = Annotated[float, Field(ge=1e-12, le=1e12)]
-_NonNegative = Annotated[float, Field(ge=0, le=1e12)]
-_Count = Annotated[int, Field(ge=1)]
+from core.fit import Parameter
+from core.methods import METHODS
 
 
-class AutoParams(Request):
-    class_weight: Literal["balanced"] | dict[str, _Positive] | None = None
-    min_recall: float | None = Field(
-        None, gt=0, le=1, description="With two classes: the sensitivity to reach."
-    )
-    positive_label: Label | float | None = Field(
-        None, description="The class that `min_recall` is about."
-    )
+def _annotation(parameter: Parameter) -> Any:
+    if parameter.kind in (bool, object):
+        return bool if parameter.kind is bool else Label | float
+    least, most = parameter.least, None if parameter.kind is int else parameter.most
+    bounds = Field(gt=0, le=most) if least is None else Field(ge=least, le=most)
+    number: Any = Annotated[int if parameter.kind is int else float, bounds]
+    forms = [_one_of(parameter.choices)] if parameter.choices else []
+    if parameter.kind is not str:
+        forms.append(dict[str, number] if parameter.kind is dict else number)
+    return reduce(or_, forms)
 
 
-class _SolverParams(AutoParams):
-    max_iter: _Count | None = None
-    tol: float | None = Field(None, ge=0, le=1)
+def _one_of(choices: Iterable[str]) -> Any:
+    return Literal[tuple(choices)]
 
 
-class DictionaryParams(_SolverParams):
-    n_codewords: _Count | None = None
-    c1: _Positive | None = None
-    c2: _Positive | None = None
-    qp: Literal["auto", "cd", "cvxopt"] | None = None
+def _schemas() -> dict[str, type[Request]]:
+    """Methods that take the same parameters share a schema, named after the first of them."""
+    made: dict[int, type[Request]] = {}
+    for name, method in METHODS.items():
+        fields: dict[str, Any] = {
+            key: (_annotation(parameter) | None, Field(None, description=parameter.help))
+            for key, parameter in method.parameters.items()
+        }
+        if id(method.parameters) not in made:
+            title = f"{name.capitalize()}Params"
+            made[id(method.parameters)] = create_model(title, __base__=Request, **fields)
+    return {name: made[id(method.parameters)] for name, method in METHODS.items()}
 
 
-class SvmParams(_SolverParams):
-    lambda1: _Positive | None = None
-
-
-class DsvmParams(SvmParams):
-    n_atoms: _Count | None = None
-    lambda2: _Positive | None = None
-    gamma: _Positive | None = None
-    lambda3: _NonNegative | None = None
-    variance_floor: _Positive | None = None
-
-
-PARAMS: dict[str, type[AutoParams]] = {
-    "auto": AutoParams,
-    "dictionary": DictionaryParams,
-    "dtc": DictionaryParams,
-    "svm": SvmParams,
-    "dsvm": DsvmParams,
-    "mdsvm": DsvmParams,
-}
+PARAMS = _schemas()
+_TRAINING, _ADAPTING = (
+    [name for name, method in METHODS.items() if route in method.routes]
+    for route in ("train", "adapt")
+)
+if TYPE_CHECKING:
+    _AnyParams = object
+    _TrainingMethod = str
+    _AdaptingMethod = str
+else:
+    _AnyParams = reduce(or_, PARAMS.values())
+    _TrainingMethod, _AdaptingMethod = _one_of(_TRAINING), _one_of(_ADAPTING)
 
 
 class NewJob(WithBagsOrDataset):
     name: Name = Field(description="The result becomes the next version of this model.")
     method: str
-    params: Annotated[
-        AutoParams | DictionaryParams | SvmParams | DsvmParams | None, SkipValidation
-    ] = Field(None, description="The method's parameters; those left out are chosen from the data.")
+    params: Annotated[_AnyParams | None, SkipValidation] = Field(
+        None, description="The method's parameters; those left out are chosen from the data."
+    )
     seed: int = Field(0, ge=0, lt=2**32)
     description: Description = None
 
 
 class NewTraining(NewJob):
-    method: Literal["dictionary", "dsvm", "mdsvm", "svm"] = "dictionary"
+    method: _TrainingMethod = _TRAINING[0]
 
 
 class NewAdaptation(NewJob):
     source: Ref
-    method: Literal["auto", "dtc", "dsvm", "mdsvm"] = "auto"
+    method: _AdaptingMethod = _ADAPTING[0]

@@ -7,10 +7,9 @@ from app.requests.calls import Served
 from app.schemas.params import PARAMS, NewJob
 from app.schemas.validation import validate
 from app.settings import Settings
-from core.data import Bags, class_indices, count_labels
+from core.data import Bags, count_labels
 from core.errors import InputError
-from core.fit import class_weights, recall_class, settle_classes
-from core.model import adopt_classes, align
+from core.fit import check_problem, recall_class
 
 
 def checked_params(fields: NewJob, settings: Settings) -> dict[str, Any]:
@@ -29,14 +28,9 @@ def checked_params(fields: NewJob, settings: Settings) -> dict[str, Any]:
 
 
 def check_bags(
-    bags: Bags, source: Served | None, params: dict[str, Any], settings: Settings
+    bags: Bags, source: Served | None, params: dict[str, Any], settings: Settings, method: str = ""
 ) -> None:
     check_class_count(len(count_labels(bags.labels or ())), settings)
-    model, owner = None, ""
-    if source is not None:
-        align(source.model, bags, owner := source.owner)
-        model = adopt_classes(source.model, bags, owner)
-    classes = settle_classes(bags, model)
-    targets = class_indices(bags, classes, owner)
-    class_weights(params.get("class_weight"), classes, targets[targets >= 0])
+    model, owner = (source.model, source.owner) if source else (None, "")
+    classes = check_problem(bags, model, params.get("class_weight"), owner).classes
     recall_class(params.get("min_recall"), params.get("positive_label"), classes)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
-from scipy.stats import rankdata
 from sklearn.metrics import roc_curve
 
 from core.data.arrays import Array, Floats, Ints
@@ -12,12 +11,12 @@ from core.data.bags import Bags, class_indices
 from core.data.labels import Label
 from core.errors import InputError
 from core.fit.folds import group_codes
-from core.model.alignment import adopt_classes
-from core.model.form import Model, class_scores
+from core.fit.metrics import auc
+from core.model.form import Model, adopt_classes, class_scores
 
 Z_95 = float(ndtri(0.975))
-_ROC_POINTS = 101
-_CONFIDENCE_BINS = 10
+_ROC_POINTS = 101  # a plot shows no more
+_CONFIDENCE_BINS = 10  # the usual number for the expected calibration error
 
 
 def evaluate(model: Model, bags: Bags) -> dict[str, Any]:
@@ -55,7 +54,7 @@ def estimate(scores: Floats, targets: Ints, groups: Ints) -> dict[str, float | N
     hits = scores.argmax(axis=1) == targets
     low, high = wilson_interval(float(hits.mean()), effective_size(hits.astype(float), groups))
     counts = np.bincount(targets)
-    areas = [_auc(margins, members) for _, margins, members in _one_against_rest(scores, targets)]
+    areas = [auc(margins, members) for _, margins, members in _one_against_rest(scores, targets)]
     return {
         "accuracy": float(hits.mean()),
         "low": low,
@@ -116,12 +115,6 @@ def _one_against_rest(scores: Floats, targets: Ints) -> list[tuple[int, Floats, 
     leads = scores - np.where(scores == first[:, None], second[:, None], first[:, None])
     places = [1] if scores.shape[1] == 2 else present
     return [(place, leads[:, place], targets == place) for place in places]
-
-
-def _auc(margins: Floats, members: Array) -> float:
-    inside = int(members.sum())
-    wins = rankdata(margins)[members].sum() - inside * (inside + 1) / 2
-    return float(wins / (inside * (len(members) - inside)))
 
 
 def _roc(label: Label, margins: Floats, members: Array) -> dict[str, Any]:

@@ -16,14 +16,14 @@ from core.analysis.drift import measure_drift
 from core.data.arrays import Floats, Ints
 from core.data.bags import Bags
 from core.fit.features import centred_kernel
-from core.methods.auto.space import make_space
+from core.fit.space import make_space
 from core.model.form import Model, class_scores
 
-_MAX_CANDIDATES = 1500
-_MAX_LABELLED = 500
-_MAX_PLANNED = 500
-_NOISE = 0.1
-_FOREIGN_POWER = 0.25
+_MAX_CANDIDATES = 1500  # the plan keeps a matrix of candidates × candidates
+_MAX_LABELLED = 500  # and solves one of labelled × labelled
+_MAX_PLANNED = 500  # later picks explain too little to beat a random draw
+_NOISE = 0.1  # a label's noise, as a share of a typical bag's variance
+_FOREIGN_POWER = 0.25  # flattens the doubts of a model that is far from home
 
 
 def suggest(model: Model, bags: Bags, count: int, seed: int = 0) -> list[dict[str, Any]]:

@@ -20,8 +20,8 @@ Matrix: TypeAlias = Any
 MAX_MAGNITUDE = 1e15
 """A dot product of two vectors of such numbers still fits in float32."""
 
-SPILL_BYTES = 64 << 20
-_STEP_VALUES = 1 << 20
+SPILL_BYTES = 64 << 20  # larger arrays live in a file, so that a process's memory stays flat
+_STEP_VALUES = 1 << 20  # a few MiB a step keeps temporary copies in the cache
 
 
 def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> Array:

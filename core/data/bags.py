@@ -1,20 +1,18 @@
 """Bags of instances, held as one matrix and its offsets."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from core.data import checks as bag_checks
 from core.data.arrays import Array, Floats, Ints, Matrix, allocate, as_real, row_steps
-from core.data.labels import Label, as_label, as_text, find_class
+from core.data.fields import BAG_FIELDS, BagField
+from core.data.labels import Label, as_text, find_class
 from core.errors import MAX_PROBLEMS, InputError, quote, quote_some
-
-_T = TypeVar("_T")
-_PER_BAG = ("labels", "ids", "groups", "tasks")
 
 
 @dataclass(frozen=True)
@@ -30,31 +28,32 @@ class Bags:
     """Bag i is rows `offsets[i]:offsets[i + 1]` of `instances`; without offsets, a row is a bag.
 
     `instances` may be dense, memory-mapped or sparse. The constructor checks everything, so a
-    `Bags` is known to be sound; treat it as read-only. `labels`, `ids`, `groups` and `tasks` are
-    each None or a tuple with one entry, possibly None, for each bag.
+    `Bags` is known to be sound; treat it as read-only. `per_bag` takes the fields of `BAG_FIELDS`,
+    such as `labels`. Each becomes None, or a tuple with one entry, possibly None, for each bag.
     """
+
+    ids: tuple[str | None, ...] | None = None
+    labels: tuple[Label | None, ...] | None
+    groups: tuple[str | None, ...] | None
+    tasks: tuple[str | None, ...] | None
 
     def __init__(
         self,
         instances: Matrix,
         offsets: Sequence[int] | Array | None = None,
         *,
-        labels: Iterable[object] | None = None,
-        ids: Iterable[object] | None = None,
-        groups: Iterable[object] | None = None,
-        tasks: Iterable[object] | None = None,
         coords: Sequence[Sequence[float]] | Array | None = None,
         feature_names: Iterable[object] | None = None,
         feature_space: str | None = None,
+        **per_bag: Any,
     ) -> None:
         self.instances: Matrix = bag_checks.checked_matrix(instances)
-        self.ids: tuple[str | None, ...] | None = None
         self.offsets: Ints = bag_checks.checked_offsets(offsets, self.n_instances)
-        self.ids = self._per_bag("id", ids, as_text)
+        for field in BAG_FIELDS:
+            setattr(self, field.plural, self._converted(field, per_bag.pop(field.plural, None)))
+        if per_bag:
+            raise TypeError(f"Bags() got an unexpected keyword argument {min(per_bag)!r}")
         bag_checks.check_contents(self)
-        self.labels = self._per_bag("label", labels, as_label)
-        self.groups = self._per_bag("group", groups, as_text)
-        self.tasks = self._per_bag("task", tasks, as_text)
         self.coords = bag_checks.checked_coords(coords, self.n_instances)
         self.feature_names = bag_checks.checked_names(feature_names, self.n_features)
         self.feature_space = as_text(feature_space)
@@ -130,9 +129,9 @@ class Bags:
         adjacent = len(chosen) > 0 and np.array_equal(starts[1:], ends[:-1])
         select = slice(starts[0], ends[-1]) if adjacent else rows
         fields = {
-            name: tuple(values[index] for index in chosen.tolist())
-            for name in _PER_BAG
-            if (values := getattr(self, name)) is not None
+            field.plural: tuple(values[index] for index in chosen.tolist())
+            for field in BAG_FIELDS
+            if (values := getattr(self, field.plural)) is not None
         }
         return replace(
             self,
@@ -143,22 +142,21 @@ class Bags:
             **fields,
         )
 
-    def _per_bag(
-        self, name: str, values: Iterable[object] | None, convert: Callable[[object], _T | None]
-    ) -> tuple[_T | None, ...] | None:
+    def _converted(self, field: BagField, values: Iterable[Any] | None) -> tuple[Any, ...] | None:
         if values is None:
             return None
         if isinstance(values, np.ndarray):
             values = values.reshape(-1).tolist()
         given = list(values)
         if len(given) != len(self):
-            raise InputError(f"{name}s: expected {len(self)}, one for each bag, got {len(given)}")
-        converted: list[_T | None] = []
+            cause = f"expected {len(self)}, one for each bag, got {len(given)}"
+            raise InputError(f"{field.plural}: {cause}")
+        converted: list[Any] = []
         try:
-            converted.extend(map(convert, given))
+            converted.extend(map(field.convert, given))
         except InputError as error:
             place = bag_checks.name_bag(self, len(converted))
-            raise InputError(f"{place}, {name}: {error}", error.code) from None
+            raise InputError(f"{place}, {field.name}: {error}", error.code) from None
         return tuple(converted) if any(value is not None for value in converted) else None
 
 
@@ -177,9 +175,19 @@ def as_bags(data: Any, labels: Iterable[object] | None = None) -> Bags:
         bags = Bags(data, feature_names=getattr(data, "columns", None))
     else:
         bags = Bags.from_list(data)
-    if labels is None:
-        return bags
-    return replace(bags, labels=bags._per_bag("label", labels, as_label))
+    return bags if labels is None else with_fields(bags, labels=labels)
+
+
+def with_fields(bags: Bags, **per_bag: Iterable[Any] | None) -> Bags:
+    """Copy `bags` with other values, which are checked, for some fields of `BAG_FIELDS`."""
+    given = (field for field in BAG_FIELDS if field.plural in per_bag)
+    return replace(bags, **{f.plural: bags._converted(f, per_bag[f.plural]) for f in given})
+
+
+def bare(instances: Matrix, offsets: Ints, like: Bags) -> Bags:
+    """Wrap instances that are known to be sound, without checks and without per-bag fields."""
+    absent = (*(field.plural for field in BAG_FIELDS), "coords", "feature_names", "imputed")
+    return replace(like, instances=instances, offsets=offsets, **dict.fromkeys(absent))
 
 
 def class_indices(bags: Bags, classes: Sequence[Label], owner: str = "the model") -> Ints:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -11,11 +11,16 @@ from core.data.arrays import Array, Ints, Matrix, as_real, unusable_values
 from core.data.labels import as_text
 from core.errors import MAX_PROBLEMS, InputError, quote, quote_some
 
-if TYPE_CHECKING:
-    from core.data.bags import Bags
+
+class _Unchecked(Protocol):
+    """What these checks read of `Bags`, which is still being made."""
+
+    instances: Matrix
+    offsets: Ints
+    ids: tuple[str | None, ...] | None
 
 
-def name_bag(bags: "Bags", index: int) -> str:
+def name_bag(bags: _Unchecked, index: int) -> str:
     """Name a bag by its id, or else by its index from 0."""
     return bag_name(bags.ids[index] if bags.ids else None, index)
 
@@ -24,7 +29,7 @@ def bag_name(bag_id: object, index: int) -> str:
     return f"bag {index}" if bag_id is None else f"bag {quote(bag_id)}"
 
 
-def name_instance(bags: "Bags", row: int) -> str:
+def name_instance(bags: _Unchecked, row: int) -> str:
     """Name a row of the instance matrix by its bag and its place there."""
     index = int(np.searchsorted(bags.offsets, row, side="right")) - 1
     return f"{name_bag(bags, index)}, instance {row - bags.offsets[index]}"
@@ -61,15 +66,17 @@ def checked_offsets(offsets: Sequence[int] | Array | None, n_rows: int) -> Ints:
     raise InputError(f"offsets: {cause}", "invalid_offsets")
 
 
-def check_contents(bags: "Bags") -> None:
+def check_contents(bags: _Unchecked) -> None:
     """Refuse empty bags, unsound sparse indices, and numbers that cannot be computed with."""
-    if not (sizes := bags.sizes).all():
+    if not (sizes := np.diff(bags.offsets)).all():
         empty = np.flatnonzero(sizes == 0)[:MAX_PROBLEMS]
         raise InputError([_empty(name_bag(bags, int(index))) for index in empty], "empty_bag")
     matrix = bags.instances
-    if bags.is_sparse:
+    if sparse.issparse(bags.instances):
         _check_sparse_indices(bags)
-    found = unusable_values(matrix.data if bags.is_sparse else matrix, MAX_PROBLEMS)
+    found = unusable_values(
+        matrix.data if sparse.issparse(bags.instances) else matrix, MAX_PROBLEMS
+    )
     if found:
         problems = [f"{_name_cell(bags, index)}: {cause}" for index, cause in found]
         raise InputError(problems, "invalid_number")
@@ -120,24 +127,26 @@ def _empty(bag: str) -> str:
     return f"{bag}: it is empty, but a bag needs at least one instance"
 
 
-def _name_cell(bags: "Bags", index: int) -> str:
-    if bags.is_sparse:
+def _name_cell(bags: _Unchecked, index: int) -> str:
+    if sparse.issparse(bags.instances):
         row = int(np.searchsorted(bags.instances.indptr, index, side="right")) - 1
         column = int(bags.instances.indices[index])
     else:
-        row, column = divmod(index, bags.n_features)
+        row, column = divmod(index, bags.instances.shape[1])
     return f"{name_instance(bags, row)}, feature {column}"
 
 
-def _check_sparse_indices(bags: "Bags") -> None:
+def _check_sparse_indices(bags: _Unchecked) -> None:
     matrix = bags.instances
     if (falls := matrix.indptr[1:] < matrix.indptr[:-1]).any():
         place = name_instance(bags, int(falls.argmax()))
         raise InputError(f"{place}: indptr must not fall", "invalid_indices")
     indices = matrix.indices
-    if len(indices) and (indices.min() < 0 or indices.max() >= bags.n_features):
-        outside = np.flatnonzero((indices < 0) | (indices >= bags.n_features))[:MAX_PROBLEMS]
-        cause = f"a sparse index must be from 0 to {bags.n_features - 1}"
+    if len(indices) and (indices.min() < 0 or indices.max() >= bags.instances.shape[1]):
+        outside = np.flatnonzero((indices < 0) | (indices >= bags.instances.shape[1]))[
+            :MAX_PROBLEMS
+        ]
+        cause = f"a sparse index must be from 0 to {bags.instances.shape[1] - 1}"
         problems = [f"{_name_cell(bags, int(index))}: {cause}" for index in outside]
         raise InputError(problems, "invalid_indices")
     if matrix.has_canonical_format:

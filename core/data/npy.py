@@ -15,7 +15,7 @@ from core.errors import InputError, LimitError, quote
 
 _WIDEST_EMPTY = 1 << 24
 """An empty array may have a shape such as (0, features), which no bytes vouch for."""
-_READ_BYTES = 4 << 20
+_READ_BYTES = 4 << 20  # one row of a stored blob
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
 
 

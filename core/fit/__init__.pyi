@@ -1,4 +1,3 @@
-from .estimator import BagEstimator as BagEstimator
-from .problem import class_weights as class_weights
+from .parameters import Parameter as Parameter
+from .problem import check_problem as check_problem
 from .problem import recall_class as recall_class
-from .problem import settle_classes as settle_classes

@@ -16,8 +16,8 @@ RECALL_CONFIDENCE = 0.9
 
 _CAUTIOUS_ODDS = 2.0
 """Without evidence, a typical bag's class is this many times as likely as all the others."""
-_PRIOR_SPREAD = 1.0
-_FEW_BAGS = 20
+_PRIOR_SPREAD = 1.0  # of the scale's logarithm: a factor of e either way is no surprise
+_FEW_BAGS = 20  # with fewer, the prior still decides much of the scale
 
 
 def calibrate(
@@ -81,11 +81,11 @@ def fit_scale(scores: Floats, targets: Ints) -> float:
     return cautious * math.exp(best.x)
 
 
-def calibrated_loss(scores: Floats, targets: Ints, weights: Floats) -> float:
-    """Return the Brier score of held-out scores once calibrated, which ignores their scale."""
+def brier_scores(scores: Floats, targets: Ints) -> Floats:
+    """Return each bag's Brier score once held-out scores are calibrated, whatever their scale."""
     errors = special.softmax(fit_scale(scores, targets) * _by_class(scores), axis=1)
     errors[np.arange(len(targets)), targets] -= 1
-    return float(np.average(np.sum(errors**2, axis=1), weights=weights))
+    return np.asarray(np.sum(errors**2, axis=1))
 
 
 def _by_class(scores: Floats) -> Floats:

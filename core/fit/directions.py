@@ -7,15 +7,12 @@ from scipy import sparse
 
 from core.data.arrays import Array, Floats
 from core.data.bags import Bags
+from core.fit.scaling import column_units, inverse_spread
 
-SMALLEST_SPREAD = 1e-11
-"""Weights for a narrower column would pass the largest magnitude that a model may hold."""
-
-_INSTANCES_PER_DIRECTION = 12
-_MIN_CLUSTER = 3
-_ROUNDS = 4
-_LOUD = 2.0
-_FAINT = 0.01
+_INSTANCES_PER_DIRECTION = 12  # enough to average out one instance's noise
+_MIN_CLUSTER = 3  # a smaller cluster's centre could give an instance away
+_ROUNDS = 4  # directions need to spread over the instances, not to converge
+_SAME_UNITS = (0.01, 2.0)  # a quiet column is left quiet, unless it is so faint as to be lost
 
 
 def learn_directions(parts: Sequence[Bags], count: int, seed: int) -> Floats:
@@ -52,10 +49,9 @@ def _sample(bags: Bags, count: int, rng: np.random.Generator) -> Floats:
 def _column_scale(points: Floats) -> Floats:
     """Divide by the typical spread, or by a column's own where it seems to be in other units."""
     spread = points.std(axis=0)
-    rounding = np.finfo(np.float32).eps * np.abs(points.mean(axis=0))
-    alive = spread > np.maximum(SMALLEST_SPREAD, rounding)
+    alive = inverse_spread(spread, points.mean(axis=0)) > 0
     typical = np.median(spread[alive]) if alive.any() else 1.0
-    units = np.where(spread < _FAINT * typical, spread, np.maximum(typical, spread / _LOUD))
+    units = typical * column_units(spread / typical, _SAME_UNITS, 1.0)
     return np.asarray(np.divide(1, units, out=np.zeros(len(units)), where=alive))
 
 

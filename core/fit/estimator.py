@@ -1,35 +1,48 @@
 """What the estimators share: scikit-learn's conventions around one method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from core.analysis.drift import summarise
 from core.data.arrays import Array, Floats
 from core.data.bags import as_bags, class_indices
 from core.errors import InputError
 from core.fit.calibration import calibrate
-from core.fit.parameters import check_count
+from core.fit.parameters import Parameter
 from core.fit.problem import ClassWeight, Fit, Problem, make_problem, recall_class
+from core.fit.profiles import summarise
 from core.fit.progress import Callback, Progress
-from core.model.alignment import adopt_classes, align, align_model
-from core.model.form import Model, class_array, class_scores, replace
+from core.model.form import (
+    Model,
+    adopt_classes,
+    align,
+    align_model,
+    class_array,
+    class_scores,
+    replace,
+)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BagEstimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """A classifier of `Bags`, of a list of matrices, or of a matrix whose rows are bags of one.
 
     After `fit`, `model_` is the `Model`, `report_` the report, and `classes_` the classes.
     """
 
-    class_weight: ClassWeight
-    min_recall: float | None
-    positive_label: object
-    random_state: int
+    class_weight: ClassWeight = None
+    min_recall: float | None = None
+    positive_label: object = None
+    random_state: int = 0
+
+    @abstractmethod
+    def _parameters(self) -> Mapping[str, Parameter]:
+        """Return the method's parameters, from the registry."""
 
     @abstractmethod
     def _solve(self, problem: Problem, progress: Progress) -> Fit:
@@ -42,7 +55,9 @@ class BagEstimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
         `callback(fraction, stage, objective)` follows the fit, and stops it by returning True.
         """
-        check_count("random_state", self.random_state, 0)
+        Parameter(int, least=0).check("random_state", self.random_state)
+        for name, parameter in self._parameters().items():
+            parameter.check(name, getattr(self, name))
         bags, source = as_bags(bags, y), getattr(self, "source", None)
         if source is not None and not isinstance(source, Model):
             cause = f"expected a Model, such as an estimator's model_, got {type(source).__name__}"
@@ -54,7 +69,7 @@ class BagEstimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         model, entries, warnings = calibrate(
             _described(fit.model, problem), problem, fit.held_out, self.min_recall, positive
         )
-        model = replace(model, drift=summarise(*align(model, bags)))
+        model = replace(model, drift=summarise(align(model, bags)[1]))
         progress.update(1.0)
         self.model_ = align_model(model, source.feature_names if source else None, None)
         self.report_ = {

@@ -13,10 +13,13 @@ from scipy import sparse
 from core.data.arrays import Floats, Matrix
 from core.data.bags import Bags
 from core.data.labels import Label
-from core.fit.directions import SMALLEST_SPREAD
+from core.fit.directions import learn_directions
+from core.fit.scaling import column_moments, inverse_spread
 from core.model.form import Model
 from core.model.parts import TaskTerms
 from core.model.pooling import pool_max, pool_mean
+
+_N_DIRECTIONS = 512  # each costs a product with every instance, in the fit and in each prediction
 
 
 @dataclass(frozen=True)
@@ -36,14 +39,32 @@ class Block:
         return int(self.values.shape[1])
 
 
-def instance_centre(bags: Bags) -> Floats | None:
-    """Return the mean of the bags' means, or None for sparse bags, which are never centred."""
-    return None if bags.is_sparse else np.asarray(pool_mean(bags).mean(axis=0))
+@dataclass(frozen=True)
+class Pooled:
+    """Unscaled features, with a row for each bag."""
+
+    means: Matrix
+    centre: Floats | None
+    """The mean of `means`, about which the maxima are taken. Sparse bags are never centred."""
+    maxima: dict[str, tuple[Matrix, Floats]]
+    """For "directions" and "source", if they have codewords: the maxima, and those codewords."""
 
 
-def max_block(bags: Bags, codewords: Floats, centre: Floats | None) -> Block:
-    """Pool by the max over `codewords`."""
-    return scaled_block(pool_max(bags, codewords, centre), codewords)
+def pool_features(
+    parts: Sequence[Bags], source: Model | None, seed: int, others: Sequence[Bags] = ()
+) -> Pooled:
+    """Pool `parts`, one below the other. `others` only help to place the directions."""
+    each = [pool_mean(bags) for bags in parts]
+    means = sparse.vstack(each, format="csr") if parts[0].is_sparse else np.vstack(each)
+    centre = None if parts[0].is_sparse else means.mean(axis=0)
+    dictionaries = {"directions": learn_directions([*parts, *others], _N_DIRECTIONS, seed)}
+    dictionaries |= {} if source is None else {"source": source.dictionary}
+    maxima = {
+        name: (np.vstack([pool_max(bags, codewords, centre) for bags in parts]), codewords)
+        for name, codewords in dictionaries.items()
+        if len(codewords)
+    }
+    return Pooled(means, centre, maxima)
 
 
 def scaled_block(
@@ -56,7 +77,7 @@ def scaled_block(
     """
     mean, variance = column_moments(pooled)
     spread = np.sqrt(variance)
-    alive = spread > np.maximum(SMALLEST_SPREAD, 4 * np.finfo(pooled.dtype).eps * np.abs(mean))
+    alive = inverse_spread(spread, mean, 4 * np.finfo(pooled.dtype).eps) > 0
     scale = np.zeros(len(mean))
     if alive.any():
         padded = variance[alive] + floor * np.median(variance[alive])
@@ -68,17 +89,6 @@ def scaled_block(
     values = pooled - mean
     values *= scale
     return Block(values, mean, scale, codewords)
-
-
-def column_moments(matrix: Matrix) -> tuple[Floats, Floats]:
-    """Return the mean and the variance of each column of a dense or CSR matrix, in float64."""
-    if not sparse.issparse(matrix):
-        return matrix.mean(axis=0, dtype=np.float64), matrix.var(axis=0, dtype=np.float64)
-    height, width = matrix.shape
-    mean = np.bincount(matrix.indices, matrix.data, width) / height
-    squares = np.bincount(matrix.indices, (matrix.data - mean[matrix.indices]) ** 2, width)
-    zeros = height - np.bincount(matrix.indices, minlength=width)
-    return mean, (squares + zeros * mean**2) / height
 
 
 def centred_kernel(gram: Floats) -> Floats:

@@ -1,22 +1,30 @@
 """Cross-validation folds that never split a group."""
 
 import hashlib
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
+from joblib import cpu_count
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+from threadpoolctl import threadpool_limits
 
-from core.data.arrays import Array, Ints
+from core.data.arrays import Array, Floats, Ints
 from core.data.bags import Bags
 from core.fit.problem import Problem
+from core.fit.progress import Progress
 
 Folds: TypeAlias = list[tuple[Ints, Ints]]
 
-_ENOUGH_BAGS = 300
-_ENOUGH_OF_EACH = 100
+_T = TypeVar("_T")
+
+_ENOUGH_BAGS = 300  # one scale is fitted well by then, so more folds would only cost time
+_ENOUGH_OF_EACH = 100  # a threshold rests on the tail of one class
 
 
 def group_codes(bags: Bags) -> Ints:
@@ -71,6 +79,53 @@ def calibration_folds(problem: Problem, seed: int) -> Folds:
         if counts.sum() >= _ENOUGH_BAGS and (len(counts) > 2 or counts.min() >= _ENOUGH_OF_EACH):
             return folds[:used]
     return folds
+
+
+def out_of_fold(
+    folds: Folds,
+    shape: tuple[int, ...],
+    score: Callable[[Ints, Ints, Progress], Array],
+    progress: Progress,
+    *,
+    parallel: bool = False,
+) -> Floats:
+    """Gather each fold's `score(train, test, progress)`. A bag that no fold tests keeps NaN."""
+    scores = np.full(shape, np.nan)
+    found = run_each([partial(score, *fold) for fold in folds], progress, parallel=parallel)
+    for (_, test), values in zip(folds, found, strict=True):
+        scores[test] = values
+    return scores
+
+
+def run_each(
+    jobs: Sequence[Callable[[Progress], _T]], progress: Progress, *, parallel: bool = False
+) -> list[_T]:
+    """Run side fits in turn, or on threads, of which only this one reports."""
+    if not parallel:
+        parts = (progress.part(k / len(jobs), (k + 1) / len(jobs)) for k in range(len(jobs)))
+        return [job(_only_forwards(part)) for job, part in zip(jobs, parts, strict=True)]
+    stop, results = threading.Event(), []
+    silent = Progress(lambda *_: stop.is_set())
+    with threadpool_limits(1), ThreadPoolExecutor(cpu_count()) as threads:
+        try:
+            for result in threads.map(lambda job: job(silent), jobs):
+                results.append(result)
+                progress.update(len(results) / len(jobs))
+        finally:
+            stop.set()
+    return results
+
+
+def _only_forwards(progress: Progress) -> Progress:
+    """Let several fits share `progress`, each counting from zero, without its going back."""
+    furthest = 0.0
+
+    def follow(fraction: float, *_: object) -> None:
+        nonlocal furthest
+        furthest = max(furthest, fraction)
+        progress.update(furthest)
+
+    return Progress(follow)
 
 
 def _fingerprints(bags: Bags) -> Iterator[bytes]:

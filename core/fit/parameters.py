@@ -1,36 +1,67 @@
-"""Checks of an estimator's parameters. None always passes: it means "choose from the data"."""
+"""Parameters and their bounds, for estimators and the API alike. Keep this light to import."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
 from core.errors import InputError, quote, quote_some
 
-_CODE = "invalid_parameter"
+LARGEST = 1e30
+"""The solvers bring any smaller value within what their arithmetic can hold."""
 
 
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    """Require an integer of at least `least`."""
-    if value is not None and not (_is_a(value, Integral) and value >= least):
-        cause = f"expected an integer of at least {least}, got {quote(value)}"
-        raise InputError(f"{name}: {cause}", _CODE)
+@dataclass(frozen=True)
+class Parameter:
+    """None always passes: it means "choose from the data"."""
+
+    kind: type
+    """int, float or bool; str, with `choices`; dict, a number for each class; object, a label."""
+    help: str | None = None
+    least: float | None = None
+    """The lowest number allowed; without it, any above zero is."""
+    most: float = LARGEST
+    choices: tuple[str, ...] = ()
+
+    def check(self, name: str, value: Any) -> None:
+        if value is None or self.kind is object or (type(value) is str and value in self.choices):
+            return
+        if self.kind is dict and isinstance(value, dict):
+            for label, number in value.items():
+                number = -1 if number is None else number
+                Parameter(float, None, self.least, self.most).check(
+                    f"{name}, {quote(label)}", number
+                )
+        elif not self._allows(value):
+            cause = f"expected {self._expected()}, got {quote(value)}"
+            raise InputError(f"{name}: {cause}", "invalid_parameter")
+
+    def _allows(self, value: Any) -> bool:
+        if self.kind not in (int, float) or isinstance(value, bool):
+            return self.kind is bool and isinstance(value, bool)
+        if not isinstance(value, Integral if self.kind is int else Real):
+            return False
+        number: Any = value
+        is_above = number > 0 if self.least is None else number >= self.least
+        return bool(is_above and number <= self.most)
+
+    def _expected(self) -> str:
+        low = "above 0" if self.least is None else f"of at least {self.least:g}"
+        return {
+            int: f"an integer {low}",
+            float: f"a number {low} and at most {self.most:g}",
+            bool: "true or false",
+            str: f"one of {quote_some(self.choices)}",
+            dict: " or ".join([*map(quote, self.choices), "a number for each class"]),
+        }[self.kind]
 
 
-def check_number(name: str, value: Any, *, zero: bool = False, most: float = 1e30) -> None:
-    """Require a number above zero, or with `zero` from zero, and up to `most`."""
-    if value is None or (_is_a(value, Real) and 0 <= value <= most and (zero or value > 0)):
-        return
-    bounds = f"{'of at least' if zero else 'above'} 0 and at most {most:g}"
-    raise InputError(f"{name}: expected a number {bounds}, got {quote(value)}", _CODE)
+COUNT = Parameter(int, least=1)
+POSITIVE = Parameter(float)
+NON_NEGATIVE = Parameter(float, least=0)
 
-
-def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
-    """Require one of `choices`."""
-    if value is not None and not (isinstance(value, str) and value in choices):
-        raise InputError(
-            f"{name}: expected one of {quote_some(choices)}, got {quote(value)}", _CODE
-        )
-
-
-def _is_a(value: object, kind: type) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)
+SHARED = {
+    "class_weight": Parameter(dict, choices=("balanced",)),
+    "min_recall": Parameter(float, "With two classes: the sensitivity to reach.", most=1),
+    "positive_label": Parameter(object, "The class that `min_recall` is about."),
+}
+"""What every method takes."""

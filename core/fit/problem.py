@@ -1,6 +1,6 @@
 """What every method is given, and what it gives back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -9,9 +9,7 @@ from core.data.arrays import Array, Floats, Ints
 from core.data.bags import Bags, class_indices
 from core.data.labels import Label, as_label, count_labels, find_class, label_key
 from core.errors import InputError, quote, quote_some
-from core.fit.parameters import check_number
-from core.model.alignment import adopt_classes, align
-from core.model.form import Model
+from core.model.form import Model, adopt_classes, align
 
 ClassWeight: TypeAlias = Literal["balanced"] | dict[Any, float] | None
 
@@ -41,14 +39,7 @@ class Problem:
 
     def take(self, indices: Array) -> "Problem":
         """The same problem on some of its labelled bags."""
-        return Problem(
-            self.bags.take(indices),
-            self.targets[indices],
-            self.classes,
-            self.class_weights,
-            self.source,
-            self.unlabelled,
-        )
+        return replace(self, bags=self.bags.take(indices), targets=self.targets[indices])
 
 
 @dataclass
@@ -72,42 +63,41 @@ class Fit:
 def make_problem(
     bags: Bags, source: Model | None = None, class_weight: ClassWeight = None
 ) -> Problem:
-    """Split off the unlabelled bags, and settle the classes, their weights and the features."""
-    classes = settle_classes(bags, source)
+    """Check the bags, and split off the unlabelled ones."""
+    whole = check_problem(bags, source, class_weight)
+    known = whole.targets >= 0
+    return replace(whole.take(known), unlabelled=None if known.all() else whole.bags.take(~known))
+
+
+def check_problem(
+    bags: Bags, source: Model | None, class_weight: ClassWeight, owner: str = "the source"
+) -> Problem:
+    """Settle the features, the classes and their weights; unlabelled bags get the target -1.
+
+    It reads no instance, so the service calls it too, before it queues a job.
+    """
+    classes = tuple(count_labels(bags.labels or ()))
     if source is not None:
-        source, bags = align(adopt_classes(source, bags), bags, "the source")
-    targets = class_indices(bags, classes, "the source")
-    known = targets >= 0
-    weights = class_weights(class_weight, classes, targets[known])
-    unlabelled = None if known.all() else bags.take(~known)
-    return Problem(bags.take(known), targets[known], classes, weights, source, unlabelled)
-
-
-def settle_classes(bags: Bags, source: Model | None) -> tuple[Label, ...]:
-    """Return the classes that a fit on these bags will have. It reads the labels alone."""
-    found = tuple(count_labels(bags.labels or ()))
-    if not found:
+        source, bags = align(adopt_classes(source, bags, owner), bags, owner)
+    if not classes:
         raise InputError(f"none of the {len(bags)} bags has a label", "no_labelled_bags")
-    if source is not None:
-        return adopt_classes(source, bags).classes
-    if len(found) == 1:
-        cause = f"every labelled bag is {quote(found[0])}, but training needs two classes or more"
+    if source is None and len(classes) == 1:
+        cause = f"every labelled bag is {quote(classes[0])}, but training needs two classes or more"
         raise InputError(cause, "one_class")
-    return found
+    classes = classes if source is None else source.classes
+    targets = class_indices(bags, classes, owner)
+    weights = _class_weights(class_weight, classes, targets[targets >= 0])
+    return Problem(bags, targets, classes, weights, source)
 
 
-def class_weights(given: ClassWeight, classes: tuple[Label, ...], targets: Ints) -> Floats:
+def _class_weights(given: ClassWeight, classes: tuple[Label, ...], targets: Ints) -> Floats:
     """Turn a `class_weight` parameter into one weight for each class."""
     weights = np.ones(len(classes))
     if isinstance(given, dict):
         for label, weight in given.items():
-            check_number(f"class_weight of {quote(label)}", 0 if weight is None else weight)
             weights[place_of_class(label, classes, "class_weight")] = weight
-    elif isinstance(given, str) and given == "balanced":
+    elif given == "balanced":
         weights /= np.maximum(np.bincount(targets, minlength=len(classes)), 1)
-    elif given is not None:
-        cause = f"expected 'balanced' or a mapping, got {quote(given)}"
-        raise InputError(f"class_weight: {cause}", "invalid_parameter")
     weights /= weights[targets].mean()
     return weights
 
@@ -126,7 +116,6 @@ def recall_class(
     min_recall: object, positive_label: object, classes: tuple[Label, ...]
 ) -> int | None:
     """Check the two parameters; return the place of the class whose recall is required, if any."""
-    check_number("min_recall", min_recall, most=1)
     named = positive_label is not None
     place = place_of_class(positive_label, classes, "positive_label") if named else None
     if min_recall is None:

@@ -1,9 +1,9 @@
-from .alignment import adopt_classes as adopt_classes
-from .alignment import align as align
-from .alignment import align_model as align_model
 from .explanation import explain as explain
-from .file import read_model as read_model
 from .form import Model as Model
+from .form import adopt_classes as adopt_classes
+from .form import align as align
+from .form import align_model as align_model
 from .form import class_scores as class_scores
+from .form import read_model as read_model
 from .form import replace as replace
 from .form import task_places as task_places

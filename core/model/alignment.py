@@ -1,4 +1,4 @@
-"""Bringing a model and bags to the same features and classes, or refusing to."""
+"""Matching a model's features and classes with those of bags, or refusing to."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -7,49 +7,28 @@ from typing import Any
 import numpy as np
 
 from core.data.arrays import Ints
-from core.data.bags import Bags, with_medians
-from core.data.checks import name_bag
-from core.data.labels import count_labels, label_key
+from core.data.bags import Bags
+from core.data.labels import Label, count_labels, label_key
 from core.errors import InputError, quote, quote_some
-from core.model.form import Model, replace
 from core.model.parts import PARTS
 
 
-def align(model: Model, bags: Bags, owner: str = "the model") -> tuple[Model, Bags]:
-    """Return the model in the bags' column order, and the bags with the model's medians.
-
-    The model is reordered, not the bags, because they may be far larger than memory.
-    """
-    model = align_model(model, bags.feature_names, bags.feature_space, owner)
-    if bags.n_features != model.n_features:
-        cause = f"{bags.n_features} features, but {owner} takes {model.n_features}"
-        raise InputError(f"{name_bag(bags, 0)}, instance 0: {cause}", "wrong_width")
-    return model, bags if model.medians is None else with_medians(bags, model.medians)
-
-
-def align_model(
-    model: Model, names: Sequence[str] | None, space: str | None, owner: str = "the model"
-) -> Model:
-    """Return the model with its features in the order of `names`, if both sides have names."""
-    if space and model.feature_space and _fold(space) != _fold(model.feature_space):
-        cause = f"the bags come from {quote(space)}, but {owner} takes {quote(model.feature_space)}"
+def check_space(given: str | None, known: str | None, owner: str) -> None:
+    """Refuse bags from another encoder than the model's."""
+    if given and known and _fold(given) != _fold(known):
+        cause = f"the bags come from {quote(given)}, but {owner} takes {quote(known)}"
         raise InputError(f"feature_space: {cause}", "wrong_feature_space")
-    if names is None or model.feature_names is None or tuple(names) == model.feature_names:
-        return model
-    return _reordered(model, _column_order(model.feature_names, names, owner))
 
 
-def adopt_classes(source: Model, bags: Bags, owner: str = "the source") -> Model:
-    """Give a source that came without classes the bags' 0/1, ±1 or boolean labels."""
-    if not source.has_default_classes:
-        return source
+def implied_classes(bags: Bags, owner: str) -> tuple[Label, ...] | None:
+    """Return the two classes that 0/1, ±1 or boolean labels imply; None if that is still open."""
     labels = list(count_labels(bags.labels or ()))
     keys = [label_key(label) for label in labels]
     booleans = bool(keys) and all(isinstance(key, bool) for key in keys)
     for classes in [(False, True)] if booleans else [(-1, 1), (0, 1)]:
         if set(keys) <= set(classes):
             # Labels that are all 1 fit both spellings, so the choice stays open.
-            return source if keys == [1] and not booleans else replace(source, classes=classes)
+            return None if keys == [1] and not booleans else classes
     raise InputError(
         f"the bags are labelled {quote_some(labels)}, but {owner} was uploaded without `classes`, "
         "so it is unknown which a positive score means: upload it again with `classes`",
@@ -61,7 +40,8 @@ def _fold(name: str) -> str:
     return name.strip().casefold()
 
 
-def _column_order(known: Sequence[str], names: Sequence[str], owner: str) -> Ints:
+def column_order(known: Sequence[str], names: Sequence[str], owner: str) -> Ints:
+    """Return each of `names`' place among the model's `known` ones."""
     key = str if set(known) == set(names) or len(set(map(_fold, known))) < len(known) else _fold
     places = {key(name): place for place, name in enumerate(known)}
     given = set(map(key, names))
@@ -77,19 +57,19 @@ def _column_order(known: Sequence[str], names: Sequence[str], owner: str) -> Int
     return np.array([places[key(name)] for name in names], np.int64)
 
 
-def _reordered(model: Model, order: Ints) -> Model:
+def reordered(model: dict[str, Any], order: Ints) -> dict[str, Any]:
+    """Put the features in a model's arguments in another order."""
     changes: dict[str, Any] = {
         name: values[..., order]
         for name in ("dictionary", "mean_weights", "centre", "medians")
-        if (values := getattr(model, name)) is not None
+        if (values := model[name]) is not None
     }
     for name in PARTS:
-        if (part := getattr(model, name)) is not None:
+        if (part := model[name]) is not None:
             moved = {
                 entry.name: getattr(part, entry.name)[..., order]
                 for entry in dataclasses.fields(part)
                 if entry.metadata.get("per_feature")
             }
             changes[name] = dataclasses.replace(part, **moved)
-    names = model.feature_names or ()
-    return replace(model, feature_names=[names[place] for place in order], **changes)
+    return model | changes | {"feature_names": [model["feature_names"][place] for place in order]}

@@ -9,7 +9,7 @@ from core.data.bags import Bags
 from core.model.form import Model, task_places
 from core.model.pooling import pool_argmax, products
 
-_BAGS_AT_ONCE = 256
+_BAGS_AT_ONCE = 256  # bounds the memory of the winners' indices
 
 
 def explain(model: Model, bags: Bags, chosen: Ints) -> Iterator[tuple[Floats, float]]:

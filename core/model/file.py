@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any, get_type_hints
@@ -12,26 +12,27 @@ import numpy as np
 from core.data.arrays import Array, as_real
 from core.data.npy import read_npz
 from core.errors import InputError, quote_some
-from core.model.form import Model
 from core.model.parts import PARTS
 
 FORMAT_VERSION = 1
 _ARRAYS = ("dictionary", "weights", "mean_weights", "intercept", "centre", "medians")
 _TEXTS = ("classes", "feature_names", "feature_space")
-_MAX_BYTES = 16 << 30
+ARGUMENTS = (*_ARRAYS, *_TEXTS, *PARTS, "metadata")
 
 
-def write_model(model: Model, file: str | PathLike[str] | IO[bytes]) -> None:
-    header: dict[str, Any] = {name: getattr(model, name) for name in (*_TEXTS, "metadata")}
-    arrays: dict[str, Any] = {name: getattr(model, name) for name in _ARRAYS}
-    if len(model.classes) == 2:
-        arrays |= {"weights": model.weights[0], "mean_weights": model.mean_weights[0]}
+def write_arguments(
+    model: Mapping[str, Any], classes: Sequence[object], file: str | PathLike[str] | IO[bytes]
+) -> None:
+    """Write the arguments that make a model. `classes` are its classes, also where it took none."""
+    header = {name: model[name] for name in (*_TEXTS, "metadata")}
+    arrays = {name: model[name] for name in _ARRAYS}
+    if len(classes) == 2:
+        arrays |= {name: model[name][0] for name in ("weights", "mean_weights")}
     # These copies are for people who open the file. Reading uses the header, which keeps types.
     arrays |= {name: np.array(header[name]) for name in _TEXTS if header[name] is not None}
-    if model.has_default_classes:
-        header["classes"] = None
+    arrays["classes"] = np.array(classes)
     for name in PARTS:
-        if (part := getattr(model, name)) is not None:
+        if (part := model[name]) is not None:
             header[name] = {}
             for entry in dataclasses.fields(part):
                 value = getattr(part, entry.name)
@@ -49,7 +50,7 @@ def write_model(model: Model, file: str | PathLike[str] | IO[bytes]) -> None:
         np.savez(file, **present)
 
 
-def read_model(file: str | PathLike[str] | IO[bytes], max_bytes: int = _MAX_BYTES) -> Model:
+def read_arguments(file: str | PathLike[str] | IO[bytes], max_bytes: int) -> dict[str, Any]:
     """Read an export, or an `.npz` that holds just the model's arrays under their names."""
     arrays = read_npz(file, max_bytes)
     version = arrays.pop("format_version", np.array(FORMAT_VERSION)).tolist()
@@ -59,18 +60,9 @@ def read_model(file: str | PathLike[str] | IO[bytes], max_bytes: int = _MAX_BYTE
             f"{FORMAT_VERSION}: if a newer Bagshift exported it, upgrade this one",
             "newer_format",
         )
-    known = (*_ARRAYS, *_TEXTS, *PARTS, "header")
+    known = {*ARGUMENTS, "header"} - {"metadata"}
     if unknown := [name for name in arrays if name.partition(".")[0] not in known]:
         raise InputError(f"not a model: it has the arrays {quote_some(unknown)}", "invalid_model")
-    try:
-        return _assemble(arrays)
-    except InputError:
-        raise
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"the model file is damaged: {error}", "corrupt_file") from None
-
-
-def _assemble(arrays: Mapping[str, Array]) -> Model:
     if "header" in arrays:
         header = json.loads(arrays["header"].item())
         json.dumps(header, allow_nan=False, ensure_ascii=False).encode()  # no NaN, no broken text
@@ -79,7 +71,7 @@ def _assemble(arrays: Mapping[str, Array]) -> Model:
     given: dict[str, Any] = {name: arrays.get(name) for name in _ARRAYS}
     given |= {name: header.get(name) for name in (*_TEXTS, "metadata")}
     given |= {name: _part(name, header[name], arrays) for name in PARTS if name in header}
-    return Model(**given)
+    return given
 
 
 def _part(name: str, scalars: Mapping[str, Any], arrays: Mapping[str, Array]) -> Any:

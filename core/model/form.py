@@ -1,6 +1,6 @@
 """The one model form, and its scorer."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import cached_property
 from os import PathLike
@@ -9,15 +9,18 @@ from typing import IO, Any
 import numpy as np
 
 from core.data.arrays import Array, Floats, Ints, as_real, unusable_values
-from core.data.bags import Bags, as_bags
-from core.data.checks import checked_names
+from core.data.bags import Bags, as_bags, with_medians
+from core.data.checks import checked_names, name_bag
 from core.data.labels import Label, as_label, as_text, count_labels
 from core.errors import InputError, quote_some
 from core.model import parts as model_parts
+from core.model.alignment import check_space, column_order, implied_classes, reordered
+from core.model.file import ARGUMENTS, read_arguments, write_arguments
 from core.model.pooling import pool
 
 DEFAULT_CLASSES = (-1, 1)
-_SCORED_VALUES = 1 << 21
+_SCORED_VALUES = 1 << 21  # bags are scored in slices whose pooled maxima take a few MiB
+_MAX_FILE_BYTES = 16 << 30  # far above any real model: it only stops a file that unpacks for ever
 
 
 class Model:
@@ -91,20 +94,14 @@ class Model:
 
     def save(self, file: str | PathLike[str] | IO[bytes]) -> None:
         """Write the model as an `.npz` that needs no pickle."""
-        from core.model.file import write_model
-
-        write_model(self, file)
+        write_arguments(_arguments(self), self.classes, file)
 
     @classmethod
     def load(cls, file: str | PathLike[str] | IO[bytes]) -> "Model":
         """Read a model that `save` or the service exported."""
-        from core.model.file import read_model
-
         return read_model(file)
 
     def _scores(self, bags: Any) -> Floats:
-        from core.model.alignment import align
-
         return class_scores(*align(self, as_bags(bags)))
 
     @cached_property
@@ -121,11 +118,51 @@ class Model:
 
 def replace(model: Model, **changes: Any) -> Model:
     """Return a checked copy of `model` with other constructor arguments."""
-    names = ("dictionary", "weights", "mean_weights", "intercept", "centre", "medians")
-    names_of_rest = ("feature_names", "feature_space", "metadata", *model_parts.PARTS)
-    kept = {name: getattr(model, name) for name in (*names, *names_of_rest)}
-    kept["classes"] = None if model.has_default_classes else model.classes
-    return Model(**kept | changes)
+    return Model(**_arguments(model) | changes)
+
+
+def read_model(file: str | PathLike[str] | IO[bytes], max_bytes: int = _MAX_FILE_BYTES) -> Model:
+    """Read a model file that unpacks to at most `max_bytes`."""
+    try:
+        return Model(**read_arguments(file, max_bytes))
+    except InputError:
+        raise
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"the model file is damaged: {error}", "corrupt_file") from None
+
+
+def align(model: Model, bags: Bags, owner: str = "the model") -> tuple[Model, Bags]:
+    """Return the model in the bags' column order, and the bags with the model's medians.
+
+    The model is reordered, not the bags, because they may be far larger than memory.
+    """
+    model = align_model(model, bags.feature_names, bags.feature_space, owner)
+    if bags.n_features != model.n_features:
+        cause = f"{bags.n_features} features, but {owner} takes {model.n_features}"
+        raise InputError(f"{name_bag(bags, 0)}, instance 0: {cause}", "wrong_width")
+    return model, bags if model.medians is None else with_medians(bags, model.medians)
+
+
+def align_model(
+    model: Model, names: Sequence[str] | None, space: str | None, owner: str = "the model"
+) -> Model:
+    """Return the model with its features in the order of `names`, if both sides have names."""
+    check_space(space, model.feature_space, owner)
+    if names is None or model.feature_names is None or tuple(names) == model.feature_names:
+        return model
+    return Model(**reordered(_arguments(model), column_order(model.feature_names, names, owner)))
+
+
+def adopt_classes(source: Model, bags: Bags, owner: str = "the source") -> Model:
+    """Give a source that came without classes the bags' 0/1, ±1 or boolean labels."""
+    if not source.has_default_classes:
+        return source
+    return replace(source, classes=implied_classes(bags, owner))
+
+
+def _arguments(model: Model) -> dict[str, Any]:
+    given = {name: getattr(model, name) for name in ARGUMENTS}
+    return given | {"classes": None} if model.has_default_classes else given
 
 
 def class_scores(model: Model, bags: Bags) -> Floats:

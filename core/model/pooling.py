@@ -14,8 +14,8 @@ from core.compiled import kernel, read_only, writable
 from core.data.arrays import Array, Floats, Ints, Matrix
 from core.data.bags import Bags
 
-_BLOCK_BYTES = 2 << 20
-_MIN_BLOCK_ROWS = 256
+_BLOCK_BYTES = 2 << 20  # a block of products stays in the cache until it is folded
+_MIN_BLOCK_ROWS = 256  # BLAS is inefficient on fewer rows
 _FLOATS = ("float32", "float64")
 _OFFSETS = read_only("int64", 1)
 

@@ -18,8 +18,8 @@ from core.qp.systems import MAX_SIDE
 Solver: TypeAlias = Literal["auto", "cd", "cvxopt"]
 SOLVERS: tuple[Solver, ...] = get_args(Solver)
 
-MAX_PASSES = 2000
-_FIRST_PASSES = 30
+MAX_PASSES = 2000  # a stalled descent ends here, and reports its gap
+_FIRST_PASSES = 30  # easy problems end within these; the rest go on to Newton's method
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ from core.qp import kernels
 from core.qp.problem import HingeProblem, Iterate
 from core.qp.systems import solve_primal
 
-_MAX_ANCHORS = 30
-_MAX_STEPS = 30
-_SLACK = 1.0
-_SIGMA_START = 10.0
-_SIGMA_GROWTH = 4.0
+_MAX_ANCHORS = 30  # by then σ has outgrown double precision
+_MAX_STEPS = 30  # Newton's steps for one anchor: a guard, as few are needed
+_SLACK = 1.0  # an anchor is left once the step is no larger than the dual's move
+_SIGMA_START = 10.0  # in units of a typical dual value, so that scale does not matter
+_SIGMA_GROWTH = 4.0  # slow enough that each solution is a good start for the next
 
 
 def finish(problem: HingeProblem, start: Iterate, tol: float) -> Iterate:

@@ -15,8 +15,8 @@ from scipy.sparse.linalg import LinearOperator, cg
 from core.data.arrays import Array, Floats, Matrix
 from core.qp.problem import HingeProblem
 
-MAX_SIDE = 2500
-_MAX_COPIED_VALUES = 1 << 24
+MAX_SIDE = 2500  # a matrix of this side takes 50 MB, and is factored within a second
+_MAX_COPIED_VALUES = 1 << 24  # larger problems are read in place, by conjugate gradients
 
 
 def dual_solver(problem: HingeProblem, shift: Floats) -> Callable[[Floats], Floats]:

@@ -1,12 +1,15 @@
 """The default adaptation: a blend that takes no tuning, with a report on whether it helped."""
 
 import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from core.errors import InputError, quote_some
 from core.fit.estimator import BagEstimator
-from core.fit.problem import ClassWeight, Fit, Problem
+from core.fit.parameters import Parameter
+from core.fit.problem import Fit, Problem
 from core.fit.progress import Progress
 from core.methods.auto.learner import DTCPart, Learner
 from core.methods.auto.pruning import prune
@@ -15,9 +18,11 @@ from core.methods.auto.unlabelled import draw_pool
 from core.methods.auto.validation import Validation
 from core.methods.dsvm.sites import fit_sites
 from core.methods.dtc.estimator import fit_dtc
+from core.methods.registry import METHODS
 from core.model.form import Model
 
 
+@dataclass(eq=False, repr=False)
 class AutoAdapter(BagEstimator):
     """Adapt `source` with a blend of itself, ridge regressions on pooled features, and DTC.
 
@@ -25,20 +30,10 @@ class AutoAdapter(BagEstimator):
     `report_` compares the result with the source, DTC and a target-only model, on the same folds.
     """
 
-    def __init__(
-        self,
-        source: Model | None = None,
-        *,
-        class_weight: ClassWeight = None,
-        min_recall: float | None = None,
-        positive_label: object = None,
-        random_state: int = 0,
-    ) -> None:
-        self.source = source
-        self.class_weight = class_weight
-        self.min_recall = min_recall
-        self.positive_label = positive_label
-        self.random_state = random_state
+    source: Model | None = None
+
+    def _parameters(self) -> Mapping[str, Parameter]:
+        return METHODS["auto"].parameters
 
     def _solve(self, problem: Problem, progress: Progress) -> Fit:
         if problem.source is None:

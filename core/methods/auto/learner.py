@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from core.data.arrays import Floats, Ints
-from core.fit.directions import SMALLEST_SPREAD
 from core.fit.features import to_model
 from core.fit.problem import Fit, Problem
+from core.fit.scaling import SMALLEST_SPREAD
+from core.fit.space import make_space
 from core.methods.auto.decision import fit_logistic, to_logits
 from core.methods.auto.experts import Expert, Labels, recentred, spread
 from core.methods.auto.pruning import prune
 from core.methods.auto.ridge import MAX_EXACT
-from core.methods.auto.space import make_space
 from core.methods.auto.stacking import add_dtc, regress
 from core.methods.auto.unlabelled import self_train
 from core.model.blending import blend

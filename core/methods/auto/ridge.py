@@ -9,7 +9,7 @@ from sklearn import linear_model
 
 from core.data.arrays import Floats, Ints
 from core.fit.features import centred_kernel
-from core.methods.auto.space import Mix, Space
+from core.fit.space import Mix, Space
 
 PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0)
 MAX_EXACT = 800

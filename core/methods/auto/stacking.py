@@ -12,9 +12,9 @@ import numpy as np
 from scipy.special import expit
 
 from core.data.arrays import Floats
+from core.fit.space import Space
 from core.methods.auto.experts import Expert, Labels, recentred, spread
 from core.methods.auto.ridge import MAX_EXACT, Ridge, exact_ridges, large_ridge
-from core.methods.auto.space import Space
 
 _SOURCE_RATIOS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
 _DOUBT_ODDS = 2.0

@@ -5,9 +5,9 @@ from scipy.special import softmax
 
 from core.data.arrays import Floats
 from core.data.bags import Bags
+from core.fit.space import Space
 from core.methods.auto.experts import Expert, Labels, significant_share, spread
 from core.methods.auto.ridge import Smoother, dual_weights
-from core.methods.auto.space import Space
 
 MIN_BAGS = 20
 _MAX_BAGS = 800

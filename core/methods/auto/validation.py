@@ -1,19 +1,13 @@
 """The outer cross-validation, in which every method is fitted anew without the bags it scores."""
 
 import dataclasses
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import combinations
-from typing import TypeVar
 
 import numpy as np
-from joblib import cpu_count
-from threadpoolctl import threadpool_limits
 
 from core.data.arrays import Floats, Ints
-from core.fit.folds import group_codes, make_folds
+from core.fit.folds import group_codes, make_folds, out_of_fold, run_each
 from core.fit.problem import Problem
 from core.fit.progress import Progress
 from core.methods.auto.learner import DTCPart, Learner
@@ -22,14 +16,13 @@ from core.methods.dsvm.sites import fit_sites
 from core.methods.dtc.estimator import fit_dtc
 from core.model.form import class_scores
 
-METHODS = ("source", "target_only", "dtc", "adapted")
+_FITTED = ("target_only", "dtc", "adapted")
 _N_FOLDS = 5
 _FEWER_FOLDS = 3
 _HUGE_VALUES = 1 << 27
 _ALL_PAIRS_UP_TO = 100
 _PARALLEL_VALUES = 1 << 24
 _PARALLEL_BAGS = 5000
-_T = TypeVar("_T")
 
 
 class Validation:
@@ -54,17 +47,14 @@ class Validation:
         inner = np.full((len(self.folds), *shape), np.nan)
         pairs = self._pairs()
         jobs = [partial(self._dtc_without, *pair) for pair in pairs]
-        found = self._each(jobs, progress.part(0.0, 0.3))
+        small = problem.bags.instances.size <= _PARALLEL_VALUES and shape[0] <= _PARALLEL_BAGS
+        found = run_each(jobs, progress.part(0.0, 0.3), parallel=small)
         for (one, other), scores in zip(pairs, found, strict=True):
             inner[one, self.folds[other][1]], inner[other, self.folds[one][1]] = scores[::-1]
-        results = {name: np.full(shape, np.nan) for name in METHODS}
-        results["source"] = class_scores(problem.source, problem.bags)
-        fits = [partial(self._fold, *fold, inner[k]) for k, fold in enumerate(self.folds)]
-        outcomes = self._each(fits, progress.part(0.3, 1.0))
-        for (_, test), outcome in zip(self.folds, outcomes, strict=True):
-            for name, values in outcome.items():
-                results[name][test] = values
-        return results
+        fold, stacked = partial(self._fold, inner), (shape[0], len(_FITTED), shape[1])
+        held = out_of_fold(self.folds, stacked, fold, progress.part(0.3, 1.0), parallel=small)
+        source = class_scores(problem.source, problem.bags)
+        return {"source": source} | dict(zip(_FITTED, held.swapaxes(0, 1), strict=True))
 
     def _pairs(self) -> list[tuple[int, int]]:
         """Pairs of folds. DTC fitted without both scores each one for the other's blend."""
@@ -81,9 +71,8 @@ class Validation:
         tests = (self._problem.bags.take(self.folds[k][1]) for k in (one, other))
         return [class_scores(model, bags) for bags in tests]
 
-    def _fold(
-        self, train: Ints, test: Ints, inner: Floats, progress: Progress
-    ) -> dict[str, Floats]:
+    def _fold(self, inners: Floats, train: Ints, test: Ints, progress: Progress) -> Floats:
+        inner = inners[[own[0] for _, own in self.folds].index(test[0])]
         tested = self._problem.bags.take(test)
         problem = _without_groups(self._problem.take(train), set(tested.groups or ()) - {None})
         dtc = fit_dtc(problem, progress, seed=self._seed).model
@@ -93,39 +82,8 @@ class Validation:
             adapted = fit_sites(problem, progress, seed=self._seed)
         else:
             adapted = learner.adapted(DTCPart(dtc, inner[train]))
-        models = {"target_only": learner.target_only(), "dtc": dtc, "adapted": adapted.model}
-        return {name: class_scores(model, tested) for name, model in models.items()}
-
-    def _each(self, jobs: Sequence[Callable[[Progress], _T]], progress: Progress) -> list[_T]:
-        """Run jobs on threads if their copies of the bags are small. Only this thread reports."""
-        bags, results = self._problem.bags, []
-        if bags.instances.size > _PARALLEL_VALUES or len(bags) > _PARALLEL_BAGS or not jobs:
-            for k, job in enumerate(jobs):
-                share = progress.part(k / len(jobs), (k + 1) / len(jobs))
-                results.append(job(_only_forwards(share)))
-            return results
-        stop = threading.Event()
-        silent = Progress(lambda *_: stop.is_set())
-        with threadpool_limits(1), ThreadPoolExecutor(cpu_count()) as threads:
-            try:
-                for result in threads.map(lambda job: job(silent), jobs):
-                    results.append(result)
-                    progress.update(len(results) / len(jobs))
-            finally:
-                stop.set()
-        return results
-
-
-def _only_forwards(progress: Progress) -> Progress:
-    """Let several fits share `progress`, each counting from zero, without its going back."""
-    furthest = 0.0
-
-    def follow(fraction: float, *_: object) -> None:
-        nonlocal furthest
-        furthest = max(furthest, fraction)
-        progress.update(furthest)
-
-    return Progress(follow)
+        models = (learner.target_only(), dtc, adapted.model)
+        return np.stack([class_scores(model, tested) for model in models], axis=1)
 
 
 def _without_groups(problem: Problem, groups: set[str | None]) -> Problem:

@@ -6,12 +6,12 @@ from scipy import sparse
 from core.compiled import kernel, read_only, writable
 from core.data.arrays import Array, Floats, Ints, Matrix
 from core.data.bags import Bags
-from core.methods.dictionary.scaling import Scaling
+from core.fit.scaling import Scaling
 
-_LENGTH = 0.5
-_BLUR = 0.3
-_MOST_VALUES = 1 << 19
-_FEWEST_CODEWORDS = 16
+_LENGTH = 0.5  # first scores then lie within a margin
+_BLUR = 0.3  # enough to part equal instances, and too little to lose their direction
+_MOST_VALUES = 1 << 19  # a dictionary of 2 MiB, which stays in the cache
+_FEWEST_CODEWORDS = 16  # however wide the data
 
 
 def affordable(wanted: int, bags: Bags, scaling: Scaling, n_rows: int) -> int:

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from core.data.arrays import Floats, Ints, Matrix
-from core.fit.features import column_moments
 from core.fit.progress import Progress
+from core.fit.scaling import column_moments
 from core.qp.hinge import solve_hinge
 
 COSTS = (0.25, 1.0, 4.0, 16.0, 64.0)
 """The candidates for the SVM's C, on means scaled to a total variance of 1."""
-_GAP = 1e-3
+_GAP = 1e-3  # a smaller duality gap changes no answer
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,13 @@
 """The parameters that source training and DTC share."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from math import sqrt
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from core.fit.parameters import check_choice, check_count, check_number
-from core.qp.hinge import SOLVERS
-
-_STRENGTHS = (1e-9, 1e6)
-_IMBALANCE = 1e12
+_STRENGTHS = (1e-9, 1e6)  # beyond these, single precision loses the loss or the penalty
+_IMBALANCE = 1e12  # keeps codewords and weights within what a model may hold
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class Penalties:
         return sqrt(self.c1 / self.strength)
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class DictionaryParameters:
     """The parameters as the user gave them; None is chosen from the data."""
 
@@ -41,18 +38,6 @@ class DictionaryParameters:
     max_iter: int | None = None
     tol: float | None = None
     qp: str | None = None
-
-    def __post_init__(self) -> None:
-        check_count("n_codewords", self.n_codewords)
-        check_number("c1", self.c1)
-        check_number("c2", self.c2)
-        check_count("max_iter", self.max_iter)
-        check_number("tol", self.tol, zero=True)
-        check_choice("qp", self.qp, SOLVERS)
-
-    @classmethod
-    def of(cls, estimator: object) -> Self:
-        return cls(**{entry.name: getattr(estimator, entry.name) for entry in fields(cls)})
 
     def penalties(self, default_strength: float, radius: float) -> Penalties:
         """Choose what was left out, and bring in values that the arithmetic could not hold."""

@@ -1,35 +1,36 @@
 """A source model: codewords and a mean term, mixed as held-out bags suggest."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import sqrt
 
 import numpy as np
 
 from core.data.arrays import Array, Floats, Ints
-from core.fit.calibration import calibrated_loss
-from core.fit.folds import Folds, calibration_folds
+from core.fit.calibration import brier_scores
+from core.fit.folds import Folds, calibration_folds, out_of_fold
 from core.fit.problem import Fit, Problem
 from core.fit.progress import Progress
+from core.fit.scaling import measure_scaling
 from core.methods.dictionary.codewords import affordable
 from core.methods.dictionary.mean_term import COSTS, Linear, MeanTerm
 from core.methods.dictionary.parameters import DictionaryParameters, unconverged
-from core.methods.dictionary.scaling import measure_scaling
 from core.methods.dictionary.solver import Trained, Training
 from core.methods.dictionary.working_set import WorkingSet
 from core.model.form import Model, replace
 from core.model.pooling import pool_max
 
-_CODEWORDS_A_ROW = 16
-_MOST_CODEWORDS = 256
-_RARITY = 0.35
+_CODEWORDS_A_ROW = 16  # a class may show in several kinds of instance
+_MOST_CODEWORDS = 256  # bounds the cost of a prediction with many classes
+_RARITY = 0.35  # weighs rare sparse columns up, as inverse document frequency does
 _STRENGTH = 0.04
 """The default penalty is this over the square root of the number of bags."""
-_MAX_ITER = 60
-_TOL = 0.01
-_PILOT_ROUNDS = 3
-_MEAN_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8)
-_THINNING_BONUS = 0.01
-_MEAN_BONUS = 0.004
+_MAX_ITER = 60  # a guard: the steps have as a rule halved four times long before
+_TOL = 0.01  # smaller gains are lost in the noise of the batches
+_PILOT_ROUNDS = 3  # enough to tell which instances can win a max
+_MEAN_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8)  # the codewords always keep a say
+_THINNING_BONUS = 0.01  # in Brier score; see `_Choice.bonus`
+_MEAN_BONUS = 0.004  # likewise
 
 
 @dataclass(frozen=True)
@@ -105,11 +106,9 @@ class SourceFit:
         options = (False,) if self.is_plain or self.space.is_cut else (False, True)
         candidates = {}
         for place, thinned in enumerate(options):
-            scores = np.full(self.signs.shape, np.nan)
             stage = progress.part(0.1, 1).part(place / len(options), (place + 1) / len(options))
-            for index, (train, test) in enumerate(folds):
-                part = stage.part(index / len(folds), (index + 1) / len(folds))
-                scores[test] = self._learn(train, thinned, part).scores[test]
+            score = partial(self._codeword_scores, thinned)
+            scores = out_of_fold(folds, self.signs.shape, score, stage)
             for share in _MEAN_SHARES:
                 candidates[_Choice(thinned, cost, share)] = (1 - share) * scores + share * linear
         return min(candidates.items(), key=lambda pair: self._loss(pair[1]) - pair[0].bonus)
@@ -118,20 +117,23 @@ class SourceFit:
         """Raise the mean term's C, which makes it slower to fit, until that does harm."""
         tried: list[tuple[float, float, Floats]] = []
         for place, cost in enumerate(COSTS):
-            scores = np.full(self.signs.shape, np.nan)
-            standstill = progress.part(place / len(COSTS), place / len(COSTS))
-            for train, test in folds:
-                linear = self.mean_term.fit(train, cost, standstill)
-                scores[test] = linear.scores(self.space.means)[test]
+            stage = progress.part(place / len(COSTS), (place + 1) / len(COSTS))
+            scores = out_of_fold(folds, self.signs.shape, partial(self._mean_scores, cost), stage)
             tried.append((self._loss(scores), cost, scores))
             if tried[-1][0] > 1.005 * min(tried)[0]:
                 break
         return min(tried)[1:]
 
+    def _codeword_scores(self, thinned: bool, train: Ints, test: Ints, progress: Progress) -> Array:
+        return np.asarray(self._learn(train, thinned, progress).scores[test])
+
+    def _mean_scores(self, cost: float, train: Ints, test: Ints, progress: Progress) -> Array:
+        return np.asarray(self.mean_term.fit(train, cost, progress).scores(self.space.means)[test])
+
     def _loss(self, scores: Floats) -> float:
         scored = np.isfinite(scores[:, 0])
-        weights = self.problem.bag_weights[scored]
-        return calibrated_loss(scores[scored], self.problem.targets[scored], weights)
+        losses = brier_scores(scores[scored], self.problem.targets[scored])
+        return float(np.average(losses, weights=self.problem.bag_weights[scored]))
 
     def _learn(self, members: Ints, thinned: bool, progress: Progress) -> _Codewords:
         rng, weights = np.random.default_rng(self.seed), self.problem.bag_weights

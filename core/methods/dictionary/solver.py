@@ -1,5 +1,8 @@
-"""Codewords for a source model: objective (16) with f = 0, an intercept and a rounded hinge.
+"""Codewords for a source model: the DTC paper's objective (16), §2.1, with no source:
 
+    min over Ψ, w, b:  (1/n) Σ_i h(1 − y_i·(w·z_i + b)) + (C1/2)·‖w‖² + (C2/2)·‖Ψ‖²
+
+Here z_i is bag i's max over the codewords Ψ, equation (4), and h is a hinge with a round corner.
 Small batches reach a good dictionary in a fraction of the passes that full steps take. They also
 allow thinning: a step sees a random half of each bag, so no codeword can lean on one instance.
 """
@@ -12,21 +15,20 @@ from typing import NamedTuple
 import numpy as np
 
 from core.data.arrays import Array, Floats, Ints
-from core.data.bags import Bags
+from core.data.bags import Bags, bare
 from core.fit.progress import Progress
 from core.methods.dictionary.codewords import sum_winners
-from core.methods.dictionary.working_set import bare
 from core.model.pooling import pool_argmax, pool_max
 
-_BATCH = (24, 96)
-_BATCH_VALUES = 1 << 20
-_PASSES_A_ROUND = 2
-_STEPS_A_ROUND = (15, 100)
-_JUDGED_VALUES = 1 << 24
-_HALVINGS = 4
-_CODEWORD_STEP = 0.18
-_WEIGHT_STEP = 0.05
-_WARM_UP = 10
+_BATCH = (24, 96)  # bags a step: fewer are too noisy, and more buy little
+_BATCH_VALUES = 1 << 20  # within those bounds, a batch fits in the cache
+_PASSES_A_ROUND = 2  # so that a round's average has seen each bag
+_STEPS_A_ROUND = (15, 100)  # small sets still move, and large ones still report
+_JUDGED_VALUES = 1 << 24  # judging a round should cost less than taking it
+_HALVINGS = 4  # steps of a sixteenth no longer change the answers
+_CODEWORD_STEP = 0.18  # the length of a step, against codewords that start at 0.5
+_WEIGHT_STEP = 0.05  # some tens of steps bring a weight to the size of a margin
+_WARM_UP = 10  # steps grow over these, while Adam's scales are still guesses
 
 
 class Network(NamedTuple):

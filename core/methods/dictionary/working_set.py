@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from core.data.arrays import Array, Floats, Ints, Matrix, allocate, row_steps
-from core.data.bags import Bags, replace
+from core.data.bags import Bags, bare
+from core.fit.scaling import Scaling
 from core.methods.dictionary.codewords import first_codewords
-from core.methods.dictionary.scaling import Scaling
 from core.model.pooling import pool_argmax, pool_mean
 
 _LARGE_VALUES = 1 << 22
@@ -65,9 +65,3 @@ class WorkingSet:
         return bare(
             self.scaling.place(raw.instances, rows), np.searchsorted(rows, raw.offsets), raw
         )
-
-
-def bare(instances: Matrix, offsets: Ints, like: Bags) -> Bags:
-    """Wrap instances that are known to be sound, without checks and without per-bag fields."""
-    absent = ("labels", "ids", "groups", "tasks", "coords", "feature_names", "imputed")
-    return replace(like, instances=instances, offsets=offsets, **dict.fromkeys(absent))

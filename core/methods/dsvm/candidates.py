@@ -1,25 +1,21 @@
 """A user's parameters, a full choice of them, and the fit that such a choice gives."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from core.data.arrays import Floats, Ints
-from core.errors import InputError
-from core.fit.parameters import check_choice, check_count, check_number
 from core.fit.progress import Progress
 from core.methods.dsvm.covariance import Penalties
 from core.methods.dsvm.design import Design, View
-from core.methods.dsvm.solver import MAX_ITER, Solution, fit_independent, fit_jointly
+from core.methods.dsvm.solver import MAX_ITER, Solution, fit_independent, solve_dsvm
 
-METHODS = ("dsvm", "mdsvm", "svm")
 _TINY = 1e-30
 """Smaller parameters would change nothing but overflow the arithmetic."""
-_SVM_PARAMETERS = ("method", "lambda1", "max_iter", "tol")
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class DSVMParameters:
     """The parameters as given: None leaves one to be chosen."""
 
@@ -32,19 +28,6 @@ class DSVMParameters:
     variance_floor: float | None = None
     max_iter: int | None = None
     tol: float | None = None
-
-    def __post_init__(self) -> None:
-        check_choice("method", self.method or "", METHODS)
-        for name in ("n_atoms", "max_iter"):
-            check_count(name, getattr(self, name))
-        for name in ("lambda1", "lambda2", "gamma", "variance_floor"):
-            check_number(name, getattr(self, name))
-        check_number("lambda3", self.lambda3, zero=True)
-        check_number("tol", self.tol, zero=True)
-        for name in (entry.name for entry in fields(self) if entry.name not in _SVM_PARAMETERS):
-            if self.method == "svm" and getattr(self, name) is not None:
-                cause = "the method 'svm' has no such parameter; use 'dsvm' or 'mdsvm'"
-                raise InputError(f"{name}: {cause}", "invalid_parameter")
 
 
 @dataclass(frozen=True)
@@ -93,7 +76,7 @@ def fit_candidate(
         tasks = [replace(task, costs=task.costs * (task.blocks > 0)) for task in tasks]
     if candidate.n_atoms:
         rounds = settings.max_iter or MAX_ITER
-        found = fit_jointly(
+        found = solve_dsvm(
             tasks,
             penalties,
             candidate.n_atoms,

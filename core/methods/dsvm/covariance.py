@@ -16,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from core.data.arrays import Floats
 from core.model.parts import Covariance
 
-_STEPS = 8
+_STEPS = 8  # they cost far less than the QPs between which they run
 _BLUR = 0.1
 """The share of a starting atom, or α, that is spread evenly: a zero could never grow again."""
 

@@ -6,17 +6,14 @@ import numpy as np
 
 from core.data.arrays import Array, Floats, Ints, Matrix
 from core.fit import features
-from core.fit.directions import learn_directions
 from core.fit.problem import Problem
 from core.methods.dsvm.solver import make_task
 from core.model.blending import blend
 from core.model.form import Model, row_scores
-from core.model.pooling import pool_max, pool_mean
 from core.qp.hinge import as_features
 from core.qp.problem import HingeProblem
 
-_CODEWORDS = 512
-_NAMED_FEATURES = 3
+_NAMED_FEATURES = 3  # as many as fit in a name that is read at a glance
 
 
 @dataclass(frozen=True)
@@ -47,15 +44,10 @@ class Design:
             [places.get(name or "", 0) for name in bags.tasks or [""] * len(bags)]
         )
 
-        self._centre = features.instance_centre(bags)
-        all_bags = [bags] if problem.unlabelled is None else [bags, problem.unlabelled]
-        dictionaries = {
-            "codeword": learn_directions(all_bags, _CODEWORDS, seed),
-            "source codeword": () if source is None else source.dictionary,
-        }
-        self._dictionaries = {name: np.asarray(d) for name, d in dictionaries.items() if len(d)}
-        self._pooled: list[tuple[Matrix, Floats | None]] = [(pool_mean(bags), None)]
-        self._pooled += [(pool_max(bags, d, self._centre), d) for d in self._dictionaries.values()]
+        others = [] if problem.unlabelled is None else [problem.unlabelled]
+        pooled = features.pool_features([bags], source, seed, others)
+        self._centre, self._maxima = pooled.centre, pooled.maxima
+        self._pooled = [(pooled.means, None), *pooled.maxima.values()]
         self._scaled: dict[float, tuple[Matrix, list[features.Block]]] = {}
         scales = [features.scaled_block(*block).scale for block in self._pooled]
         self._varies = np.concatenate(scales) > 0
@@ -129,8 +121,9 @@ class Design:
             name = self._input_name(column)
             return name if bags.n_instances == len(bags) else f"mean of {name}"
         column -= bags.n_features
-        for kind, codewords in self._dictionaries.items():
+        for name, (_, codewords) in self._maxima.items():
             if column < len(codewords):
+                kind = "source codeword" if name == "source" else "codeword"
                 return f"best match to {kind} {column} ({self._describe(codewords[column])})"
             column -= len(codewords)
         raise IndexError(column)

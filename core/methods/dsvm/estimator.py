@@ -1,16 +1,21 @@
 """The estimator for D-SVM, MD-SVM and independent SVMs."""
 
-from dataclasses import fields
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 
+from core.errors import InputError
 from core.fit.estimator import BagEstimator
-from core.fit.problem import ClassWeight, Fit, Problem
+from core.fit.parameters import Parameter
+from core.fit.problem import Fit, Problem
 from core.fit.progress import Progress
 from core.methods.dsvm.candidates import DSVMParameters
 from core.methods.dsvm.sites import fit_sites
+from core.methods.registry import METHODS
 from core.model.form import Model
 
 
-class DSVM(BagEstimator):
+@dataclass(eq=False, repr=False)
+class DSVM(DSVMParameters, BagEstimator):
     """Linear SVMs that share a dictionary of covariances: one for each class and each `task`.
 
     With a `source`, it adapts that model to all the sites that the bags' `task` values name.
@@ -20,38 +25,16 @@ class DSVM(BagEstimator):
     Parameters left at None are chosen by cross-validation.
     """
 
-    def __init__(
-        self,
-        source: Model | None = None,
-        *,
-        method: str = "dsvm",
-        n_atoms: int | None = None,
-        lambda1: float | None = None,
-        lambda2: float | None = None,
-        gamma: float | None = None,
-        lambda3: float | None = None,
-        variance_floor: float | None = None,
-        max_iter: int | None = None,
-        tol: float | None = None,
-        class_weight: ClassWeight = None,
-        min_recall: float | None = None,
-        positive_label: object = None,
-        random_state: int = 0,
-    ) -> None:
-        self.source = source
-        self.method = method
-        self.n_atoms = n_atoms
-        self.lambda1 = lambda1
-        self.lambda2 = lambda2
-        self.gamma = gamma
-        self.lambda3 = lambda3
-        self.variance_floor = variance_floor
-        self.max_iter = max_iter
-        self.tol = tol
-        self.class_weight = class_weight
-        self.min_recall = min_recall
-        self.positive_label = positive_label
-        self.random_state = random_state
+    source: Model | None = None
+
+    def _parameters(self) -> Mapping[str, Parameter]:
+        Parameter(str, choices=("dsvm", "mdsvm", "svm")).check("method", self.method or "")
+        own = METHODS[self.method].parameters
+        for name in METHODS["dsvm"].parameters:
+            if name not in own and getattr(self, name) is not None:
+                cause = f"the method '{self.method}' has no such parameter; use 'dsvm' or 'mdsvm'"
+                raise InputError(f"{name}: {cause}", "invalid_parameter")
+        return own
 
     def _solve(self, problem: Problem, progress: Progress) -> Fit:
         params = {entry.name: getattr(self, entry.name) for entry in fields(DSVMParameters)}

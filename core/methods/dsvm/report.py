@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from core.data.arrays import Array, Floats, Ints
+from core.fit.metrics import auc, n_pairs
 from core.methods.dsvm.design import Design
 from core.methods.dsvm.solver import Solution
 from core.methods.dsvm.validation import Trial, Validator
 
-_FEATURES_OF_AN_ATOM = 10
+_FEATURES_OF_AN_ATOM = 10  # as many as a reader can take in
 
 
 def describe_tasks(
@@ -80,15 +80,7 @@ def _measure(metric: str, scores: Floats, positive: Array, folds: Ints) -> float
     """The AUC compares bags within a fold where it can, since each fold has its own intercept."""
     if metric == "accuracy":
         return float(np.mean((scores > 0) == positive))
-    counts = [_ordered_pairs(scores[folds == k], positive[folds == k]) for k in np.unique(folds)]
-    right, pairs = np.sum(counts, axis=0)
-    if not pairs:
-        right, pairs = _ordered_pairs(scores, positive)
-    return float(right / pairs)
-
-
-def _ordered_pairs(scores: Floats, positive: Array) -> tuple[float, int]:
-    """Count the (positive, negative) pairs in the right order, a tie as half, and all of them."""
-    count = int(positive.sum())
-    right = stats.rankdata(scores)[positive].sum() - count * (count + 1) / 2
-    return float(right), count * (len(scores) - count)
+    parts = [folds == k for k in np.unique(folds) if n_pairs(positive[folds == k])]
+    areas = [auc(scores[part], positive[part]) for part in parts]
+    weights = [n_pairs(positive[part]) for part in parts]
+    return float(np.average(areas, weights=weights)) if parts else auc(scores, positive)

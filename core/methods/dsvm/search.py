@@ -10,13 +10,14 @@ from core.methods.dsvm.covariance import typical_weight
 from core.methods.dsvm.design import Design
 from core.methods.dsvm.validation import SearchGrid, Trial, Validator
 
+# The grids are coarse, because held-out bags cannot tell closer values apart.
 _COST_STEP = 2.5
-_COSTS = tuple(_COST_STEP**rung for rung in range(-6, 10))
+_COSTS = tuple(_COST_STEP**power for power in range(-6, 10))
 _STANDARDISE = (0.0, 0.5, 1.0)
 _BALANCES = (0.0, 0.25, 0.5, 0.75, 1.0)
 _SOURCE_WEIGHTS = (0.0, 0.25, 0.5, 1.0, 2.0)
 _OWN_SHARES = (0.001, 0.03, 0.2, 0.5, 0.85, 1.0)
-_FIRST_OWN_SHARE = 0.5
+_FIRST_OWN_SHARE = 0.5  # with no evidence, a site's own term and the shared one count alike
 _FLOORS = (0.02, 0.1, 0.4, 1.0)
 _ATOMS = (1, 2, 3, 4, 6, 8, 12, 16)
 _PULLS = (0.01, 0.1, 1.0, 10.0, 100.0)
@@ -58,12 +59,12 @@ def tune_dictionary(
     }
     given = (settings.variance_floor, settings.n_atoms, settings.lambda3)
     grid = {
-        name: rungs if value is None else [value]
-        for (name, rungs), value in zip(free.items(), given, strict=True)
+        name: values if value is None else [value]
+        for (name, values), value in zip(free.items(), given, strict=True)
     }
     first = replace(plain.candidate, gamma=gamma)
-    for name, rungs in grid.items():
-        first = first.with_field(name, rungs[:3][-1])
+    for name, values in grid.items():
+        first = first.with_field(name, values[:3][-1])
     if settings.lambda1 is None:
         grid = {"cost": _COSTS} | grid
     return validator.coordinate_search(validator.run(first, settings, plain), settings, grid, plain)
@@ -73,12 +74,12 @@ def _plain_space(design: Design, settings: DSVMParameters) -> tuple[Candidate, S
     """Return where the search for plain SVMs starts, and the values that it may try."""
     problem = design.problem
     is_binary = len(problem.classes) == 2
-    rung = (2 if problem.source is None else 0) - is_binary
+    power = (2 if problem.source is None else 0) - is_binary
     first = Candidate(
         standardise=0.5,
         balance=0.75 if is_binary else 0.5,
         source_weight=0.0 if problem.source is None else design.source_unit,
-        cost=_COST_STEP**rung,
+        cost=_COST_STEP**power,
         own_share=1.0,
     )
     grid: SearchGrid = {"cost": _COSTS} if settings.lambda1 is None else {}

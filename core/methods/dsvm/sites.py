@@ -20,7 +20,7 @@ from core.methods.dsvm.validation import Trial, Validator
 from core.model import form as models
 from core.model.parts import Covariance
 
-_LEAST_TOL = 1e-9
+_LEAST_TOL = 1e-9  # the QPs cannot close a smaller gap
 
 
 def fit_sites(problem: Problem, progress: Progress, *, seed: int, **params: Any) -> Fit:

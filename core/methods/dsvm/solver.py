@@ -1,9 +1,11 @@
-"""D-SVM's solver: the tasks' SVMs and the covariance dictionary, improved in turn.
+"""D-SVM's solver, to be read beside *Multi-Task Regularization with Covariance Dictionary*.
+
+`solve_dsvm` minimises equation (1) of §3.2, or with λ3 above zero MD-SVM's (2) of §3.2.3:
 
     Σ_t  λ1·Σ_i hinge_ti + λ2·(w_tᵀΩ_t⁻¹w_t + b_t²) + γ·‖α_t‖₁ + λ3·‖α_t − ᾱ‖²
 
 with Ω_t = floor + B·α_t. The tasks of several sites may also share a term (w₀, b₀), which adds
-λ2·(‖w₀‖² + b₀²) / shared_variance.
+λ2·(‖w₀‖² + b₀²) / shared_variance. `_step_weights` is §4.1; `covariance.py` has §4.2 and §4.3.
 """
 
 from collections.abc import Sequence
@@ -20,8 +22,8 @@ from core.model.parts import Covariance
 from core.qp.hinge import MAX_PASSES, as_features, solve
 from core.qp.problem import HingeProblem, Iterate
 
-MAX_ITER = 50
-TOL = 1e-3
+MAX_ITER = 50  # a guard: rounds gain less than `TOL` long before
+TOL = 1e-3  # a smaller gain changes no answer
 _PARALLEL_VALUES = 3e6
 """With fewer values in all tasks' examples, starting threads takes longer than it saves."""
 _SILENT = Progress()
@@ -93,7 +95,7 @@ def fit_independent(
     return _step_weights(tasks, first, tol, max_passes)
 
 
-def fit_jointly(
+def solve_dsvm(
     tasks: Sequence[HingeProblem],
     penalties: Penalties,
     atoms: int | Floats,

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy import special, stats
 
-from core.data.arrays import Array, Floats
-from core.fit.calibration import fit_scale
-from core.fit.folds import group_codes, make_folds
+from core.data.arrays import Array, Floats, Ints
+from core.fit.calibration import brier_scores
+from core.fit.folds import group_codes, make_folds, out_of_fold
+from core.fit.metrics import misranked, n_pairs
 from core.fit.progress import Progress
 from core.methods.dsvm.candidates import Candidate, DSVMParameters, fit_candidate
 from core.methods.dsvm.design import Design
@@ -18,11 +18,11 @@ from core.methods.dsvm.solver import Solution
 SearchGrid = dict[str, Sequence[float]]
 """The values, in order, that each of some fields of a candidate may take."""
 
-_MANY_BAGS = 2000
-_TOL = 1e-2
-_TYPICAL_TRIALS = 12
-_EVIDENCE = 0.15
-_FEW_BAGS = 40
+_MANY_BAGS = 2000  # above this, three folds judge as well as five
+_TOL = 1e-2  # a trial only has to rank candidates
+_TYPICAL_TRIALS = 12  # sets the pace of the progress bar
+_EVIDENCE = 0.15  # standard errors that a move must gain, even on very many bags
+_FEW_BAGS = 40  # at this many bags, a move must gain one standard error more
 _OF_THE_TASKS = ("own_share", "floor", "n_atoms", "lambda3")
 
 
@@ -54,21 +54,24 @@ class Validator:
         self._trials += 1
         done = 1 - np.exp(-self._trials / _TYPICAL_TRIALS)
         progress = self._progress.part(done, done, objective=False)
-        scores, solutions = np.zeros(self.design.signs.shape), []
-        for fold, (train, test) in enumerate(self.folds):
+        solutions: list[Solution] = []
+
+        def score(train: Ints, test: Ints, progress: Progress) -> Floats:
             found, terms = fit_candidate(
                 self.design,
                 train,
                 candidate,
                 settings,
-                start=start.solutions[fold] if start else None,
+                start=start.solutions[len(solutions)] if start else None,
                 tol=max(_TOL, settings.tol or 0),
                 seed=self._seed,
                 progress=progress,
             )
             sites = self.design.sites[test] * self.tests_sites[test]
-            scores[test] = self.design.scores(terms, test, sites, candidate)
             solutions.append(found)
+            return self.design.scores(terms, test, sites, candidate)
+
+        scores = np.nan_to_num(out_of_fold(self.folds, self.design.signs.shape, score, progress))
         return Trial(candidate, scores, self._losses(scores), solutions)
 
     def beats(self, trial: Trial, other: Trial, *, tests_sites: bool) -> bool:
@@ -83,16 +86,16 @@ class Validator:
     def coordinate_search(
         self, best: Trial, settings: DSVMParameters, grid: SearchGrid, start: Trial | None = None
     ) -> Trial:
-        """Move one field at a time to a neighbouring rung, for as long as that beats staying."""
+        """Move one field at a time to a neighbouring value, for as long as that beats staying."""
         seen, before = {best.candidate}, None
         while self.folds and best is not before:
             before = best
-            for (name, rungs), step in product(grid.items(), (1, -1)):
+            for (name, values), step in product(grid.items(), (1, -1)):
                 tests_sites = name in _OF_THE_TASKS
                 if tests_sites and not self.tests_sites.any():
                     continue
-                for rung in rungs[rungs.index(getattr(best.candidate, name)) :: step][1:]:
-                    candidate = best.candidate.with_field(name, rung)
+                for value in values[values.index(getattr(best.candidate, name)) :: step][1:]:
+                    candidate = best.candidate.with_field(name, value)
                     if candidate in seen:
                         break
                     seen.add(candidate)
@@ -109,12 +112,11 @@ class Validator:
         Brier score, and is what the hinge loss tends to.
         """
         problem = self.design.problem
-        by_class = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
-        errors = special.softmax(fit_scale(scores, problem.targets) * by_class, axis=1)
-        errors[np.arange(len(errors)), problem.targets] -= 1
-        losses: Floats = problem.bag_weights * np.sum(errors**2, axis=1)
+        losses: Floats = problem.bag_weights * brier_scores(scores, problem.targets)
         for _, test in self.folds if scores.shape[1] == 1 else ():
-            losses[test] += _disorder(scores[test, 0], problem.targets[test] == 1)
+            positive = problem.targets[test] == 1
+            crossed = misranked(scores[test, 0], positive)
+            losses[test] += crossed * len(test) / max(1, 2 * n_pairs(positive))
         return losses
 
     def _find_site_testers(self) -> Array:
@@ -133,13 +135,3 @@ class Validator:
             usable = kept | (kept.any(axis=1, keepdims=True) & ~present.all(axis=1, keepdims=True))
             tests_sites[test] = usable[sites[test], targets[test]]
         return tests_sites
-
-
-def _disorder(scores: Floats, positive: Array) -> Floats:
-    """Share out 1 − AUC: each bag's value grows with the bags of the other sign that it crosses."""
-    count, n = int(positive.sum()), len(scores)
-    ranks = stats.rankdata(scores)
-    ranks[positive] -= stats.rankdata(scores[positive])
-    ranks[~positive] -= stats.rankdata(scores[~positive])
-    crossed = np.where(positive, n - count - ranks, ranks)
-    return np.asarray(crossed * n / max(1, 2 * count * (n - count)))

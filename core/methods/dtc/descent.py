@@ -14,9 +14,9 @@ import numpy as np
 from core.data.arrays import Array
 from core.fit.progress import Progress
 
-_MEMORY = 8
-_BACKTRACKS = 12
-_SUFFICIENT = 1e-4
+_MEMORY = 8  # curvature from further back predates too many kinks
+_BACKTRACKS = 12  # the step is then under a four-thousandth of the first
+_SUFFICIENT = 1e-4  # Armijo's usual share of the promised fall
 WINDOW = 5
 """Progress is judged over this many rounds, since one short step at a kink says little."""
 

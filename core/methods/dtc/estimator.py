@@ -1,22 +1,26 @@
 """DTC: adapting a source model with a domain-transfer dictionary."""
 
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from math import sqrt
 from typing import Any
 
 import numpy as np
 
+from core.data.arrays import Floats, Ints
 from core.errors import InputError, quote_some
 from core.fit.estimator import BagEstimator
-from core.fit.folds import calibration_folds
-from core.fit.problem import ClassWeight, Fit, Problem
+from core.fit.folds import calibration_folds, out_of_fold
+from core.fit.parameters import Parameter
+from core.fit.problem import Fit, Problem
 from core.fit.progress import Progress
+from core.fit.scaling import measure_scaling
 from core.methods.dictionary.codewords import affordable
 from core.methods.dictionary.parameters import DictionaryParameters, unconverged
-from core.methods.dictionary.scaling import measure_scaling
 from core.methods.dictionary.working_set import WorkingSet
 from core.methods.dtc.descent import Descent
 from core.methods.dtc.solver import Adaptation, DTCProblem
+from core.methods.registry import METHODS
 from core.model.blending import blend
 from core.model.form import Model, row_scores
 
@@ -26,11 +30,12 @@ _STRENGTH = 0.07
 """The default penalty is this over the square root of the number of bags."""
 _CODEWORDS = (16, 64)
 """The default for two classes, and for more."""
-_MAX_ITER = 200
-_TOL = 0.003
+_MAX_ITER = 200  # a guard: rounds gain less than `_TOL` long before
+_TOL = 0.003  # little is left to gain after this, as docs/benchmarks.md plots
 
 
-class DTC(BagEstimator):
+@dataclass(eq=False, repr=False)
+class DTC(DictionaryParameters, BagEstimator):
     """Adapt `source` by adding codewords Ψ and weights w that minimise objective (16).
 
     `n_codewords` is κ, `c1` and `c2` penalise w and Ψ, and `max_iter` and `tol` end the rounds.
@@ -38,43 +43,25 @@ class DTC(BagEstimator):
     from the data.
     """
 
-    def __init__(
-        self,
-        source: Model | None = None,
-        *,
-        n_codewords: int | None = None,
-        c1: float | None = None,
-        c2: float | None = None,
-        max_iter: int | None = None,
-        tol: float | None = None,
-        qp: str | None = None,
-        class_weight: ClassWeight = None,
-        min_recall: float | None = None,
-        positive_label: object = None,
-        random_state: int = 0,
-    ) -> None:
-        self.source = source
-        self.n_codewords = n_codewords
-        self.c1 = c1
-        self.c2 = c2
-        self.max_iter = max_iter
-        self.tol = tol
-        self.qp = qp
-        self.class_weight = class_weight
-        self.min_recall = min_recall
-        self.positive_label = positive_label
-        self.random_state = random_state
+    source: Model | None = None
+
+    def _parameters(self) -> Mapping[str, Parameter]:
+        return METHODS["dtc"].parameters
 
     def _solve(self, problem: Problem, progress: Progress) -> Fit:
-        params, seed = asdict(DictionaryParameters.of(self)), self.random_state
-        folds = calibration_folds(problem, seed)
-        cuts = np.linspace(0, 1, len(folds) + 2).tolist()
-        fit = fit_dtc(problem, progress.part(0, cuts[1], "adapting"), seed=seed, **params)
-        fit.held_out = np.full(problem.signs.shape, np.nan)
-        for place, (train, test) in enumerate(folds, 1):
-            part = progress.part(cuts[place], cuts[place + 1], "calibrating", objective=False)
-            model = fit_dtc(problem.take(train), part, seed=seed, **params).model
-            fit.held_out[test] = row_scores(model, problem.bags.take(test))
+        params = {entry.name: getattr(self, entry.name) for entry in fields(DictionaryParameters)}
+
+        def solve(part: Problem, progress: Progress) -> Fit:
+            return fit_dtc(part, progress, seed=self.random_state, **params)
+
+        def score(train: Ints, test: Ints, progress: Progress) -> Floats:
+            return row_scores(solve(problem.take(train), progress).model, problem.bags.take(test))
+
+        folds = calibration_folds(problem, self.random_state)
+        share = 1 / (len(folds) + 1)
+        fit = solve(problem, progress.part(0, share, "adapting"))
+        rest = progress.part(share, 1, "calibrating", objective=False)
+        fit.held_out = out_of_fold(folds, problem.signs.shape, score, rest)
         return fit
 
 

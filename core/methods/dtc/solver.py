@@ -1,7 +1,12 @@
-"""DTC's solver: objective (16), as a function of the codewords alone.
+"""DTC's solver, to be read beside *Domain Transfer Multi-Instance Dictionary Learning*.
 
-For fixed Ψ, the QP (32) gives the best w and its dual β. At that β, equation (30) is a subgradient
-of (16) in Ψ, so each round is one step along it, accepted only if the objective falls.
+With f_i the source's score (7) and z_i bag i's max over the codewords Ψ (4), §2.1 poses
+
+    min over Ψ, w:  (1/n) Σ_i max(0, 1 − y_i·(f_i + w·z_i)) + (C1/2)·‖w‖² + (C2/2)·‖Ψ‖²     (16)
+
+`DTCProblem.best_weights` is §2.2.1: for fixed Ψ, the QP (32) gives w and its dual β. At that β,
+`Adaptation.gradient`, equation (30) of §2.2.2, is a subgradient of (16) in Ψ. `DTCProblem.run` is
+§2.3, but each round takes one step along it, accepted only if the objective falls.
 """
 
 from dataclasses import dataclass
@@ -20,7 +25,7 @@ from core.methods.dtc.descent import WINDOW, Descent, descend
 from core.model.pooling import pool_argmax
 from core.qp.hinge import solve_hinge
 
-_GAP = 1e-3
+_GAP = 1e-3  # the loosest duality gap of a round's QP
 
 
 @dataclass(frozen=True)
@@ -72,9 +77,9 @@ class DTCProblem:
         gap = float(np.clip(tol / 3, 1e-6, _GAP))
 
         def move(point: Adaptation, position: Array) -> Adaptation:
-            return self._at(point.bags, position.reshape(codewords.shape), point.dual, gap)
+            return self.best_weights(point.bags, position.reshape(codewords.shape), point.dual, gap)
 
-        best = self._at(self.space.view(codewords), codewords, None, gap)
+        best = self.best_weights(self.space.view(codewords), codewords, None, gap)
         if not self.space.is_cut:
             return descend(best, move, max_iter, tol, progress)
         # On long bags a round is a whole descent on a working set, then a check on all instances.
@@ -84,7 +89,9 @@ class DTCProblem:
         for done in range(1, rounds):
             part = progress.part(done / rounds, (done + 1) / rounds, objective=False)
             found = descend(latest, move, max_iter, tol, part).point
-            latest = self._at(self.space.view(found.codewords), found.codewords, found.dual, gap)
+            latest = self.best_weights(
+                self.space.view(found.codewords), found.codewords, found.dual, gap
+            )
             best = min(best, latest, key=lambda point: point.value)
             objective.append(best.value)
             progress.update((done + 1) / rounds, best.value)
@@ -92,7 +99,9 @@ class DTCProblem:
                 return Descent(best, objective, True)
         return Descent(best, objective, False)
 
-    def _at(self, bags: Bags, codewords: Array, start: Floats | None, gap: float) -> "Adaptation":
+    def best_weights(
+        self, bags: Bags, codewords: Array, start: Floats | None, gap: float
+    ) -> "Adaptation":
         """Solve the QP of each row of weights, from the dual `start`."""
         pooled, winners = pool_argmax(bags, codewords)
         typical = pooled.mean(axis=0, dtype=np.float64)

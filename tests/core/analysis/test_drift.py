@@ -5,13 +5,14 @@ import pytest
 from scipy import sparse
 
 from core import Bags, Model
-from core.analysis.drift import measure_drift, summarise
+from core.analysis.drift import measure_drift
+from core.fit.profiles import summarise
 from core.model.form import replace
 
 
 def fitted_on(bags):
     model = Model(mean_weights=np.ones(bags.n_features), feature_names=bags.feature_names)
-    return replace(model, drift=summarise(model, bags))
+    return replace(model, drift=summarise(bags))
 
 
 def correlated(count, seed, width=30, **fields):

@@ -3,7 +3,7 @@ import pytest
 
 from core.fit import features
 from core.fit.directions import learn_directions
-from core.model.pooling import pool_mean
+from core.model.pooling import pool_max, pool_mean
 from tests.core.methods.auto.sites import WIDTH, as_sparse, make_bags, remade
 
 
@@ -11,10 +11,10 @@ from tests.core.methods.auto.sites import WIDTH, as_sparse, make_bags, remade
 def test_weights_on_blocks_become_a_model_with_the_same_scores(form):
     rng = np.random.default_rng(0)
     bags = remade(form(make_bags(20)), tasks=["a", None] * 10)
-    centre, codewords = features.instance_centre(bags), rng.normal(size=(4, WIDTH))
+    centre, codewords = features.pool_features([bags], None, 0).centre, rng.normal(size=(4, WIDTH))
     blocks = [
         features.scaled_block(pool_mean(bags), None, 1.0),
-        features.max_block(bags, codewords, centre),
+        features.scaled_block(pool_max(bags, codewords, centre), codewords),
     ]
     matrix, (shared, own) = features.stack(blocks), rng.normal(size=(2, 3, WIDTH + 4))
     tasks = (["a"], own[None], np.ones((1, 3)))

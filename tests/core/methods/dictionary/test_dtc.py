@@ -6,8 +6,8 @@ from benchmarks.data import accuracy, load_pair, paper_splits
 from core import DTC, DictionaryClassifier, InputError, Model
 from core.fit.problem import make_problem
 from core.fit.progress import Progress
+from core.fit.scaling import measure_scaling
 from core.methods.dictionary.parameters import Penalties
-from core.methods.dictionary.scaling import measure_scaling
 from core.methods.dictionary.working_set import WorkingSet
 from core.methods.dtc import solver
 from core.methods.dtc.estimator import fit_dtc
@@ -69,7 +69,8 @@ def test_equation_30_is_the_slope_of_the_objective(as_sparse):
     )
     codewords, way = rng.standard_normal((2, 4, 8)).astype(np.float32)
     here, ahead, behind = (
-        task._at(space.whole, codewords + step * way, None, 1e-9) for step in (0, 1e-3, -1e-3)
+        task.best_weights(space.whole, codewords + step * way, None, 1e-9)
+        for step in (0, 1e-3, -1e-3)
     )
     slope = (ahead.value - behind.value) / 2e-3
     assert here.gradient() @ way.ravel() == pytest.approx(slope, rel=0.02)

@@ -9,7 +9,7 @@ from core.errors import StoppedError
 from core.fit.progress import Progress
 from core.methods.dsvm import solver
 from core.methods.dsvm.covariance import Penalties, silencing_gamma
-from core.methods.dsvm.solver import fit_independent, fit_jointly, make_task
+from core.methods.dsvm.solver import fit_independent, make_task, solve_dsvm
 from core.qp.hinge import solve_hinge
 
 WIDTH = 45
@@ -51,7 +51,7 @@ def random_run(seed):
     ]
     lambda1, gamma, lambda2, floor = 10 ** rng.uniform([-1, -3, -1, -3], [1, -1, 1, -1])
     penalties = Penalties(lambda1, gamma, lambda2, [0, 0.01, 1, 1e4][seed % 4], floor, 2.0)
-    return features, tasks, fit_jointly(tasks, penalties, 3, max_iter=12, tol=1e-5, seed=seed)
+    return features, tasks, solve_dsvm(tasks, penalties, 3, max_iter=12, tol=1e-5, seed=seed)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -86,7 +86,7 @@ def test_the_objective_is_the_papers(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_planted_groups_are_recovered(seed):
     tasks, groups, truth = planted(seed=seed)
-    found = fit_jointly(tasks, PENALTIES, 3, seed=seed)
+    found = solve_dsvm(tasks, PENALTIES, 3, seed=seed)
     assert found.converged
     assert adjusted_rand_score(groups, found.covariance.alpha.argmax(axis=1)) == 1
     favourites = {frozenset(np.argsort(-atom)[:4]) for atom in found.covariance.atoms.T}
@@ -98,7 +98,7 @@ def test_planted_groups_are_recovered(seed):
 def test_a_large_lambda3_draws_the_alphas_together():
     tasks, spreads = planted()[0], []
     for lambda3 in (0, 0.01, 1e4):
-        alpha = fit_jointly(tasks, replace(PENALTIES, lambda3=lambda3), 3).covariance.alpha
+        alpha = solve_dsvm(tasks, replace(PENALTIES, lambda3=lambda3), 3).covariance.alpha
         assert alpha.mean() > 0.5
         spreads.append(alpha.std(axis=0).mean() / alpha.mean())
     assert spreads[0] > spreads[1] > 1e-3 > spreads[2]
@@ -106,23 +106,23 @@ def test_a_large_lambda3_draws_the_alphas_together():
 
 def test_under_a_huge_lambda3_the_common_alpha_still_reaches_its_optimum():
     tasks = planted(n_tasks=1)[0] * 2
-    free, tied = (fit_jointly(tasks, replace(PENALTIES, lambda3=x), 1, tol=1e-6) for x in (0, 1e8))
+    free, tied = (solve_dsvm(tasks, replace(PENALTIES, lambda3=x), 1, tol=1e-6) for x in (0, 1e8))
     assert tied.objective[-1] == pytest.approx(free.objective[-1], rel=1e-3)
 
 
 def test_a_large_gamma_gives_the_plain_svm():
     tasks = planted(n_tasks=3)[0]
     gamma = silencing_gamma(fit_independent(tasks, Penalties(0.1)).weights, Penalties(0.1))
-    found = fit_jointly(tasks, Penalties(0.1, 2 * gamma), 2, tol=1e-9)
+    found = solve_dsvm(tasks, Penalties(0.1, 2 * gamma), 2, tol=1e-9)
     assert not found.covariance.alpha.any()
     plain = solve_hinge(tasks[0].features, tasks[0].signs, 0.1, bias=1.0, tol=1e-9)
     assert found.weights[0] == pytest.approx(plain.weights, abs=1e-4)
 
 
 def test_a_new_task_learns_from_a_frozen_dictionary():
-    atoms = fit_jointly(planted()[0], PENALTIES, 3).covariance.atoms
+    atoms = solve_dsvm(planted()[0], PENALTIES, 3).covariance.atoms
     tasks, _, truth = planted(n_tasks=1, n=20, seed=9)
-    found = fit_jointly(tasks, PENALTIES, atoms.copy())
+    found = solve_dsvm(tasks, PENALTIES, atoms.copy())
     assert (found.covariance.atoms == atoms).all()
     assert found.covariance.alpha.argmax() == atoms[:4].sum(axis=0).argmax()
     alone = fit_independent(tasks, Penalties(1.0))
@@ -133,13 +133,13 @@ def test_threads_change_nothing_and_tasks_hold_no_copy(monkeypatch):
     features = np.random.default_rng(0).normal(size=(60, 10))
     tasks = [make_task(features, np.sign(column)) for column in features.T]
     assert all(np.shares_memory(task.examples[0], features) for task in tasks)
-    serial = fit_jointly(tasks, PENALTIES, 2)
+    serial = solve_dsvm(tasks, PENALTIES, 2)
     monkeypatch.setattr(solver, "_PARALLEL_VALUES", 0)
-    assert (fit_jointly(tasks, PENALTIES, 2).terms == serial.terms).all()
+    assert (solve_dsvm(tasks, PENALTIES, 2).terms == serial.terms).all()
 
 
 def test_running_out_of_rounds_is_reported_and_a_callback_can_stop_the_fit():
     tasks = planted(n_tasks=3)[0]
-    assert not fit_jointly(tasks, PENALTIES, 2, max_iter=2).converged
+    assert not solve_dsvm(tasks, PENALTIES, 2, max_iter=2).converged
     with pytest.raises(StoppedError):
-        fit_jointly(tasks, PENALTIES, 2, progress=Progress(lambda *_: True))
+        solve_dsvm(tasks, PENALTIES, 2, progress=Progress(lambda *_: True))

@@ -1,4 +1,4 @@
-"""The coordinates in which codewords are learnt: centred, of unit size, without dead columns."""
+"""Scaling: which columns vary, which are in other units, and the coordinates that follow."""
 
 from dataclasses import dataclass
 
@@ -8,9 +8,37 @@ from scipy import sparse
 from core.data.arrays import Array, Floats, Ints, Matrix, allocate, row_steps
 from core.data.bags import Bags
 
-_SMALLEST_SPREAD = 1e-11
+SMALLEST_SPREAD = 1e-11
 """Weights for a narrower column would pass the largest magnitude that a model may hold."""
-_BAND = 2.0
+_BAND = 2.0  # columns this close to the typical spread are of one kind, and keep their proportions
+_FLOAT32_ROUNDING = float(np.finfo(np.float32).eps)
+
+
+def column_moments(matrix: Matrix) -> tuple[Floats, Floats]:
+    """Return the mean and the variance of each column of a dense or CSR matrix, in float64."""
+    if not sparse.issparse(matrix):
+        return matrix.mean(axis=0, dtype=np.float64), matrix.var(axis=0, dtype=np.float64)
+    height, width = matrix.shape
+    mean = np.bincount(matrix.indices, matrix.data, width) / height
+    squares = np.bincount(matrix.indices, (matrix.data - mean[matrix.indices]) ** 2, width)
+    zeros = height - np.bincount(matrix.indices, minlength=width)
+    return mean, (squares + zeros * mean**2) / height
+
+
+def inverse_spread(spread: Floats, size: Floats, rounding: float = _FLOAT32_ROUNDING) -> Floats:
+    """Return 1 / spread, or zero for a column that varies only by the rounding of its `size`."""
+    alive = spread > np.maximum(SMALLEST_SPREAD, rounding * np.abs(size))
+    return np.asarray(np.divide(1, spread, out=np.zeros(len(spread)), where=alive))
+
+
+def column_units(ratios: Floats, kept: tuple[float, float], lowest: float) -> Floats:
+    """Return a divisor for each column, whose spread is `ratios` times the typical one.
+
+    Ratios within `kept` get 1. The others seem to be in other units, and are brought to between
+    `lowest` and two.
+    """
+    in_line = (ratios >= kept[0]) & (ratios <= kept[1])
+    return np.where(in_line, 1.0, ratios / np.clip(ratios, lowest, _BAND))
 
 
 @dataclass(frozen=True)
@@ -65,13 +93,11 @@ def measure_scaling(bags: Bags, *, tolerance: float = _BAND, rarity: float = 0.0
     columns = np.flatnonzero(squares) if squares.any() else np.zeros(1, np.int64)
     sizes, squares, counts = sizes[columns], squares[columns], counts[columns]
     # Unlike the standard deviation, this spread does not shrink when a column is mostly zero.
-    spreads = np.maximum(squares / np.where(sizes > 0, sizes, 1), _SMALLEST_SPREAD)
-    ratios = spreads / np.median(spreads)
-    in_line = np.maximum(ratios, 1 / ratios) <= tolerance
-    units = np.where(in_line, 1.0, ratios / np.clip(ratios, 1 / _BAND, _BAND))
+    spreads = np.maximum(squares / np.where(sizes > 0, sizes, 1), SMALLEST_SPREAD)
+    units = column_units(spreads / np.median(spreads), (1 / tolerance, tolerance), 1 / _BAND)
     units *= ((counts + 0.1 * counts.mean() + 1) / (1.1 * counts.mean() + 1)) ** rarity
     radius = float(np.sqrt(np.sum(squares / units**2) / bags.n_instances))
-    return Scaling(centre, columns, units, max(radius, _SMALLEST_SPREAD) if radius else 1.0)
+    return Scaling(centre, columns, units, max(radius, SMALLEST_SPREAD) if radius else 1.0)
 
 
 def _dense_sums(matrix: Array) -> tuple[Array, ...]:

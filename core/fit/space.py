@@ -9,14 +9,11 @@ from scipy import sparse
 
 from core.data.arrays import Floats, Ints, Matrix
 from core.data.bags import Bags
-from core.fit.directions import learn_directions
-from core.fit.features import Block, column_moments, scaled_block
+from core.fit.features import Block, pool_features, scaled_block
 from core.model.form import Model
-from core.model.pooling import pool_max, pool_mean
 
-_N_DIRECTIONS = 512
-_DENSE_FLOOR = 0.1
-_SPARSE_FLOOR = 2.0
+_DENSE_FLOOR = 0.1  # keeps a nearly constant column from being blown up
+_SPARSE_FLOOR = 2.0  # weighs rare words up about as much as tf-idf does
 
 Mix: TypeAlias = dict[str, float]
 """A kernel, as each block's share of it."""
@@ -85,19 +82,15 @@ class Space:
 
 def make_space(parts: Sequence[Bags], source: Model, seed: int) -> Space:
     """Pool `parts`, one below the other. No label is read."""
-    if parts[0].is_sparse:
-        means = sparse.vstack([pool_mean(bags) for bags in parts], format="csr")
-        centre, mean = None, _unit_length(scaled_block(means, None, 1.0, _SPARSE_FLOOR))
+    pooled = pool_features(parts, source, seed)
+    if pooled.centre is None:
+        mean = _unit_length(scaled_block(pooled.means, None, 1.0, _SPARSE_FLOOR))
     else:
-        means = np.vstack([pool_mean(bags) for bags in parts])
-        centre, mean = column_moments(means)[0], scaled_block(means, None, 1.0, _DENSE_FLOOR)
-    blocks = {"mean": mean, "plain mean": scaled_block(means, None)}
-    directions = learn_directions(parts, _N_DIRECTIONS, seed)
-    for name, codewords in (("source", source.dictionary), ("directions", directions)):
-        if len(codewords):
-            maxima = np.vstack([pool_max(bags, codewords, centre) for bags in parts])
-            blocks[name] = scaled_block(maxima, codewords, 1.0, _DENSE_FLOOR)
-    return Space(blocks, centre)
+        mean = scaled_block(pooled.means, None, 1.0, _DENSE_FLOOR)
+    blocks = {"mean": mean, "plain mean": scaled_block(pooled.means, None)}
+    for name, maxima in reversed(pooled.maxima.items()):
+        blocks[name] = scaled_block(*maxima, 1.0, _DENSE_FLOOR)
+    return Space(blocks, pooled.centre)
 
 
 def _unit_length(block: Block) -> Block:
