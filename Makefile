@@ -21,6 +21,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 # Needs uv. Add UPGRADE=--upgrade to move the pins.
 lock:
