@@ -119,7 +119,8 @@ class Attempt:
             job.status, job.claim, job.attempts = "running", self._claim, job.attempts + 1
             job.progress, job.objective = 0.0, []
             job.started_at = session.scalar(sa.select(self._database.now))
-        return FitRequest(job.id, job.dataset_id, job.source, job.recipe, self._output)
+        revision = job.recipe.get("revision")
+        return FitRequest(job.id, job.dataset_id, revision, job.source, job.recipe, self._output)
 
     def _note(self, message: tuple[float, str, float | None]) -> None:
         fraction, stage, objective = message

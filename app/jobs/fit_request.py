@@ -9,6 +9,7 @@ from typing import Any
 class FitRequest:
     job_id: str
     dataset_id: str | None
+    revision: int | None
     source: str | None
     recipe: dict[str, Any]
     output: Path

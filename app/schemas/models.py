@@ -11,11 +11,14 @@ class ModelPaging(Paging):
     search: str | None = Field(None, max_length=128, description="Part of the name.")
 
 
-class Ancestor(Reply):
+class Ancestor(Reply, extra="allow"):
     ref: str
     method: str
     dataset: str | None = None
+    revision: int | None = Field(None, description="The data set's, when the job was submitted.")
     job: str | None = None
+    n_labels: int | None = None
+    estimate: dict[str, Any] | None = Field(None, description="Its `accuracy`, `low` and `high`.")
 
 
 class ModelSummary(Reply):
@@ -26,7 +29,7 @@ class ModelSummary(Reply):
     created_at: Time
     description: str | None
     classes: list[Label]
-    n_features: int
+    n_features: int | None = Field(description="Null for a model that takes any width.")
     n_codewords: int
     n_tasks: int
     feature_space: str | None
@@ -35,8 +38,12 @@ class ModelSummary(Reply):
     method: str = Field(description="The job's method, or `upload` or `import`.")
     source: str | None = Field(description="The version that this one was adapted from.")
     dataset: str | None
+    revision: int | None = Field(None, description="The data set's, when the job was submitted.")
     job: str | None
     verdict: str | None
+    n_labels: int | None = None
+    needs_external_scores: bool = False
+    external: str | None = Field(None, description="`probabilities` or `scores`, if it needs them.")
 
 
 class ModelInfo(ModelSummary):
