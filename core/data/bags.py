@@ -11,7 +11,7 @@ from scipy import sparse
 from core.data import checks as bag_checks
 from core.data.arrays import Array, Floats, Ints, Matrix, allocate, as_real, row_steps
 from core.data.fields import BAG_FIELDS, BagField
-from core.data.labels import Label, as_text, find_class
+from core.data.labels import Label, as_text, count_labels, find_class
 from core.errors import MAX_PROBLEMS, InputError, quote, quote_some
 
 
@@ -36,6 +36,7 @@ class Bags:
     labels: tuple[Label | None, ...] | None
     groups: tuple[str | None, ...] | None
     tasks: tuple[str | None, ...] | None
+    external_scores: tuple[tuple[float, ...] | None, ...] | None
 
     def __init__(
         self,
@@ -145,7 +146,9 @@ class Bags:
     def _converted(self, field: BagField, values: Iterable[Any] | None) -> tuple[Any, ...] | None:
         if values is None:
             return None
-        if isinstance(values, np.ndarray):
+        if field.is_numeric and hasattr(values, "__array__"):
+            values = np.atleast_1d(np.asarray(values)).tolist()
+        elif isinstance(values, np.ndarray):
             values = values.reshape(-1).tolist()
         given = list(values)
         if len(given) != len(self):
@@ -190,7 +193,15 @@ def bare(instances: Matrix, offsets: Ints, like: Bags) -> Bags:
     return replace(like, instances=instances, offsets=offsets, **dict.fromkeys(absent))
 
 
-def class_indices(bags: Bags, classes: Sequence[Label], owner: str = "the model") -> Ints:
+def unknown_labels(bags: Bags, classes: Sequence[Label]) -> tuple[Label, ...]:
+    """Return the bags' labels that are not among `classes`, sorted."""
+    found = count_labels(bags.labels or ())
+    return tuple(label for label in found if find_class(label, classes) is None)
+
+
+def class_indices(
+    bags: Bags, classes: Sequence[Label], owner: str = "the model", advice: str = ""
+) -> Ints:
     """Return each bag's place among `classes`, or -1 where it has no label."""
     labels = bags.labels or (None,) * len(bags)
     places = {
@@ -201,7 +212,7 @@ def class_indices(bags: Bags, classes: Sequence[Label], owner: str = "the model"
     if unknown:
         problems = [
             f"{bag_checks.name_bag(bags, labels.index(label))}: label {quote(label)}, "
-            f"but {owner} knows only {quote_some(classes)}"
+            f"but {owner} knows only {quote_some(classes)}{advice}"
             for label in unknown[:MAX_PROBLEMS]
         ]
         raise InputError(problems, "unknown_label")

@@ -16,7 +16,10 @@ ClassWeight: TypeAlias = Literal["balanced"] | dict[Any, float] | None
 
 @dataclass(frozen=True)
 class Problem:
-    """Labelled bags, with the source in their column order if this is an adaptation."""
+    """Labelled bags, possibly none, with the source in their columns if this is an adaptation.
+
+    The source's classes are the first of `classes`; any others are new.
+    """
 
     bags: Bags
     targets: Ints
@@ -26,6 +29,8 @@ class Problem:
     """One for each class; their mean over the bags is 1."""
     source: Model | None = None
     unlabelled: Bags | None = None
+    class_shares: Floats | None = None
+    """How common each class is at the site, if the user said so. They sum to 1."""
 
     @property
     def signs(self) -> Floats:
@@ -58,6 +63,13 @@ class Fit:
 
     A bag that no fold scored has a row of NaN. None means that no folds can be made.
     """
+    held_out_pool: Floats | None = None
+    """The same for the unlabelled bags, each scored by one of the folds' models."""
+    rivals: dict[str, Floats] | None = None
+    """Other methods' held-out class scores, by name. None if `held_out` is no fair estimate."""
+    n_folds: int = 0
+    minds_shares: bool = False
+    """Whether the model's threshold already follows the problem's `class_shares`."""
 
 
 def make_problem(

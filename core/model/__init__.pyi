@@ -1,3 +1,5 @@
+from .decisions import Decisions as Decisions
+from .decisions import decide as decide
 from .explanation import explain as explain
 from .form import Model as Model
 from .form import adopt_classes as adopt_classes
@@ -7,3 +9,4 @@ from .form import class_scores as class_scores
 from .form import read_model as read_model
 from .form import replace as replace
 from .form import task_places as task_places
+from .onnx_graph import to_onnx as to_onnx

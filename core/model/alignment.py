@@ -1,16 +1,16 @@
 """Matching a model's features and classes with those of bags, or refusing to."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from core.data.arrays import Ints
+from core.data.arrays import Floats, Ints
 from core.data.bags import Bags
 from core.data.labels import Label, count_labels, label_key
 from core.errors import InputError, quote, quote_some
-from core.model.parts import PARTS
+from core.model.parts import PARTS, Columns
 
 
 def check_space(given: str | None, known: str | None, owner: str) -> None:
@@ -59,17 +59,26 @@ def column_order(known: Sequence[str], names: Sequence[str], owner: str) -> Ints
 
 def reordered(model: dict[str, Any], order: Ints) -> dict[str, Any]:
     """Put the features in a model's arguments in another order."""
-    changes: dict[str, Any] = {
-        name: values[..., order]
-        for name in ("dictionary", "mean_weights", "centre", "medians")
+    named: dict[str, Any] = {"feature_names": [model["feature_names"][place] for place in order]}
+    named["medians"] = None if model["medians"] is None else model["medians"][order]
+    if (columns := model["columns"]) is not None:
+        return model | named | {"columns": Columns(np.argsort(order)[columns.indices], len(order))}
+    return with_weights(model, lambda values: values[..., order]) | named
+
+
+def with_weights(model: dict[str, Any], change: Callable[[Floats], Floats]) -> dict[str, Any]:
+    """Apply `change` to each of a model's arguments that has the features on its last axis."""
+    changes = {
+        name: change(values)
+        for name in ("dictionary", "mean_weights", "centre")
         if (values := model[name]) is not None
     }
     for name in PARTS:
         if (part := model[name]) is not None:
             moved = {
-                entry.name: getattr(part, entry.name)[..., order]
+                entry.name: change(getattr(part, entry.name))
                 for entry in dataclasses.fields(part)
                 if entry.metadata.get("per_feature")
             }
             changes[name] = dataclasses.replace(part, **moved)
-    return model | changes | {"feature_names": [model["feature_names"][place] for place in order]}
+    return model | changes

@@ -9,14 +9,15 @@ from typing import IO, Any, get_type_hints
 
 import numpy as np
 
-from core.data.arrays import Array, as_real
+from core.data.arrays import Array, Ints, as_real
 from core.data.npy import read_npz
 from core.errors import InputError, quote_some
 from core.model.parts import PARTS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ARRAYS = ("dictionary", "weights", "mean_weights", "intercept", "centre", "medians")
 _TEXTS = ("classes", "feature_names", "feature_space")
+_MAX_PADDING = 16  # ordinary names differ far less in length
 ARGUMENTS = (*_ARRAYS, *_TEXTS, *PARTS, "metadata")
 
 
@@ -29,8 +30,9 @@ def write_arguments(
     if len(classes) == 2:
         arrays |= {name: model[name][0] for name in ("weights", "mean_weights")}
     # These copies are for people who open the file. Reading uses the header, which keeps types.
-    arrays |= {name: np.array(header[name]) for name in _TEXTS if header[name] is not None}
-    arrays["classes"] = np.array(classes)
+    for name, texts in (header | {"classes": classes}).items():
+        if name in _TEXTS and texts is not None and _is_even(texts):
+            arrays[name] = np.array(texts)
     for name in PARTS:
         if (part := model[name]) is not None:
             header[name] = {}
@@ -50,13 +52,19 @@ def write_arguments(
         np.savez(file, **present)
 
 
+def _is_even(texts: str | Sequence[object]) -> bool:
+    """Whether an array of these texts, each padded to the longest, is little larger than they."""
+    lengths = [len(str(text)) for text in texts]
+    return len(lengths) * max(lengths, default=0) <= _MAX_PADDING * sum(lengths)
+
+
 def read_arguments(file: str | PathLike[str] | IO[bytes], max_bytes: int) -> dict[str, Any]:
     """Read an export, or an `.npz` that holds just the model's arrays under their names."""
     arrays = read_npz(file, max_bytes)
     version = arrays.pop("format_version", np.array(FORMAT_VERSION)).tolist()
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"the file has model format {version!r:.20}, but this release reads format "
+            f"the file has model format {version!r:.20}, but this release reads up to "
             f"{FORMAT_VERSION}: if a newer Bagshift exported it, upgrade this one",
             "newer_format",
         )
@@ -78,7 +86,9 @@ def _part(name: str, scalars: Mapping[str, Any], arrays: Mapping[str, Array]) ->
     values: dict[str, Any] = {}
     for field, kind in get_type_hints(PARTS[name]).items():
         key = f"{name}.{field}"
-        if key in arrays:
+        if key in arrays and kind in (Ints, Array):
+            values[field] = arrays[key]
+        elif key in arrays:
             values[field] = as_real(arrays[key], key)
             if not np.isfinite(values[field]).all():
                 raise ValueError(f"{key} is not finite")

@@ -1,24 +1,25 @@
 """The one model form, and its scorer."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
 from functools import cached_property
 from os import PathLike
 from typing import IO, Any
 
 import numpy as np
 
-from core.data.arrays import Array, Floats, Ints, as_real, unusable_values
+from core.data.arrays import Array, Floats, Ints
 from core.data.bags import Bags, as_bags, with_medians
+from core.data.bags import replace as replace_bags
 from core.data.checks import checked_names, name_bag
-from core.data.labels import Label, as_label, as_text, count_labels
+from core.data.labels import Label, as_text
 from core.errors import InputError, quote_some
 from core.model import parts as model_parts
 from core.model.alignment import check_space, column_order, implied_classes, reordered
+from core.model.checks import checked_classes, checked_terms, real, shaped
+from core.model.external import external_inputs
 from core.model.file import ARGUMENTS, read_arguments, write_arguments
 from core.model.pooling import pool
 
-DEFAULT_CLASSES = (-1, 1)
 _SCORED_VALUES = 1 << 21  # bags are scored in slices whose pooled maxima take a few MiB
 _MAX_FILE_BYTES = 16 << 30  # far above any real model: it only stops a file that unpacks for ever
 
@@ -26,7 +27,10 @@ _MAX_FILE_BYTES = 16 << 30  # far above any real model: it only stops a file tha
 class Model:
     """A classifier of bags. With x_j the instances of a bag, less the `centre` if there is one:
 
-        scores = weights · [max_j dictionary_k · x_j]_k + mean_weights · mean_j x_j + intercept
+        scores = weights · [max_j dictionary_k · x_j]_k + mean_weights · mean_j x_j
+                 + external.weights · s + intercept
+
+    Here s is another model's output, if this one needs it.
 
     `weights`, `mean_weights` and `intercept` are kept with one row for each class, or a single
     row for two classes, whose score is positive for the second. A term left out is zero. A model
@@ -49,25 +53,56 @@ class Model:
         tasks: model_parts.TaskTerms | None = None,
         covariance: model_parts.Covariance | None = None,
         drift: model_parts.DriftReference | None = None,
+        external: model_parts.External | None = None,
+        review: model_parts.Review | None = None,
+        columns: model_parts.Columns | None = None,
+        seen: model_parts.Seen | None = None,
+        start: model_parts.Start | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> None:
-        self.dictionary, self.weights, self.mean_weights = _terms(dictionary, weights, mean_weights)
+        self.dictionary, self.weights, self.mean_weights = checked_terms(
+            dictionary, weights, mean_weights
+        )
         n_rows, width = self.mean_weights.shape
-        self.n_features: int = width
+        if not width and external is None:
+            raise InputError("dictionary: a model needs at least one feature", "invalid_model")
+        self.n_features: int = width if columns is None else columns.width
+        """Zero if the model reads external scores alone, and so takes bags of any width."""
         self.has_default_classes = classes is None
-        self.classes = _classes(classes, n_rows)
+        self.classes = checked_classes(classes, n_rows)
         intercept = np.zeros(n_rows) if intercept is None else intercept
-        self.intercept = _shaped("intercept", np.atleast_1d(_real("intercept", intercept)), n_rows)
-        self.centre = None if centre is None else _shaped("centre", centre, width)
-        self.medians = None if medians is None else _shaped("medians", medians, width)
-        self.feature_names = checked_names(feature_names, width)
+        self.intercept = shaped("intercept", np.atleast_1d(real("intercept", intercept)), n_rows)
+        self.centre = None if centre is None else shaped("centre", centre, width)
+        self.medians = None if medians is None else shaped("medians", medians, self.n_features)
+        self.feature_names = checked_names(feature_names, self.n_features)
         self.feature_space = as_text(feature_space)
         self.calibration = calibration
         self.tasks = tasks
         self.covariance = covariance
         self.drift = drift
+        self.external = external
+        self.review = review
+        self.columns = columns
+        self.seen = seen
+        self.start = start
         self.metadata = dict(metadata or {})
         _check_parts(self)
+
+    @classmethod
+    def from_external(cls, classes: Iterable[object], kind: str = "probabilities") -> "Model":
+        """Stand for a model that runs elsewhere, whose output of this `kind` the bags carry."""
+        classes = tuple(classes)
+        weights = to_rows(max(2, len(classes))).T
+        return cls(
+            mean_weights=np.empty((len(weights), 0)),
+            classes=classes,
+            external=model_parts.External(kind, weights),
+            calibration=model_parts.Calibration(1.0) if kind == "probabilities" else None,
+        )
+
+    @property
+    def needs_external_scores(self) -> bool:
+        return self.external is not None
 
     def __repr__(self) -> str:
         sizes = f"{len(self.dictionary)} codewords, {self.n_features} features"
@@ -90,11 +125,12 @@ class Model:
         """Return the probability of each class for each bag."""
         if self.calibration is None:
             raise InputError("this model was never calibrated", "not_calibrated")
-        return self.calibration.probabilities(self._scores(bags))
+        model, bags = align(self, as_bags(bags))
+        return self.calibration.probabilities(class_scores(model, bags), task_places(model, bags))
 
     def save(self, file: str | PathLike[str] | IO[bytes]) -> None:
         """Write the model as an `.npz` that needs no pickle."""
-        write_arguments(_arguments(self), self.classes, file)
+        write_arguments(arguments_of(self), self.classes, file)
 
     @classmethod
     def load(cls, file: str | PathLike[str] | IO[bytes]) -> "Model":
@@ -118,7 +154,7 @@ class Model:
 
 def replace(model: Model, **changes: Any) -> Model:
     """Return a checked copy of `model` with other constructor arguments."""
-    return Model(**_arguments(model) | changes)
+    return Model(**arguments_of(model) | changes)
 
 
 def read_model(file: str | PathLike[str] | IO[bytes], max_bytes: int = _MAX_FILE_BYTES) -> Model:
@@ -137,7 +173,9 @@ def align(model: Model, bags: Bags, owner: str = "the model") -> tuple[Model, Ba
     The model is reordered, not the bags, because they may be far larger than memory.
     """
     model = align_model(model, bags.feature_names, bags.feature_space, owner)
-    if bags.n_features != model.n_features:
+    if model.external is not None:
+        external_inputs(model.external, model.classes, bags, owner)
+    if model.n_features not in (0, bags.n_features):
         cause = f"{bags.n_features} features, but {owner} takes {model.n_features}"
         raise InputError(f"{name_bag(bags, 0)}, instance 0: {cause}", "wrong_width")
     return model, bags if model.medians is None else with_medians(bags, model.medians)
@@ -150,7 +188,7 @@ def align_model(
     check_space(space, model.feature_space, owner)
     if names is None or model.feature_names is None or tuple(names) == model.feature_names:
         return model
-    return Model(**reordered(_arguments(model), column_order(model.feature_names, names, owner)))
+    return Model(**reordered(arguments_of(model), column_order(model.feature_names, names, owner)))
 
 
 def adopt_classes(source: Model, bags: Bags, owner: str = "the source") -> Model:
@@ -160,15 +198,33 @@ def adopt_classes(source: Model, bags: Bags, owner: str = "the source") -> Model
     return replace(source, classes=implied_classes(bags, owner))
 
 
-def _arguments(model: Model) -> dict[str, Any]:
+def arguments_of(model: Model) -> dict[str, Any]:
+    """Return what the constructor takes to make this model again."""
     given = {name: getattr(model, name) for name in ARGUMENTS}
     return given | {"classes": None} if model.has_default_classes else given
 
 
 def class_scores(model: Model, bags: Bags) -> Floats:
     """Score aligned bags: one column for each class, which for two classes is [−g, g]."""
-    scores = row_scores(model, bags)
+    return by_class(row_scores(model, bags))
+
+
+def by_class(scores: Floats) -> Floats:
+    """Turn one column for each row of weights into one for each class."""
     return np.concatenate([-scores, scores], axis=1) if scores.shape[1] == 1 else scores
+
+
+def to_rows(n_classes: int) -> Floats:
+    """Return the matrix that does the reverse of `by_class`."""
+    return np.array([[-0.5], [0.5]]) if n_classes == 2 else np.eye(n_classes)
+
+
+def as_read(model: Model, bags: Bags) -> Bags:
+    """Return aligned bags with only the columns that the model has weights for."""
+    if model.columns is None and model.n_features:
+        return bags
+    kept = bags.instances[:, model.columns.indices if model.columns else []]
+    return replace_bags(bags, instances=kept if bags.is_sparse else np.ascontiguousarray(kept))
 
 
 def row_scores(model: Model, bags: Bags) -> Floats:
@@ -177,11 +233,15 @@ def row_scores(model: Model, bags: Bags) -> Floats:
     if len(bags) > step:
         parts = (bags[start : start + step] for start in range(0, len(bags), step))
         return np.concatenate([row_scores(model, part) for part in parts])
+    bags = as_read(model, bags)
     columns = model._columns[bags.instances.dtype]
     maxima, means = pool(bags, columns, len(model.dictionary), model.centre)
     scores: Floats = maxima @ model.weights.T + model.intercept
     if means.size:
         scores += means
+    if model.external is not None:
+        given = external_inputs(model.external, model.classes, bags)
+        scores += given @ model.external.weights.T
     if model.tasks is not None and bags.tasks is not None:
         places = task_places(model, bags)
         for place in np.unique(places[places >= 0]):
@@ -189,6 +249,8 @@ def row_scores(model: Model, bags: Bags) -> Floats:
             _, means = pool(bags.take(own), model.tasks.mean_weights[place].T, 0, model.centre)
             scores[own] += maxima[own] @ model.tasks.weights[place].T + means
             scores[own] += model.tasks.intercept[place]
+            if model.tasks.external_weights is not None:
+                scores[own] += given[own] @ model.tasks.external_weights[place].T
     return scores
 
 
@@ -203,65 +265,25 @@ def class_array(classes: tuple[Label, ...]) -> Array:
     return np.array(classes, None if len(set(map(type, classes))) == 1 else object)
 
 
-def _real(name: str, values: object) -> Floats:
-    array = as_real(values, name).astype(np.float64, copy=False)
-    for index, cause in unusable_values(array, 1):
-        place = "".join(f"[{axis}]" for axis in np.unravel_index(index, array.shape))
-        raise InputError(f"{name}{place}: {cause}", "invalid_number")
-    return array
-
-
-def _shaped(name: str, values: object, *shape: int) -> Floats:
-    array = _real(name, values)
-    if array.shape != shape:
-        raise InputError(f"{name}: expected shape {shape}, got {array.shape}", "invalid_model")
-    return array
-
-
-def _terms(dictionary: Any, weights: Any, mean_weights: Any) -> tuple[Floats, Floats, Floats]:
-    if (dictionary is None) != (weights is None) or (weights is None and mean_weights is None):
-        cause = "a model needs `dictionary` with `weights`, or `mean_weights`, or all three"
-        raise InputError(cause, "invalid_model")
-    if mean_weights is not None:
-        mean_weights = np.atleast_2d(_real("mean_weights", mean_weights))
-    if dictionary is None:
-        dictionary = np.empty((0, mean_weights.shape[1]))
-        weights = np.empty((len(mean_weights), 0))
-    dictionary, weights = _real("dictionary", dictionary), np.atleast_2d(_real("weights", weights))
-    if dictionary.ndim != 2 or dictionary.shape[1] == 0 or len(weights) == 0:
-        cause = f"expected codewords × features and their weights, got shape {dictionary.shape}"
-        raise InputError(f"dictionary: {cause}", "invalid_model")
-    if weights.shape[1:] != dictionary.shape[:1]:
-        cause = f"{weights.shape[-1]} in a row, but the dictionary has {len(dictionary)} codewords"
-        raise InputError(f"weights: {cause}", "invalid_model")
-    shape = (len(weights), dictionary.shape[1])
-    mean_weights = np.zeros(shape) if mean_weights is None else mean_weights
-    return dictionary, weights, _shaped("mean_weights", mean_weights, *shape)
-
-
-def _classes(given: Iterable[object] | None, n_rows: int) -> tuple[Label, ...]:
-    labels = DEFAULT_CLASSES if given is None else tuple(map(as_label, given))
-    classes = tuple(label for label in labels if label is not None)
-    if len(count_labels(classes)) < max(2, len(labels)):
-        cause = f"expected two or more distinct labels, got {quote_some(labels) or 'none'}"
-    elif n_rows != (1 if len(classes) == 2 else len(classes)):
-        cause = (
-            f"{len(classes)} classes, but {n_rows} rows of weights; two classes take one vector, "
-            "and more take one row for each of `classes`"
-        )
-    else:
-        return classes
-    raise InputError(f"classes: {cause}", "invalid_model")
-
-
 def _check_parts(model: Model) -> None:
+    n_rows, n_read = model.mean_weights.shape
+    if model.external is not None:
+        n_given = min(max(2, model.external.weights.shape[1]), len(model.classes))
+        shaped("external.weights", model.external.weights, n_rows, n_given)
+    if model.columns is not None:
+        shaped("columns.indices", model.columns.indices, n_read)
+    if model.seen is not None:
+        shaped("seen.held_out", model.seen.held_out, len(model.seen.held_out), n_rows)
+    if model.review is not None and model.calibration is None:
+        raise InputError("review: a model needs probabilities for that", "invalid_model")
+    names = model.tasks.names if model.tasks else ()
+    if model.calibration is not None and model.calibration.task_shifts is not None:
+        shaped("calibration.task_shifts", model.calibration.task_shifts, len(names))
     if (tasks := model.tasks) is not None:
         for name in ("weights", "mean_weights", "intercept"):
-            shape = getattr(model, name).shape
-            _shaped(f"tasks.{name}", getattr(tasks, name), len(tasks.names), *shape)
-    if (drift := model.drift) is not None:
-        for entry in fields(drift):
-            shape = np.shape(getattr(drift, entry.name))
-            if entry.metadata.get("per_feature") and shape[-1:] != (model.n_features,):
-                cause = f"expected {model.n_features} features, got shape {shape}"
-                raise InputError(f"drift.{entry.name}: {cause}", "invalid_model")
+            shaped(f"tasks.{name}", getattr(tasks, name), len(names), *getattr(model, name).shape)
+        if tasks.external_weights is not None:
+            shape = model.external.weights.shape if model.external else ()
+            shaped("tasks.external_weights", tasks.external_weights, len(names), *shape)
+    if model.drift is not None:
+        shaped("drift.mean", model.drift.mean, 2, n_read)

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from core.data.arrays import Floats
-from core.errors import InputError
+from core.data.arrays import Array, Floats, Ints
+from core.errors import InputError, quote, quote_some
 
 PER_FEATURE = {"per_feature": True}
+EXTERNAL_KINDS = ("probabilities", "scores")
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,19 +20,27 @@ class Calibration:
     """Probabilities are softmax(`scale` · scores), so the top score is the most probable class.
 
     With two classes the second has probability sigmoid(2 · `scale` · g + `shift`). `shift` is zero
-    unless a threshold was folded into the intercept, and then undoes that move.
+    unless the label changes at another probability than one half.
     """
 
     scale: float
     shift: float = 0.0
+    task_shifts: Floats | None = None
+    """What each of the model's tasks adds to `shift`, if they were not calibrated together."""
 
     def __post_init__(self) -> None:
         if not self.scale > 0:
             raise InputError(f"calibration: the scale must be positive, got {self.scale}")
 
-    def probabilities(self, scores: Floats) -> Floats:
+    def shifts(self, places: Ints | None) -> Floats | float:
+        """Return the shift of bags with these places among the tasks, where -1 is no task."""
+        if self.task_shifts is None or places is None:
+            return self.shift
+        return np.asarray(self.shift + np.append(self.task_shifts, 0.0)[places])
+
+    def probabilities(self, scores: Floats, places: Ints | None = None) -> Floats:
         logits = self.scale * scores
-        logits[:, -1] += self.shift
+        logits[:, -1] += self.shifts(places)
         odds: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
         odds /= odds.sum(axis=1, keepdims=True)
         return odds
@@ -45,6 +54,75 @@ class TaskTerms:
     weights: Floats
     intercept: Floats
     mean_weights: Floats = field(metadata=PER_FEATURE)
+    external_weights: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class External:
+    """The term on another model's output, which the bags carry as `external_scores`."""
+
+    kind: str
+    """One of `EXTERNAL_KINDS`."""
+    weights: Floats
+    """Rows of weights × that model's classes, which are the first of this model's."""
+
+    def __post_init__(self) -> None:
+        if self.kind not in EXTERNAL_KINDS or np.ndim(self.weights) != 2:
+            cause = f"expected one of {quote_some(EXTERNAL_KINDS)}, got {quote(self.kind)}"
+            raise InputError(f"external: {cause}", "invalid_model")
+
+
+@dataclass(frozen=True, eq=False)
+class Review:
+    """A bag goes to a person if its label's probability is below `confidence`."""
+
+    confidence: float
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The features that a model of very wide bags reads. Its weights cover only these."""
+
+    indices: Ints
+    width: int
+
+    def __post_init__(self) -> None:
+        kept = self.indices
+        is_list = kept.ndim == 1 and kept.dtype.kind == "i" and len(np.unique(kept)) == len(kept)
+        if not (is_list and len(kept) and kept.min() >= 0 and kept.max() < self.width):
+            raise InputError("columns: expected distinct indices below the width", "invalid_model")
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """Short hashes of the bags that a model or an ancestor was fitted on, an entry for each."""
+
+    exact: Ints
+    near: Ints
+    """See `core.data.fingerprints`."""
+    targets: Ints
+    """The place of its label among the classes, or -1 if it was used without one."""
+    groups: Ints
+    tasks: Ints
+    """Hashes of the names; zero where there is none."""
+    held_rows: Ints
+    held_out: Floats
+    """Row `held_rows[i]`, unless that is -1, has this model's scores as if without bag i."""
+    feature_names: tuple[str, ...] = ()
+    """The order of the features in the hashes."""
+
+    def __post_init__(self) -> None:
+        lists = (self.exact, self.near, self.targets, self.groups, self.tasks, self.held_rows)
+        is_even = all(a.dtype == np.int64 and a.shape == (self.exact.size,) for a in lists)
+        if not is_even or self.held_rows.max(initial=-1) >= len(self.held_out):
+            raise InputError("seen: expected lists of integers of one length", "invalid_model")
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """The file of the model that a fit started from, so that a later round can start there too."""
+
+    file: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,4 +172,9 @@ PARTS: dict[str, type] = {
     "tasks": TaskTerms,
     "covariance": Covariance,
     "drift": DriftReference,
+    "external": External,
+    "review": Review,
+    "columns": Columns,
+    "seen": Seen,
+    "start": Start,
 }

@@ -1,0 +1,65 @@
+"""The checks behind the `Model` constructor."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from core.data.arrays import Floats, as_real, unusable_values
+from core.data.labels import Label, as_label, count_labels
+from core.errors import InputError, quote_some
+
+DEFAULT_CLASSES = (-1, 1)
+
+
+def real(name: str, values: object) -> Floats:
+    array = as_real(values, name).astype(np.float64, copy=False)
+    for index, cause in unusable_values(array, 1):
+        place = "".join(f"[{axis}]" for axis in np.unravel_index(index, array.shape))
+        raise InputError(f"{name}{place}: {cause}", "invalid_number")
+    return array
+
+
+def shaped(name: str, values: object, *shape: int) -> Floats:
+    array = real(name, values)
+    if array.shape != shape:
+        raise InputError(f"{name}: expected shape {shape}, got {array.shape}", "invalid_model")
+    return array
+
+
+def checked_terms(
+    dictionary: Any, weights: Any, mean_weights: Any
+) -> tuple[Floats, Floats, Floats]:
+    if (dictionary is None) != (weights is None) or (weights is None and mean_weights is None):
+        cause = "a model needs `dictionary` with `weights`, or `mean_weights`, or all three"
+        raise InputError(cause, "invalid_model")
+    if mean_weights is not None:
+        mean_weights = np.atleast_2d(real("mean_weights", mean_weights))
+    if dictionary is None:
+        dictionary = np.empty((0, mean_weights.shape[1]))
+        weights = np.empty((len(mean_weights), 0))
+    dictionary, weights = real("dictionary", dictionary), np.atleast_2d(real("weights", weights))
+    if dictionary.ndim != 2 or (len(dictionary) and not dictionary.size) or len(weights) == 0:
+        cause = f"expected codewords × features and their weights, got shape {dictionary.shape}"
+        raise InputError(f"dictionary: {cause}", "invalid_model")
+    if weights.shape[1:] != dictionary.shape[:1]:
+        cause = f"{weights.shape[-1]} in a row, but the dictionary has {len(dictionary)} codewords"
+        raise InputError(f"weights: {cause}", "invalid_model")
+    shape = (len(weights), dictionary.shape[1])
+    mean_weights = np.zeros(shape) if mean_weights is None else mean_weights
+    return dictionary, weights, shaped("mean_weights", mean_weights, *shape)
+
+
+def checked_classes(given: Iterable[object] | None, n_rows: int) -> tuple[Label, ...]:
+    labels = DEFAULT_CLASSES if given is None else tuple(map(as_label, given))
+    classes = tuple(label for label in labels if label is not None)
+    if len(count_labels(classes)) < max(2, len(labels)):
+        cause = f"expected two or more distinct labels, got {quote_some(labels) or 'none'}"
+    elif n_rows != (1 if len(classes) == 2 else len(classes)):
+        cause = (
+            f"{len(classes)} classes, but {n_rows} rows of weights; two classes take one vector, "
+            "and more take one row for each of `classes`"
+        )
+    else:
+        return classes
+    raise InputError(f"classes: {cause}", "invalid_model")

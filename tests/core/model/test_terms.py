@@ -1,0 +1,159 @@
+"""External scores, unused columns and tasks, through scoring, blending, the file and ONNX."""
+
+import io
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from scipy import sparse
+
+from core import Bags, InputError, Model
+from core.model.blending import blend, for_tasks, map_scores
+from core.model.columns import narrow
+from core.model.decisions import decide
+from core.model.explanation import explain
+from core.model.form import align, class_scores, replace
+from core.model.onnx_graph import to_onnx
+from core.model.parts import Calibration, Columns, External, Review, TaskTerms
+
+WIDTH = 6
+KINDS = ["plain", "centred", "tasks", "external", "narrow", "everything", "external alone"]
+
+
+def make_model(kind, n_classes):
+    if kind == "external alone":
+        return Model.from_external("abc"[:n_classes])
+    draw, rows = np.random.default_rng(0).normal, n_classes if n_classes > 2 else 1
+    has = {kind} if kind != "everything" else set(KINDS)
+    width, parts = 4 if "narrow" in has else WIDTH, {}
+    if "centred" in has:
+        parts |= {"centre": draw(size=width), "calibration": Calibration(0.3, 0.7 * (rows == 1))}
+    if "external" in has:
+        parts["external"] = External("probabilities", draw(size=(rows, n_classes)))
+    if "narrow" in has:
+        parts["columns"] = Columns(np.array([5, 0, 3, 2]), WIDTH)
+    if "tasks" in has:
+        own = draw(size=(2, rows, n_classes)) if "external" in has else None
+        sizes = [(2, rows, 3), (2, rows), (2, rows, width)]
+        parts["tasks"] = TaskTerms(("x", "ü"), *(draw(size=size) for size in sizes), own)
+    if kind == "everything":
+        parts |= {"review": Review(0.7), "calibration": Calibration(0.3, 0.2, draw(size=2))}
+    return Model(
+        draw(size=(3, width)),
+        draw(size=(rows, 3)),
+        mean_weights=draw(size=(rows, width)),
+        intercept=draw(size=rows),
+        classes="abc"[:n_classes],
+        **parts,
+    )
+
+
+def make_bags(n_classes):
+    rng = np.random.default_rng(1)
+    given = np.vstack([np.eye(n_classes)[:1], rng.dirichlet(np.ones(n_classes), 11)])
+    instances = rng.normal(size=(36, WIDTH)).astype(np.float32)
+    tasks = ["x", "ü", "other", None] * 3
+    return Bags(instances, 3 * np.arange(13), tasks=tasks, external_scores=given)
+
+
+@pytest.fixture(params=[(kind, n) for kind in KINDS for n in (2, 3)], ids=str)
+def case(request):
+    return make_model(*request.param), make_bags(request.param[1])
+
+
+def test_onnx_gives_the_same_answers(case):
+    model, bags = case
+    graph, expected = to_onnx(model), decide(model, bags)
+    onnx.checker.check_model(graph, full_check=True)
+    session = onnxruntime.InferenceSession(graph)
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == list(model.classes)
+    names = [output.name for output in session.get_outputs()]
+    assert names == [
+        n for n in ("scores", "probabilities", "review") if getattr(expected, n) is not None
+    ]
+    for index, instances in enumerate(bags):
+        given = {
+            "instances": instances,
+            "task": np.array([bags.tasks[index] or ""]),
+            "external_scores": np.float32(bags.external_scores[index]),
+        }
+        outputs = session.run(None, {one.name: given[one.name] for one in session.get_inputs()})
+        for name, values in zip(names, outputs, strict=True):
+            np.testing.assert_allclose(values, getattr(expected, name)[index], atol=1e-4)
+
+
+def test_the_file_and_explanations_keep_the_scores(case):
+    model, bags = case
+    model.save(file := io.BytesIO())
+    file.seek(0)
+    loaded, before = Model.load(file), decide(model, bags)
+    for name, values in vars(decide(loaded, bags)).items():
+        np.testing.assert_array_equal(values, getattr(before, name))
+    totals = [shares.sum() + baseline for shares, baseline in explain(model, bags, before.chosen)]
+    np.testing.assert_allclose(totals, before.scores.max(axis=1), atol=1e-4)
+
+
+def test_sums_and_maps_of_scores_are_models(case):
+    model, bags = case
+    scores, n = class_scores(model, bags), len(model.classes)
+    model, other = narrow(model, bags).model, make_model("centred", n)
+    total = class_scores(blend([(2, model), (-1, other)]), bags)
+    np.testing.assert_allclose(total, 2 * scores - class_scores(other, bags), atol=1e-4)
+    mapping, shift = np.arange(4.0 * n).reshape(n, 4), np.arange(4.0)
+    mapped = class_scores(map_scores(model, mapping, shift, "abcd"), bags)
+    np.testing.assert_allclose(mapped, scores @ mapping + shift, atol=1e-3)
+    is_kept = np.isin(bags.tasks, ["x", "other"])[:, None]
+    kept = class_scores(for_tasks(model, ["x", "other"]), bags)
+    np.testing.assert_allclose(kept, scores * is_kept, atol=1e-4)
+
+
+def test_named_features_of_a_narrow_model_may_come_in_any_order():
+    model, bags = replace(make_model("narrow", 3), feature_names="uvwxyz"), make_bags(3)
+    order = [2, 0, 5, 1, 4, 3]
+    moved = Bags(bags.instances[:, order], bags.offsets, feature_names=np.array([*"uvwxyz"])[order])
+    np.testing.assert_allclose(model.decision_function(moved), model.decision_function(bags))
+    as_sparse = Bags(sparse.csr_array(bags.instances), bags.offsets)
+    found = model.decision_function(as_sparse)
+    np.testing.assert_allclose(found, model.decision_function(bags), atol=1e-5)
+
+
+def test_an_external_model_gives_back_its_probabilities_from_either_form():
+    model = Model.from_external(["no", "yes"])
+    bags = Bags(np.ones((4, 9)), external_scores=[0.2, [0.3, 0.7], 1, [0]])
+    np.testing.assert_allclose(model.predict_proba(bags)[:, 1], [0.2, 0.7, 1, 0], atol=1e-5)
+    margins = Bags(np.ones((2, 1)), external_scores=np.array([-3.0, 0.1]))
+    assert Model.from_external(["no", "yes"], "scores").predict(margins).tolist() == ["no", "yes"]
+
+
+@pytest.mark.parametrize(
+    ("scores", "cause"),
+    [
+        (None, "there are none"),
+        ([0.2, 0.8], "2 came"),
+        ([0.2, 0.2, 0.2], "sum to 1"),
+        ([-1, 1, 1], "between 0 and 1"),
+        ([0.5, np.nan, 0.5], "NaN"),
+        ("high", "expected a number"),
+    ],
+)
+def test_bad_external_scores_name_their_bag(scores, cause):
+    with pytest.raises(InputError, match=f"bag 'second', external_scores: .*{cause}"):
+        bags = Bags(np.ones((2, 1)), ids=["first", "second"], external_scores=[[1, 0, 0], scores])
+        align(Model.from_external("abc"), bags)
+
+
+def test_a_group_gets_one_answer_from_its_mean_score():
+    model = Model(mean_weights=[1.0], classes=["no", "yes"], calibration=Calibration(1.0, -1.0))
+    bags = Bags(np.array([[3.0], [1], [-1], [-2]]), groups=["p", None, "p", None])
+    found = decide(model, bags, "group")
+    assert [own.tolist() for own in found.members] == [[0, 2], [1], [3]]
+    assert found.scores[:, 1].tolist() == [1, 1, -2]
+    assert found.thresholds == pytest.approx([0.2689] * 3, abs=1e-4)
+
+
+def test_one_long_name_does_not_pad_the_others_in_the_file():
+    names = ["x" * 20_000, *map(str, range(1999))]
+    Model(mean_weights=np.ones(2000), feature_names=names).save(file := io.BytesIO())
+    assert file.tell() < 200_000
