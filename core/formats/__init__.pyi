@@ -1,3 +1,6 @@
+from .cohorts.bag_table import BagTable as BagTable
+from .cohorts.bag_table import read_bag_table as read_bag_table
+from .cohorts.matching import match_ids as match_ids
 from .cohorts.suffixes import ARRAY_SUFFIXES as ARRAY_SUFFIXES
 from .cohorts.suffixes import files_of as files_of
 from .cohorts.suffixes import is_hidden as is_hidden

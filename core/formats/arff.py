@@ -5,18 +5,28 @@ from dataclasses import replace
 
 import numpy as np
 
+from core.data.labels import find_class
 from core.errors import InputError, quote, quote_some
 from core.formats.arff_syntax import Attribute, read_header, split_row, statements
-from core.formats.context import ROLES, Context, Draft, File
+from core.formats.context import KEY_ROLES, Context, Draft, File
 from core.formats.options import ReadOptions
 from core.formats.tables import names as usual
-from core.formats.tables.cells import is_number
-from core.formats.tables.columns import Layout, assign_role, describe, given_layout, leave_out
+from core.formats.tables.cells import holds_keys, is_number
+from core.formats.tables.columns import (
+    Layout,
+    assign_role,
+    describe,
+    given_layout,
+    leave_out,
+    show_columns,
+)
+from core.formats.tables.scores import demand_scores
 from core.formats.tables.table import Row, Table, TextTable
-from core.formats.tables.tabular import data_layout, feature_names, read_table
+from core.formats.tables.tabular import data_layout, feature_names, read_columns, read_table
 from core.formats.text import open_lines
 
 Rows = Callable[[], Iterator[Row]]
+_MOST_NUMBERED_CLASSES = 10  # More whole values than digits are likelier to be counts.
 
 
 def read_arff(file: File, context: Context) -> Draft:
@@ -24,7 +34,7 @@ def read_arff(file: File, context: Context) -> Draft:
 
     def rows() -> Iterator[Row]:
         read_header(rest := statements(lines()), context)
-        return ((number, split_row(line, attributes, number)) for number, line in rest)
+        return ((number, split_row(line, attributes, number, context)) for number, line in rest)
 
     attributes = read_header(statements(lines()), context)
     context.options = replace(context.options, decimal=".")
@@ -39,7 +49,7 @@ def read_arff(file: File, context: Context) -> Draft:
 def _read_flat(
     table: TextTable, attributes: Sequence[Attribute], layout: Layout, context: Context
 ) -> Draft:
-    for role in ROLES:
+    for role in KEY_ROLES:
         assign_role(table, layout, role)
     _settle_flat_label(table, attributes, layout, context)
     if _is_first_a_bag(table, attributes, layout):
@@ -50,12 +60,13 @@ def _read_flat(
         if column in layout.kept or not usual.is_id(attributes[column].name)
     }
     wide, starts = _one_hot(table.rows, attributes, spread, context)
+    wide.declared = _declared_classes(table, attributes, layout, context)
 
     def moved(columns: list[int]) -> list[int]:
         return [new for old in columns for new in range(starts[old], starts[old + 1])]
 
     roles = layout.roles | {role: starts[column] for role, column in layout.keys.items()}
-    lists = map(moved, (layout.coords, layout.ignored, layout.kept))
+    lists = map(moved, (layout.coords, layout.ignored, layout.kept, layout.scores))
     return read_table(wide, context, Layout(roles, *lists))
 
 
@@ -68,10 +79,36 @@ def _settle_flat_label(
         if len(rivals := _flags_around(last, attributes)) > 1:
             raise _which_label(table, rivals)
         layout.roles["label"] = last
+    elif "label" not in layout.roles and last in undecided and _numbers_classes(table, context):
+        layout.roles["label"] = last
+        context.warn(f"{table.title(last)} was taken for the label; `label_column=none` keeps it")
     label = layout.keys.get("label")
     if label is not None and not usual.is_usual(attributes[label].name):
         others = undecided.intersection(_flags_around(label, attributes)) - {label}
         leave_out(table, layout, sorted(others), context)
+
+
+def _numbers_classes(table: Table, context: Context) -> bool:
+    """Whether the last attribute has a few whole values, unlike the measurement before it."""
+    if table.width < 2 or context.has_tables or context.model is not None:
+        return False
+    before, last = (set(table.cells(column)) - {"?"} for column in (-2, -1))
+    before_too = holds_keys(before) and len(before) <= _MOST_NUMBERED_CLASSES
+    return holds_keys(last) and 1 < len(last) <= _MOST_NUMBERED_CLASSES and not before_too
+
+
+def _declared_classes(
+    table: TextTable, attributes: Sequence[Attribute], layout: Layout, context: Context
+) -> list[str]:
+    """Return the label's declared values, having reported the rows with another."""
+    if (label := layout.keys.get("label")) is None or not (classes := attributes[label].values):
+        return []
+    known = {"?", "", *classes}
+    for number, cells in table.rows():
+        if cells[label] not in known and find_class(cells[label], classes) is None:
+            cause = f"{quote(cells[label])} is not among the declared classes {quote_some(classes)}"
+            context.report(f"line {number}: {cause}", "invalid_label")
+    return classes
 
 
 def _is_first_a_bag(table: Table, attributes: Sequence[Attribute], layout: Layout) -> bool:
@@ -114,7 +151,7 @@ def _read_relational(
     if nested in layout.keys.values():
         raise InputError(f"{table.title(nested)}: it holds the instances, not ids or labels")
     layout.kept.append(nested)
-    for role in ROLES:
+    for role in KEY_ROLES:
         assign_role(table, layout, role)
     if "bag" not in layout.roles and 0 in layout.undecided(table.width):
         layout.roles["bag"] = 0
@@ -125,10 +162,12 @@ def _read_relational(
         layout.roles["label"] = rivals[0] if len(rivals) == 1 else None
     layout.ignored += layout.undecided(table.width)
     context.details |= describe(table, layout)
+    show_columns(table, layout, context)
+    demand_scores(context)
     draft = _read_instances(table, nested, attributes[nested].children, context)
-    columns, _ = table.read(list(layout.keys.values()))
-    for role, keys in zip(layout.keys, columns, strict=True):
-        draft.per_bag[role] = keys.values(role, context)
+    table.declared = _declared_classes(table, attributes, layout, context)
+    roles, _ = read_columns(table, layout)
+    draft.per_bag = {role: keys.values(role, context) for role, keys in roles.items()}
     return draft
 
 
@@ -145,7 +184,7 @@ def _read_instances(
                 context.report(f"line {number}: the bag has no instances", "empty_bag")
                 continue
             sizes.append(len(lines))
-            yield from ((number, split_row(line, attributes, number)) for line in lines)
+            yield from ((number, split_row(line, attributes, number, context)) for line in lines)
 
     kept = {usual.fold(name) for name in context.options.keep_columns}
     ids = {

@@ -11,6 +11,8 @@ _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _TOKEN = re.compile(rf"""\s*+({_QUOTED}|[^\s,'"%][^\s,%]*+|(?=,))\s*+(,?)""", re.DOTALL)
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]++)\s*+(.+)", re.IGNORECASE)
 _SPECIAL = re.compile(r"""['"%\t]|[^, ] +[^, ]""")
+_UNCOMMENTED = re.compile(rf"(?:{_QUOTED}|[^%])*+")
+_WEIGHT = re.compile(r"\{\s*[\d.eE+-]+\s*\}$")
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _KINDS = {"numeric": "numeric", "real": "numeric", "integer": "numeric", "date": "string"}
@@ -55,8 +57,15 @@ def read_header(lines: Iterator[tuple[int, str]], context: Context) -> list[Attr
     raise InputError("the ARFF file ends before @data", "corrupt_file")
 
 
-def split_row(text: str, attributes: Sequence[Attribute], number: int) -> list[str]:
+def split_row(
+    text: str, attributes: Sequence[Attribute], number: int, context: Context
+) -> list[str]:
     """Return a row's cells. A sparse row leaves out zeros, and each nominal's first value."""
+    if "{" in text:
+        text = match[0].rstrip() if (match := _UNCOMMENTED.match(text)) else text
+        if (weight := _WEIGHT.search(text, max(1, len(text) - 60))) is not None:
+            text = text[: weight.start()].rstrip().removesuffix(",").rstrip()
+            context.warn("the rows' weights, in braces at their ends, were ignored")
     if not (text.startswith("{") and text.endswith("}")):
         return _split(text, number)
     cells = [attribute.values[0] if attribute.values else "0" for attribute in attributes]

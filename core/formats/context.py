@@ -9,7 +9,7 @@ from typing import IO, Any, TypeAlias
 from core.data.arrays import Array, Matrix
 from core.data.bags import Bags
 from core.data.fields import BAG_FIELDS
-from core.errors import MAX_PROBLEMS, BagshiftError, InputError, LimitError
+from core.errors import MAX_PROBLEMS, BagshiftError, InputError, LimitError, quote
 from core.formats.options import Limits, ReadOptions
 from core.model.form import Model
 
@@ -18,9 +18,18 @@ File: TypeAlias = IO[bytes]
 
 ROLES = {"bag" if entry.name == "id" else entry.name: entry for entry in BAG_FIELDS}
 """The per-bag fields, by the role of the column or variable that fills each."""
+SCORES = "external_scores"
+KEY_ROLES = tuple(role for role in ROLES if role != SCORES)
+"""The roles that one column of names fills; the bag's is the first."""
 
 _FREELY_UNPACKED = 256 << 20  # Honest files of zeros pack a thousandfold; this much does no harm.
 _MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.EROFS, errno.EACCES}
+
+
+class NoInstancesError(InputError):
+    """A file is sound but has no instances, as for a slide without tissue."""
+
+    code = "empty_bag"
 
 
 @dataclass
@@ -32,17 +41,26 @@ class Draft:
     per_bag: dict[str, Sequence[Any]] = field(default_factory=dict)
     """For some of `ROLES`, a value or None for each bag."""
     coords: Array | None = None
-    feature_names: Sequence[Any] | Array | None = None
+    feature_names: Sequence[Any] | None = None
     feature_space: str | None = None
 
     @property
     def n_bags(self) -> int:
         return int(self.instances.shape[0]) if self.offsets is None else len(self.offsets) - 1
 
-    def to_bags(self) -> Bags:
+    def to_bags(self, limits: Limits) -> Bags:
+        check_lengths({**self.per_bag, "feature": self.feature_names or ()}, limits)
         given = vars(self).copy()
         per_bag = {ROLES[role].plural: values for role, values in given.pop("per_bag").items()}
         return Bags(**given, **per_bag)
+
+
+def check_lengths(names: Mapping[str, Sequence[Any]], limits: Limits) -> None:
+    for role, values in names.items():
+        for value in values:
+            if isinstance(value, str) and len(value) > limits.max_name_length:
+                cause = f"{len(value):,} characters, but the limit max_name_length is"
+                raise LimitError(f"{role} {quote(value)}: {cause} {limits.max_name_length:,}")
 
 
 def given(per_bag: Mapping[str, list[Any]]) -> dict[str, Sequence[Any]]:
@@ -57,8 +75,8 @@ class Context:
     options: ReadOptions
     limits: Limits
     model: Model | None = None
-    labels: File | None = None
-    """The table of labels, where one came beside the file."""
+    has_tables: bool = False
+    """Whether tables of labels come with the bags."""
     is_bag: bool = False
     """Whether the file is one of several, each of them a bag."""
     details: dict[str, Any] = field(default_factory=dict)
@@ -76,7 +94,7 @@ class Context:
     @property
     def width(self) -> int | None:
         """The number of features that the user or the model expects."""
-        return self.options.n_features or (self.model.n_features if self.model else None)
+        return self.options.n_features or (self.model.n_features if self.model else 0) or None
 
     def wanted(self, role: str) -> str | None:
         """Return the column that the options name for a role."""
@@ -90,6 +108,12 @@ class Context:
         if message not in self.warnings and len(self.warnings) < MAX_PROBLEMS:
             self.warnings.append(message)
 
+    def show(self, step: str, names: Sequence[object], most: int, **facts: object) -> None:
+        """Add a line to the preview: these files or columns had the role that `facts` give."""
+        if names:
+            line = facts | {"count": len(names), "names": list(names[:most])}
+            self.details.setdefault(step, []).append(line)
+
     def report(self, problem: str, code: str = "invalid_input") -> None:
         """Note a problem and read on, so that the user hears of them all at once."""
         self.problems[problem] = code
@@ -101,15 +125,17 @@ class Context:
             raise InputError(list(self.problems), next(iter(self.problems.values())))
 
     @contextmanager
-    def part(self, name: str) -> Iterator[None]:
-        """Report the faults of one part of the input under its name, and read on."""
+    def part(self, name: str, *, lenient: bool = False) -> Iterator[None]:
+        """Report the faults of one part of the input under its name, or only warn, and read on."""
         prefix = f"{name}: " if name else ""
         try:
             yield
         except LimitError as error:
             raise LimitError([prefix + problem for problem in error.problems]) from None
         except InputError as error:
-            for problem in error.problems:
+            if lenient:
+                self.warn(f"{name} was not read: {error.problems[0]}")
+            for problem in () if lenient else error.problems:
                 self.report(prefix + problem, error.code)
 
     def check(self, limit: str, amount: int, what: str) -> None:

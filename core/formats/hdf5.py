@@ -13,7 +13,7 @@ import numpy as np
 
 from core.data.arrays import Array, allocate, row_steps
 from core.errors import InputError, quote, quote_some
-from core.formats.context import Context, Draft, File
+from core.formats.context import SCORES, Context, Draft, File
 from core.formats.native import PER_BAG, from_features
 from core.formats.sniff import FEATURE_KEYS
 from core.formats.tables.cells import cell_text
@@ -30,10 +30,10 @@ def read_slide(file: File, context: Context) -> Draft:
             raise InputError(f"expected the data set 'features' or 'feats', but it holds {found}")
         context.details["key"] = key
         features = read_dataset(node := child(root, key), context)
-        wanted = _OF_MANY_BAGS if "offsets" in held or "bag_ids" in held else ["coords"]
+        wanted = _OF_MANY_BAGS if "offsets" in held or "bag_ids" in held else ["coords", SCORES]
         arrays = {name: read_dataset(child(root, name), context) for name in wanted if name in held}
         encoder, name = _attribute(_ENCODER, node, root), _attribute(["name"], node)
-    draft = from_features(features, arrays, context)
+    draft = from_features(features, arrays, context, is_slide=key != "X")
     if name and draft.n_bags == 1 and not context.is_bag:
         draft.per_bag["bag"] = [name]
     draft.feature_space = encoder

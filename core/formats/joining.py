@@ -1,5 +1,6 @@
 """Joining bags that are read a few at a time."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,11 @@ from core.formats.context import ROLES, Context, Draft, given
 from core.formats.spool import SparseSpool, Spool
 from core.formats.tables.cells import unify_labels
 from core.formats.tables.names import loose
+
+
+def _encoder(name: str) -> str:
+    """STAMP ends an encoder's name with a hash of its own source, which each version changes."""
+    return re.sub(r"-[0-9a-f]{8}$", "", loose(name))
 
 
 class Joiner:
@@ -68,9 +74,12 @@ class Joiner:
         if matrix.shape[1] != width:
             raise InputError(f"{matrix.shape[1]} features, but {first} has {width}", "wrong_width")
         space = self._space = self._space or draft.feature_space
-        if draft.feature_space and space and loose(draft.feature_space) != loose(space):
+        if draft.feature_space and space and _encoder(draft.feature_space) != _encoder(space):
             cause = f"its encoder is {quote(draft.feature_space)}, but others' is {quote(space)}"
-            raise InputError(cause, "wrong_feature_space")
+            if not self._context.options.feature_space:
+                advice = "if they are the same, name it with `feature_space`"
+                raise InputError(f"{cause}; {advice}", "wrong_feature_space")
+            self._context.warn("the files name several encoders, which `feature_space` overruled")
         if names is None or self._names is None or names == self._names:
             return matrix
         places = {loose(known): place for place, known in enumerate(names)}

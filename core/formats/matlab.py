@@ -17,12 +17,13 @@ from core.formats.context import Context, Draft, File
 from core.formats.hdf5 import child, read_dataset
 from core.formats.native import checked_csr
 from core.formats.spool import COPY_BYTES, mapped, scratch
-from core.formats.variables import from_variables
+from core.formats.variables import OBJECT_ADVICE, from_variables
 
 _HEADER_BYTES = 128
 _MATRIX, _COMPRESSED = 14, 15
 _DATA_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
-_CELL, _OBJECT, _SPARSE, _FUNCTION = 1, 3, 5, 16
+_CELL, _OBJECT, _SPARSE, _FUNCTION, _OPAQUE = 1, 3, 5, 16, 17
+_OBJECTS = (b"string", b"categorical", b"table", b"datetime")
 _DEEPEST = 8  # Bags lie three levels down at most; SciPy recurses without a bound.
 
 
@@ -48,17 +49,25 @@ def _read_classic(file: File, header: bytes, context: Context) -> Iterator[tuple
             plain.write(chunk)
         for _, body in _elements(mapped(plain).data[_HEADER_BYTES:], order):
             _check_matrix(body, order, 0)
+            # SciPy gives all objects one name, so each is named here.
+            parts = [data for _, data in _elements(body, order)]
+            if parts and struct.unpack_from(f"{order}I", parts[0])[0] & 0xFF == _OPAQUE:
+                yield bytes(parts[1]).decode(errors="replace"), None
         plain.seek(0)
         loaded = scipy.io.loadmat(plain)
     for name, value in loaded.items():
         if name.startswith("__") or name == "None":
             continue
         if value.dtype.names and value.size == 1:
-            yield from ((field, value[field].item()) for field in value.dtype.names)
+            yield from ((field, _readable(value[field].item())) for field in value.dtype.names)
         elif value.dtype.names:
             yield from ((field, value[field].reshape(-1, 1)) for field in value.dtype.names)
         else:
             yield name, value
+
+
+def _readable(value: Any) -> Any:
+    return None if isinstance(value, scipy.io.matlab.MatlabOpaque) else value
 
 
 def _inflated(file: File, order: str, context: Context) -> Iterator[bytes]:
@@ -135,6 +144,10 @@ def _is_struct(node: Any) -> bool:
 
 def _value(node: Any, context: Context, in_cell: bool = False) -> Any:
     """Return a variable as SciPy would for an older file. HDF5 holds it transposed."""
+    if "MATLAB_object_decode" in node.attrs or node.attrs.get("MATLAB_class") in _OBJECTS:
+        if in_cell:
+            raise InputError(f"an entry of a cell array: {OBJECT_ADVICE}")
+        return None
     if "MATLAB_sparse" in node.attrs:
         data, rows, starts = (
             read_dataset(child(node, name), context) if name in list(node) else np.zeros(0, int)

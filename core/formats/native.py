@@ -1,14 +1,17 @@
 """NumPy's files: the native `.npz`, and the arrays of one bag."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
 from core.data.arrays import Array, Matrix, as_real
 from core.data.npy import read_npy, read_npz
 from core.errors import InputError, quote_some
-from core.formats.context import ROLES, Context, Draft, File
+from core.formats.context import ROLES, SCORES, Context, Draft, File, NoInstancesError
 from core.formats.sniff import FEATURE_KEYS, open_zip
 from core.formats.spool import size_of
+from core.formats.tables.cells import cell_text
 from core.formats.variables import from_variables
 
 _CSR = ("data", "indices", "indptr", "shape")
@@ -17,14 +20,22 @@ _KNOWN = {"X", "offsets", "labelled", "coords", "feature_names", "feature_space"
 
 
 def read_array(file: File, context: Context) -> Draft:
-    return _one_bag(read_npy(file, size_of(file), "the array"))
+    return _one_bag(read_npy(file, size_of(file), "the array"), context.is_bag, context)
 
 
-def _one_bag(array: Array) -> Draft:
+def _one_bag(array: Array, is_slide: bool, context: Context) -> Draft:
     """Take a vector or a matrix for one bag, and a stack of matrices for one bag each."""
-    if not 1 <= array.ndim <= 3 or not array.size:
-        cause = f"expected instances × features, at least one of each, got shape {array.shape}"
-        raise InputError(cause, None if array.size else "empty_bag")
+    if array.ndim and not array.size:
+        raise NoInstancesError(f"it has no instances: its shape is {array.shape}")
+    # Encoders leave axes of one: a batch of one patch, or a pooled map of 1 × 1.
+    while is_slide and array.ndim > 2 and 1 in array.shape:
+        is_map = array.ndim > 3 and array.shape[-2:] == (1, 1)
+        array = array[..., 0, 0] if is_map else array.squeeze(array.shape.index(1))
+    if not 1 <= array.ndim <= 3:
+        raise InputError(f"expected instances × features, got shape {array.shape}")
+    if array.ndim == 3 and len(array) > 1 and (context.is_bag or array.shape[1] == 1):
+        cause = "an array of three dimensions was read as bags × instances × features"
+        context.warn(f"{cause}; if it is one bag, save it as instances × features")
     instances = as_real(array, "features").reshape(-1, array.shape[-1])
     size = array.shape[-2] if array.ndim > 1 else 1
     return Draft(instances, np.arange(0, len(instances) + 1, size))
@@ -41,15 +52,22 @@ def read_native(file: File, context: Context) -> Draft:
     return from_features(arrays.pop(key), arrays, context)
 
 
-def from_features(features: Array, others: dict[str, Array], context: Context) -> Draft:
+def from_features(
+    features: Array, others: dict[str, Array], context: Context, *, is_slide: bool = False
+) -> Draft:
     """Make bags of a matrix of features: one, unless the other arrays say how to split it."""
     if "offsets" in others or ("labels" in others and "bag_ids" not in others):
         return _from_native({"X": features, **others}, context)
     if "bag_ids" in others:
         return from_variables({"features": features, **others}, context)
-    draft = _one_bag(features)
+    draft = _one_bag(features, context.is_bag or is_slide or "coords" in others, context)
     if (coords := others.get("coords")) is not None:
         draft.coords = coords.reshape(-1, coords.shape[-1]) if coords.ndim == 3 else coords
+        if len(draft.instances) == 1 and draft.coords.ndim == 2 and len(draft.coords) > 1:
+            draft.coords = None
+            context.warn("a slide has one vector of features, so its patches' coords were left out")
+    if SCORES in others:
+        draft.per_bag[SCORES] = others[SCORES].reshape(draft.n_bags, -1).tolist()
     return draft
 
 
@@ -59,8 +77,9 @@ def _from_native(arrays: dict[str, Array], context: Context) -> Draft:
         raise InputError(f"offsets: expected a list, got shape {draft.offsets.shape}")
     context.check("max_bags", draft.n_bags, "bags")
     for key in PER_BAG.keys() & arrays.keys():
-        draft.per_bag[PER_BAG[key]] = arrays[key].reshape(-1).tolist()
-    draft.feature_names = arrays["feature_names"].reshape(-1) if "feature_names" in arrays else None
+        draft.per_bag[PER_BAG[key]] = _entries(arrays[key], key, draft.n_bags)
+    if "feature_names" in arrays:
+        draft.feature_names = _entries(arrays["feature_names"], "feature_names", draft.n_bags)
     if "labelled" in arrays and "labels" in arrays:
         draft.per_bag["label"] = _masked(arrays["labels"], arrays["labelled"])
     if (space := arrays.get("feature_space")) is not None:
@@ -70,6 +89,16 @@ def _from_native(arrays: dict[str, Array], context: Context) -> Draft:
     if unknown := sorted(set(arrays) - _KNOWN - {*_CSR, *PER_BAG, "_is_array"}):
         context.warn(f"the arrays {quote_some(unknown)} were not read")
     return draft
+
+
+def _entries(array: Array, key: str, n_bags: int) -> list[Any]:
+    """Return Python's values, so that no text stays padded to the length of the longest."""
+    if key != SCORES:
+        return [cell_text(v) if isinstance(v, bytes) else v for v in array.reshape(-1).tolist()]
+    if array.ndim > 2 or array.dtype.kind not in "fiub":
+        raise InputError(f"{key}: expected bags × classes of numbers, got shape {array.shape}")
+    rows = array.reshape(1, -1) if n_bags == 1 and array.ndim < 2 else np.atleast_1d(array)
+    return [np.atleast_1d(row).tolist() for row in rows.astype(float)]
 
 
 def checked_csr(data: Array, indices: Array, indptr: Array, shape: Array) -> Matrix:

@@ -18,6 +18,8 @@ Format: TypeAlias = Literal[
     "tsv",
     "parquet",
     "xlsx",
+    "xls",
+    "ods",
     "arff",
     "svmlight",
     "matlab",
@@ -51,6 +53,9 @@ class Limits:
     max_bags: int = _option(5_000_000, "The most bags in one file.")
     max_features: int = _option(5_000_000, "The most features that an instance may have.")
     max_columns: int = _option(100_000, "The most columns that a table may have.")
+    max_name_length: int = _option(
+        1_000, "The most characters in an id, a label, a group, a task or a feature's name."
+    )
     max_classes: int = _option(1_000, "The most distinct labels in one data set.")
 
 
@@ -77,6 +82,12 @@ class ReadOptions:
     )
     coords_columns: tuple[str, ...] = _option(
         (), "Columns that say where an instance lies, for explanations."
+    )
+    score_columns: tuple[str, ...] = _option(
+        (), "Columns with an external model's scores for the bag, in the order of its classes."
+    )
+    bag_folder: str | None = _option(
+        None, "The folder that holds the bags, where an archive has several sets of features."
     )
     missing: Literal["refuse", "median"] = _option(
         "refuse", "Refuse missing values, or put each feature's median in their place."
@@ -120,3 +131,6 @@ def _choices(annotation: object) -> tuple[object, ...]:
     if get_origin(annotation) is Literal:
         return get_args(annotation)
     return tuple(choice for part in get_args(annotation) for choice in _choices(part))
+
+
+DEFAULT_OPTIONS, DEFAULT_LIMITS = ReadOptions(), Limits()

@@ -2,12 +2,13 @@
 
 import warnings
 from collections import Counter
-from contextlib import ExitStack
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from os import PathLike
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -16,16 +17,15 @@ from core.data.arrays import unusable_values
 from core.data.bags import Bags, replace
 from core.data.labels import count_labels
 from core.errors import MAX_PROBLEMS, InputError, LimitError, quote, quote_some
-from core.formats.cohorts.members import ARCHIVES, folder_members
-from core.formats.context import Context, Draft, parsing
+from core.formats.cohorts.members import ARCHIVES, Member, folder_members
+from core.formats.context import SCORES, Context, Draft, parsing
 from core.formats.dispatch import read_plain
 from core.formats.missing import MISSING_ADVICE, impute, values_of
-from core.formats.options import Limits, ReadOptions
+from core.formats.options import DEFAULT_LIMITS, DEFAULT_OPTIONS, Limits, ReadOptions
 from core.formats.sniff import unpacked
 from core.model.form import Model
 
-_DEFAULT_OPTIONS = ReadOptions()
-_DEFAULT_LIMITS = Limits()
+_Path: TypeAlias = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,12 @@ class Reading:
 
 
 def read_bags(
-    path: str | PathLike[str], *, labels: str | PathLike[str] | None = None, **options: Any
+    path: _Path, *, labels: _Path | Sequence[_Path] | None = None, **options: Any
 ) -> Bags:
     """Read the bags of a file, or of a folder with one file for each bag.
 
-    `labels` is a table of labels. The options are those of `POST /datasets`, such as
+    `labels` is a table of labels, or several that are joined by their keys.
+    The options are those of `POST /datasets`, such as
     `label_column="diagnosis"` or `missing="median"`. What the service would list as warnings is
     issued as `UserWarning`s.
     """
@@ -54,39 +55,44 @@ def read_bags(
 
 
 def read_file(
-    path: str | PathLike[str],
+    path: _Path,
     *,
-    labels: str | PathLike[str] | None = None,
-    options: ReadOptions = _DEFAULT_OPTIONS,
-    limits: Limits = _DEFAULT_LIMITS,
+    labels: _Path | Sequence[_Path] | None = None,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    limits: Limits = DEFAULT_LIMITS,
     model: Model | None = None,
 ) -> Reading:
     """Read a file, whose format is told from its content, or a folder.
 
     `model` is the one that the bags are meant for: it settles what the file leaves open.
     """
-    context = Context(options, limits, model)
-    with ExitStack() as stack:
-        context.labels = None if labels is None else stack.enter_context(Path(labels).open("rb"))
-        try:
-            kind, draft = _read_path(Path(path), context)
-            with parsing(kind):
-                bags = _finish(draft, context)
-        except InputError as error:
-            if isinstance(error, LimitError) or not context.problems:
-                raise
-            problems = list(dict.fromkeys([*context.problems, *error.problems]))[:MAX_PROBLEMS]
-            raise InputError(problems, next(iter(context.problems.values()))) from None
+    paths = [Path(labels)] if isinstance(labels, str | PathLike) else list(map(Path, labels or ()))
+    tables = [
+        Member(PurePosixPath("labels"), partial(p.open, "rb"), p.stat().st_size) for p in paths
+    ]
+    context = Context(options, limits, model, bool(tables))
+    try:
+        kind, draft = _read_path(Path(path), tables, context)
+        with parsing(kind):
+            bags = _finish(draft, context)
+    except InputError as error:
+        if isinstance(error, LimitError) or not context.problems:
+            raise
+        problems = list(dict.fromkeys([*context.problems, *error.problems]))[:MAX_PROBLEMS]
+        raise InputError(problems, next(iter(context.problems.values()))) from None
     return Reading(bags, kind, context.details, context.warnings)
 
 
-def _read_path(path: Path, context: Context) -> tuple[str, Draft]:
+def _read_path(path: Path, tables: Sequence[Member], context: Context) -> tuple[str, Draft]:
     if path.is_dir():
-        return "folder", _cohorts().read_members(folder_members(path, context), context)
+        return "folder", _cohorts().read_members(folder_members(path, context), tables, context)
     with path.open("rb") as packed, unpacked(packed, context) as (file, kind), parsing(kind):
-        if kind not in ARCHIVES:
-            return read_plain(file, kind, context)
-        return kind, _cohorts().read_members(ARCHIVES[kind](file, context), context)
+        if kind in ARCHIVES:
+            return kind, _cohorts().read_members(ARCHIVES[kind](file, context), tables, context)
+        kind, draft = read_plain(file, kind, context)
+        if tables:
+            _cohorts().label_bags(draft, _cohorts().sent_tables(tables), context)
+        return kind, draft
 
 
 def _cohorts() -> Any:
@@ -95,14 +101,15 @@ def _cohorts() -> Any:
 
 
 def _finish(draft: Draft, context: Context) -> Bags:
-    if context.labels is not None:
-        _cohorts().label_bags(draft, context.labels, context)
     context.raise_problems()
+    if (wanted := context.options.score_columns) and SCORES not in draft.per_bag:
+        cause = f"no table has scores in the columns {quote_some(wanted)}"
+        raise InputError(f"score_columns: {cause}", "unknown_column")
     _check_shape(draft, context)
     imputed = impute(draft, context) if context.accepts_missing and draft.instances.size else None
     draft.feature_space = context.options.feature_space or draft.feature_space
     try:
-        bags = draft.to_bags()
+        bags = draft.to_bags(context.limits)
     except InputError as error:
         # `Bags` names the unusable values in this same order.
         values = values_of(draft.instances)

@@ -12,6 +12,7 @@ from typing import Any
 
 from core.errors import InputError
 from core.formats.context import Context, File, parsing
+from core.formats.raw import RAW_SIGNATURES
 from core.formats.spool import COPY_BYTES, scratch, size_of
 from core.formats.text import find_encoding
 
@@ -34,17 +35,16 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[[File], Any]]] = {
 _SIGNATURES = {
     rb".{257}ustar(\x0000|  \0)": "tar",  # First: a tar of HDF5 files has that signature too.
     rb"\x93NUMPY": "npy",
+    rb"\xd0\xcf\x11\xe0": "xls",
     rb"PAR1[\x15\x00]": "parquet",
     rb"MATLAB \d.{118}(IM|MI)": "matlab",
     rb"(.{512})?\x89HDF\r\n\x1a\n": "h5",
 }
 _PICKLE = rb"\x80[\x02-\x05]|\([dl]p\d+\n|c(numpy|copy_reg|torch)[\w.]*\n|[\]}]q[\0\x01]"
 _FOREIGN = {
-    rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook; save it as .xlsx or CSV",
-    rb"PK\x03\x04.{26}mimetypeapplication/vnd\.oasis": "an OpenDocument; save it as .xlsx or CSV",
     rb"ARROW1": "a Feather file; save it as Parquet",
     rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd": "a 7z, RAR or Zstandard file; use zip, tar or gzip",
-    rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]": "an image; send the features of its patches",
+    **RAW_SIGNATURES,
     rb"version https://git-lfs": "a Git LFS pointer; fetch the file itself with `git lfs pull`",
     rb"\s*<(?i:!doctype html|html|\?xml)": "a web page or XML, not a file of bags",
 }
@@ -113,6 +113,8 @@ def _zip_kind(file: File, context: Context) -> str:
         raise InputError(f"this is a PyTorch file: {PICKLE_ADVICE}", "pickle_refused")
     if "xl/workbook.xml" in names:
         return "xlsx"
+    if {"mimetype", "content.xml"} <= names:
+        return "ods"
     # The arrays of an .npz must never be taken for one bag each, even if they are misnamed.
     arrays = {name.removesuffix(".npy").lower() for name in names}
     return "npz" if arrays & _NPZ_ARRAYS and all(n.endswith(".npy") for n in names) else "zip"
@@ -122,7 +124,7 @@ def _text_kind(file: File, head: bytes, context: Context) -> str:
     text = head.decode(find_encoding(file, context), "replace").lstrip("\ufeff").replace("\r", "\n")
     if len(re.findall(r"[\0-\x08\x0e-\x19]", text[:4096])) > len(text[:4096]) / 50:
         raise InputError(
-            "the file's format is not known; send a table (CSV, Parquet, xlsx), ARFF, svmlight, "
+            "the file's format is not known; send a table (CSV, Parquet, Excel), ARFF, svmlight, "
             "MATLAB, .npz, .npy, .h5, JSON Lines, or a zip or tar with one file for each bag",
             "unknown_format",
         )

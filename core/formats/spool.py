@@ -59,7 +59,7 @@ class Spool:
         size = self._file.tell() + rows.size * self._dtype.itemsize
         self._context.check("max_unpacked_bytes", size, "bytes of numbers")
         for step in row_steps(rows):
-            self._file.write(rows[step].astype(self._dtype, copy=False).tobytes())
+            self._file.write(np.ascontiguousarray(rows[step], self._dtype).data)
         self.n_rows += len(rows)
         self._row_shape = rows.shape[1:]
 

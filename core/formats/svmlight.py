@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from core.data.arrays import Matrix, row_steps
+from core.data.labels import label_key
 from core.errors import InputError, quote
 from core.formats.context import Context, Draft, File
 from core.formats.spool import SparseSpool, batched, dense_if_full
@@ -48,8 +49,24 @@ def read_svmlight(file: File, context: Context) -> Draft:
         del keys["bag"]
     if (context.options.label_column or "").lower() == "none":
         del keys["label"]
+    else:
+        keys["label"] = _without_zeros(keys["label"], context)
     instances = dense_if_full(_with_width(spool.finish(), context))
     return gather(instances, keys, lambda row: f"line {numbers[row]}", context)
+
+
+def _without_zeros(labels: Keys, context: Context) -> Keys:
+    """Beside +1 and -1, SVMlight's own 0 marks an unlabelled line; others write 1, 0 and -1."""
+    values = {cell: label_key(cell) for cell in labels.distinct if cell}
+    if set(values.values()) != {-1, 0, 1}:
+        return labels
+    if not any(cell.startswith("+") for cell in values):
+        context.warn("the label 0 beside 1 and -1 was read as a class; delete it if it means none")
+        return labels
+    context.warn(
+        "the label 0 beside +1 and -1 was read as no label; write +1 as 1 if it is a class"
+    )
+    return Keys("" if values.get(cell) == 0 else cell for cell in labels.cells())
 
 
 def _instances(lines: Iterator[str], context: Context) -> Iterator[_Instance]:

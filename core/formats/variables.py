@@ -8,13 +8,18 @@ from scipy import sparse
 
 from core.data.arrays import Array, Matrix, as_real
 from core.errors import InputError, quote, quote_some
-from core.formats.context import ROLES, Context, Draft
+from core.formats.context import KEY_ROLES, ROLES, SCORES, Context, Draft
 from core.formats.joining import Joiner
 from core.formats.spool import dense_if_full
 from core.formats.tables.cells import cell_text
 from core.formats.tables.grouping import Keys, gather
 from core.formats.tables.names import fold
+from core.formats.tables.scores import score_cells
 
+OBJECT_ADVICE = (
+    "it is a MATLAB object, such as a string, a categorical or a table, which only MATLAB can "
+    "read; save it with `cellstr` or as numbers"
+)
 _NAMES = {role: (fold(entry.plural), fold(role)) for role, entry in ROLES.items()} | {
     "features": ("features", "x", "instances", "data", "fea", "feats"),
     "bag": ("bagids", "bagid", "bags", "bag", "ids", "bagnames", "names"),
@@ -23,6 +28,8 @@ _NAMES = {role: (fold(entry.plural), fold(role)) for role, entry in ROLES.items(
 
 
 def from_variables(variables: Mapping[str, Any], context: Context) -> Draft:
+    """A variable that is None is one of MATLAB's objects, whose content cannot be read."""
+    variables = _without_objects(variables, context)
     cells = [name for name, value in variables.items() if _holds_bags(value)]
     if len(cells) > 1:
         cause = "each is a cell array of bags; leave all but one out with `ignore_columns`"
@@ -33,22 +40,37 @@ def from_variables(variables: Mapping[str, Any], context: Context) -> Draft:
             f"but the file holds {quote_some(list(variables)) or 'nothing'}"
         )
     rest = {name: value for name, value in variables.items() if name != main}
-    found = {role: name for role in ROLES if (name := _find(rest, role, context))}
+    found = {role: name for role in KEY_ROLES if (name := _find(rest, role, context))}
     context.details["variables"] = {"features": main, **found}
     vectors = {role: _texts(rest[name], name, role, context) for role, name in found.items()}
     if unread := [
-        name for name in rest if name not in found.values() and np.prod(rest[name].shape) > 1
+        name
+        for name in rest
+        if name not in (*found.values(), SCORES) and np.prod(rest[name].shape) > 1
     ]:
         context.warn(f"the variables {quote_some(unread)} were not read")
+    if (scores := rest.get(SCORES)) is not None:
+        rows = scores.reshape(-1, 1) if scores.ndim < 2 or len(scores) == 1 else scores
+        vectors[SCORES] = score_cells([list(map(str, column)) for column in rows.T.tolist()])
     if cells:
         return _from_cells(variables[main], vectors, context)
     return _from_matrix(_matrix(variables[main], main, context), vectors, context)
 
 
+def _without_objects(variables: Mapping[str, Any], context: Context) -> dict[str, Any]:
+    readable = {name: value for name, value in variables.items() if value is not None}
+    if objects := [name for name in variables if name not in readable]:
+        needed = [name for role in _NAMES if (name := _find(variables, role, context)) in objects]
+        if needed or not readable:
+            raise InputError(f"variable {quote_some(needed or objects)}: {OBJECT_ADVICE}")
+        context.warn(f"variable {quote_some(objects)} was left out: {OBJECT_ADVICE}")
+    return readable
+
+
 def _find(variables: Mapping[str, Any], role: str, context: Context) -> str | None:
     folded = {fold(name): name for name in variables}
     wanted = context.wanted(role)
-    if wanted is None or wanted.isdecimal() or (context.labels is not None and role == "label"):
+    if wanted is None or wanted.isdecimal() or (context.has_tables and role == "label"):
         return next((folded[name] for name in _NAMES[role] if name in folded), None)
     if fold(wanted) not in folded and wanted.lower() != "none":
         cause = f"there is no {quote(wanted)}; the variables are {quote_some(list(variables))}"

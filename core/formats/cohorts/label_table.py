@@ -1,163 +1,304 @@
-"""A table of labels, joined to bags by their ids."""
+"""The third step of reading a cohort: taking labels and other fields from its joined tables."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from core.data.labels import as_text, find_class
 from core.errors import InputError, quote, quote_some
-from core.formats.context import ROLES, Context, Draft, File, parsing
-from core.formats.sniff import unpacked
+from core.formats.cohorts.joins import (
+    Join,
+    Sheet,
+    is_chance,
+    join_all,
+    join_to_bags,
+    open_sheet,
+    starts_with_data,
+)
+from core.formats.cohorts.matching import Matcher, quote_ids
+from core.formats.cohorts.members import Member
+from core.formats.context import KEY_ROLES, ROLES, SCORES, Context, Draft
 from core.formats.tables import names as usual
-from core.formats.tables.cells import clean_ids, is_number
-from core.formats.tables.columns import Layout, assign_role, describe, given_layout
-from core.formats.tables.grouping import gather
-from core.formats.tables.table import Table
-from core.formats.tables.tabular import TABLES
+from core.formats.tables.cells import holds_keys, is_missing
+from core.formats.tables.columns import assign_role, describe, show_columns
+from core.formats.tables.grouping import Keys, per_bag
+from core.formats.tables.scores import demand_scores, score_cells
 
-_ENDINGS = "h5|hdf5|np[yz]|pt|[ct]sv|txt|parquet|svs|tiff?|ndpi|mrxs|scn|czi|bif|png|jpe?g|wav"
-_ENDING = re.compile(rf"\.({_ENDINGS})(\.gz)?$", re.IGNORECASE)
-_MAY_NAME_OTHER_COLUMNS = ("ignore_columns", *(f"{r}_column" for r in ROLES if r != "label"))
-_Fields = dict[str, Sequence[Any]]
+_ADVICE = "name it with `label_column`, or set `label_column=none`"
 
 
-class Matcher:
-    """Finds a bag by its id, be that written with a folder, a file's ending or in another case."""
+@dataclass(frozen=True)
+class SideTable:
+    """A table that was sent beside the bags, or found among them."""
 
-    def __init__(self, ids: Iterable[str]) -> None:
-        self._ids = {name: name for name in ids}
-        counts = Counter(map(_stem, self._ids))
-        self._stems = {_stem(name): name for name in self._ids if counts[_stem(name)] == 1}
-
-    def find(self, cell: str) -> str | None:
-        name = clean_ids([cell])[0] or ""
-        exact = self._ids.get(cell.strip()) or self._ids.get(name)
-        return exact or self._ids.get(_ENDING.sub("", name)) or self._stems.get(_stem(name))
-
-    def count(self, cells: Iterable[str]) -> int:
-        return len({self.find(cell) for cell in cells} - {None})
+    file: Member
+    title: str
+    is_meant: bool
+    """Whether it is meant to hold labels: it was sent as such, or its name says so."""
+    is_sent: bool = False
 
 
-def read_labels(file: File, ids: Sequence[str], context: Context) -> _Fields:
-    """Read the table's rows for the bags with these ids, in their order, and report mismatches."""
+def label_bags(
+    draft: Draft, tables: Sequence[SideTable], context: Context, absent: Sequence[str] = ()
+) -> list[SideTable]:
+    """Give the bags what the tables say, and return the tables that were used.
+
+    The bags with the ids `absent` were left out, so they need no row, but may have one.
+    """
+    if None in (names := [as_text(name) for name in draft.per_bag.get("bag", [None])]):
+        cause = "a table of labels is matched by id, but the bags have no ids"
+        raise InputError(f"{cause}; if a column holds them, name it with `bag_column`")
+    ids = [name or "" for name in names]
+    sources, joins = _join_tables(tables, Matcher([*ids, *absent]), context)
+    joins = _find_fields(joins, sources, draft, context)
+    _check_coverage(joins, ids, context)
+    for role in [role for role in ROLES if role != "bag"]:
+        if (values := _values(role, joins, ids, context)) is not None:
+            _merge(role, values, ids, draft, context)
+    for join in joins:
+        _describe(join, sources[join.sheet], context)
+    return [sources[join.sheet] for join in joins]
+
+
+def spare_columns(sheet: Sheet, keys: Sequence[int] = ()) -> list[int]:
+    """Return the columns that have no role, and may be labels under a name of their own."""
+    return [
+        column
+        for column in sheet.layout.features(sheet.table.width)
+        if column not in keys
+        and not usual.is_id(name := sheet.name(column))
+        and not (sheet.table.names and usual.is_counter(name))
+        and not usual.is_split(name, sheet.columns[column])
+    ]
+
+
+def _join_tables(
+    tables: Sequence[SideTable], matcher: Matcher, context: Context
+) -> tuple[dict[Sheet, SideTable], list[Join]]:
+    """Join the tables that were sent; those in the archive serve where these are not enough."""
     options = replace(context.options, format=None, coords_columns=(), keep_columns=())
     if "header" in context.details.get("first_file", context.details):
         # The bags are in tables too, and these options were meant for them.
         options = replace(options, delimiter=None, header=None, skip_rows=None, sheet=None)
-    own = context.inner(options=options)
-    matcher, rows = Matcher(ids), None
-    with context.part("the table of labels"), unpacked(file, own) as (plain, kind):
-        if kind not in TABLES:
-            raise InputError(f"expected CSV, TSV, Parquet or xlsx, got {kind}", "unknown_format")
-        with parsing(kind):
-            rows = _read_rows(_open(plain, kind, matcher, own), matcher, own)
-        own.raise_problems()
-    context.details["labels"] = own.details
-    for warning in own.warnings:
-        context.warn(f"the table of labels: {warning}")
-    return {} if rows is None else _in_order(rows, ids, matcher, context)
+    sources: dict[Sheet, SideTable] = {}
+    direct: dict[Sheet, Join | None] = {}
+    joins: list[Join] = []
+    for table in sorted(tables, key=lambda table: not table.is_sent):
+        if not table.is_sent and tables[0].is_sent and _suffice(joins, sources):
+            break
+        with _reporting(table, len(tables), context), table.file.seekable() as file:
+            own = context.inner(options=options)
+            sheet = open_sheet(file, table.title, lambda r: starts_with_data(r, matcher), own)
+            direct[sheet], sources[sheet] = join_to_bags(sheet, matcher), table
+            joins = join_all(direct) if table.is_sent else joins
+    joins = join_all(direct)
+    for sheet in sources.keys() - {join.sheet for join in joins}:
+        labelled = any(sheet.is_named(column, "label") for column in range(sheet.table.width))
+        if sources[sheet].is_meant or (labelled and len(tables) == 1):
+            _report_no_key(sheet, list(matcher.ids), context)
+    return sources, joins
 
 
-def label_bags(draft: Draft, file: File, context: Context) -> None:
-    """Join a table of labels to the bags."""
-    if None in (ids := [as_text(name) for name in draft.per_bag.get("bag", [None])]):
-        raise InputError("a table of labels is matched by id, but the bags have no ids")
-    for role, values in read_labels(file, [name or "" for name in ids], context).items():
-        pairs = list(zip(draft.per_bag.get(role, [None] * len(ids)), values, strict=True))
-        draft.per_bag[role] = [own if given is None else given for own, given in pairs]
-        for name, (own, given) in zip(ids, pairs if role == "label" else (), strict=False):
-            if own is not None and given is not None and find_class(own, [given]) is None:
-                cause = f"two labels, {quote(own)} in its file and {quote(given)} in the table"
-                context.report(f"bag {quote(name)}: {cause}", "conflicting_labels")
+def _suffice(joins: Sequence[Join], sources: dict[Sheet, SideTable]) -> bool:
+    sent = {sheet for sheet, table in sources.items() if table.is_sent}
+    return sent <= {join.sheet for join in joins if join.by != "prefix"}
 
 
-def _stem(name: str) -> str:
-    return usual.loose(_ENDING.sub("", re.split(r"[/\\]", name)[-1]))
+def _reporting(table: SideTable, n_tables: int, context: Context) -> AbstractContextManager[None]:
+    """A fault stops the reading, unless the table may well have nothing to do with labels."""
+    is_tools = usual.is_bookkeeping_file(table.file.bare.name)
+    return context.part(table.title, lenient=not table.is_meant and (n_tables > 1 or is_tools))
 
 
-def _open(file: File, kind: str, matcher: Matcher, context: Context) -> Table:
-    """Open the table. Where no usual name shows a header, a row that names no bag is one."""
-    if context.options.header is None:
-        trial = context.inner(options=replace(context.options, header=False))
-        first = TABLES[kind](file, trial).sample[0]
-        is_data = matcher.count(first) or all(map(is_number, first))
-        header = sum(map(usual.is_usual, first)) > 1 or not is_data or bool(trial.problems)
-        context.options = replace(context.options, header=header)
-    return TABLES[kind](file, context)
+def _report_no_key(sheet: Sheet, ids: Sequence[str], context: Context) -> None:
+    width = sheet.table.width
+    found = (c for role in ("bag", "group") for c in range(width) if sheet.is_named(c, role))
+    cause = f"{sheet.title}: no column holds bag ids, such as {quote_ids(ids)}"
+    if (column := next(found, None if width == 1 else 0)) is not None:
+        cells = quote_ids(list(dict.fromkeys(sheet.columns[column])))
+        cause += f"; these in {sheet.table.title(column)} match no bag: {cells}"
+    if column is not None and sheet.is_named(column, "group"):
+        advice = "send the table that gives each bag's patient as `labels` too"
+    else:
+        advice = "add such a column, or name it with `bag_column`"
+    context.report(f"{cause}; {advice}", "unmatched_ids")
 
 
-def _read_rows(table: Table, matcher: Matcher, context: Context) -> _Fields:
-    layout = given_layout(table, context, _MAY_NAME_OTHER_COLUMNS)
-    if layout.roles.get("bag") is None:
-        layout.roles["bag"] = _id_column(table, layout, matcher)
-    for role in ROLES:
-        assign_role(table, layout, role)
-    if "label" not in layout.roles:
-        layout.roles["label"] = _label_column(table, layout)
-    for role in ROLES:
-        if (wanted := context.wanted(role)) is not None and role not in layout.roles:
-            context.warn(f"{role}_column: it has no column {quote(wanted)}")
-    context.details |= {k: v for k, v in describe(table, layout).items() if k.endswith("_column")}
-    keys = dict(zip(layout.keys, table.read(list(layout.keys.values()))[0], strict=True))
-    rows = gather(np.empty((len(keys["bag"]), 0)), keys, table.place, context).per_bag
-    if usual.rank(str(table.name(layout.keys["bag"])), "group") is not None:
-        rows.setdefault("group", rows["bag"])
-    return rows
+def _find_fields(
+    joins: list[Join], sources: dict[Sheet, SideTable], draft: Draft, context: Context
+) -> list[Join]:
+    """Give the tables' columns their roles, and return the joins that are of use."""
+    for join in joins:
+        sheet, layout = join.sheet, join.sheet.layout
+        if not (join.by == "key" or sheet.is_named(join.column, "group")):
+            layout.roles["bag"] = join.column
+        with _reporting(sources[sheet], len(sources), context):
+            for role in KEY_ROLES[1:]:
+                # A name in the options rules out the usual names, in every table.
+                if context.wanted(role) is None:
+                    assign_role(sheet.table, layout, role)
+        if join.by == "prefix" and context.wanted("group") is None:
+            layout.roles.setdefault("group", join.column)
+    any_sent = any(table.is_sent for table in sources.values())
+    rivals = [join for join in joins if sources[join.sheet].is_sent or not any_sent]
+    meant = [join for join in rivals if sources[join.sheet].is_meant]
+    labelling = _labelling(meant, joins, True, context) or _labelling(rivals, joins, False, context)
+    helpful = (join for join in rivals if join.sheet.layout.keys.keys() - {"bag"})
+    wanted = [join for join in helpful if join in meant or not labelling]
+    wanted += [*labelling, *(join for join in rivals if join.sheet.layout.scores)]
+    for join in reversed(joins):
+        wanted += [join.parent] if join.parent and join in wanted else []
+        if join not in labelling:
+            join.sheet.layout.roles["label"] = None
+    if meant and not wanted and context.wanted("label") is None and not context.problems:
+        raise InputError(f"{meant[0].sheet.title}: it has no column of labels; {_ADVICE}")
+    _check_options(rivals, bool(labelling), draft, context)
+    return [join for join in joins if join in wanted]
 
 
-def _id_column(table: Table, layout: Layout, matcher: Matcher) -> int:
-    """Choose the column that names most bags; on a tie, the one whose name says so."""
-
-    def merit(column: int) -> tuple[bool, int, int]:
-        name, count = str(table.name(column)), matcher.count(table.cells(column))
-        rank = usual.rank(name, "bag")
-        # Row numbers and 0/1 labels match numbered files by chance.
-        if table.names and (not table.names[column] or usual.rank(name, "label") is not None):
-            count //= 2
-        return rank is not None and count > 0, count, -9 if rank is None else -rank
-
-    if not (columns := layout.features(table.width)):
-        raise InputError("it has no column of bag ids; name one with `bag_column`")
-    return max(columns, key=merit)
-
-
-def _label_column(table: Table, layout: Layout) -> int:
-    names = table.names or [""] * table.width
-    rest = [
-        column
-        for column in layout.features(table.width)
-        if not usual.is_id(names[column]) and not (table.names and usual.is_index(names[column]))
+def _labelling(
+    joins: list[Join], every: list[Join], is_meant: bool, context: Context
+) -> list[Join]:
+    """Choose the tables with the labels: by the column's name, or as the only column left."""
+    named = [join for join in joins if "label" in join.sheet.layout.keys]
+    if named or context.wanted("label") is not None or context.problems:
+        return named
+    spare = [
+        (join, column)
+        for join in joins
+        if is_meant or not usual.is_bookkeeping_file(join.sheet.title)
+        for column in spare_columns(
+            join.sheet, [join.column, *(j.parent_column for j in every if j.parent is join)]
+        )
+        if is_meant or _could_be_classes(join.sheet, column)
     ]
-    if len(rest) != 1:
-        known = quote_some([table.name(column) for column in range(table.width)])
-        cause = f"it is not clear which of the columns {known} holds the labels"
-        raise InputError(f"{cause}; name it with `label_column`", "ambiguous_file")
-    return rest[0]
+    # A table of patients is joined for its labels, whatever else the table of slides holds.
+    spare = [pair for pair in spare if pair[0].parent] or spare
+    names = list(dict.fromkeys(join.sheet.table.name(column) for join, column in spare))
+    if len(names) == 1:
+        for join, column in spare:
+            join.sheet.layout.roles["label"] = column
+        if not is_meant:
+            cause = f"its column {quote(names[0])} was taken for the labels"
+            context.warn(f"{spare[0][0].sheet.title}: {cause}; `label_column=none` leaves it out")
+        return [join for join, _ in spare]
+    if names:
+        doubt = f"it is not clear which of the columns {quote_some(names, 30)} holds the labels"
+        doubt = f"{spare[0][0].sheet.title}: {doubt}; {_ADVICE}"
+        if (is_meant or spare[0][0].parent) and not context.options.score_columns:
+            raise InputError(doubt, "ambiguous_file")
+        context.warn(doubt)
+    return []
 
 
-def _in_order(rows: _Fields, ids: Sequence[str], matcher: Matcher, context: Context) -> _Fields:
-    places: dict[str, int] = {}
-    strays = []
-    for place, cell in enumerate(rows.pop("bag")):
-        if (name := matcher.find(cell)) is None:
-            strays.append(cell)
-        elif places.setdefault(name, place) != place:
-            context.report(f"bag {quote(name)}: the table of labels names it in two ways")
-    lacking = [name for name in ids if name not in places]
-    for names, what in (
-        (lacking, "the table of labels has no row for these bags"),
-        (strays, "these ids in the table of labels match no bag"),
-    ):
-        if names and (context.options.unmatched == "refuse" or not places):
-            advice = "; `unmatched=allow` accepts that" if places else ""
-            context.report(f"{what}: {quote_some(names, 20)}{advice}", "unmatched_ids")
+def _could_be_classes(sheet: Sheet, column: int) -> bool:
+    """Tools list counts, sizes and paths, which have fractions or differ in every row."""
+    cells = [cell for cell in sheet.columns[column] if not is_missing(cell)]
+    varied = len(set(cells)) == len(cells) > 4  # A few bags may each have a class of their own.
+    return holds_keys(cells) and not varied and not usual.is_bookkeeping(sheet.name(column))
+
+
+def _check_options(joins: Sequence[Join], labelled: bool, draft: Draft, context: Context) -> None:
+    known = quote_some([j.sheet.table.name(c) for j in joins for c in range(j.sheet.table.width)])
+    for role in KEY_ROLES[1:]:
+        wanted = context.wanted(role) or "none"
+        found = labelled if role == "label" else any(role in j.sheet.layout.keys for j in joins)
+        if wanted.lower() == "none" or found or context.problems:
+            continue
+        cause = f"{role}_column: no one column is {quote(wanted)}; the columns are {known}"
+        if role == "label":
+            raise InputError(cause, "unknown_column")
+        if role not in draft.per_bag:
+            context.warn(cause)
+    if SCORES not in draft.per_bag and not any(join.sheet.layout.scores for join in joins):
+        demand_scores(context)
+
+
+def _check_coverage(joins: Sequence[Join], ids: Sequence[str], context: Context) -> None:
+    """A slip in an id shows as a bag without a row, or as a row without a bag."""
+    main = [j for j in joins if "label" in j.sheet.layout.keys or j.sheet.layout.scores] or joins
+    covered = set().union(*(join.bags for join in main))
+    lacking = [name for name in ids if name not in covered and joins]
+    faults = [("the table of labels has no row for these bags", lacking, True)]
+    # A table of patients commonly has more of them than have a slide.
+    faults += [
+        (f"these ids in {join.sheet.title} match no bag", join.strays, join.by == "id")
+        for join in main
+    ]
+    for what, names, is_fault in faults:
+        if names and is_fault and context.options.unmatched == "refuse":
+            cause = f"{what}: {quote_ids(names, 20)}; `unmatched=allow` accepts that"
+            context.report(cause, "unmatched_ids")
         elif names:
-            context.warn(f"{what}: {quote_some(names)}")
-    return {
-        role: [values[places[name]] if name in places else None for name in ids]
-        for role, values in rows.items()
-    }
+            context.warn(f"{what}: {quote_ids(names)}")
+
+
+def _values(
+    role: str, joins: Sequence[Join], ids: Sequence[str], context: Context
+) -> list[Any] | None:
+    """Return each bag's value, on which all its rows in all the tables must agree."""
+    places = {name: place for place, name in enumerate(dict.fromkeys(ids))}
+    keys, owners, origins = Keys(), [], []
+    for join in joins:
+        sheet, layout = join.sheet, join.sheet.layout
+        if role == SCORES and layout.scores:
+            cells = score_cells([sheet.columns[column] for column in layout.scores])
+        elif role in layout.keys:
+            cells = sheet.columns[layout.keys[role]]
+        else:
+            continue
+        pairs = [(places[bag], row) for bag, row in join.pairs if bag in places]
+        keys.extend(cells[row] for _, row in pairs)
+        owners += [bag for bag, _ in pairs]
+        origins += [(sheet, row) for _, row in pairs]
+    if not owners:
+        return None
+
+    def place(index: int) -> str:
+        sheet, row = origins[index]
+        return f"{sheet.table.place(row)} of {sheet.title}"
+
+    values = per_bag(role, keys, np.array(owners), list(places), place, context)
+    return [values[places[name]] for name in ids]
+
+
+def _merge(role: str, given: list[Any], ids: Sequence[str], draft: Draft, context: Context) -> None:
+    pairs = list(zip(draft.per_bag.get(role, [None] * len(ids)), given, strict=True))
+    draft.per_bag[role] = [own if value is None else value for own, value in pairs]
+    for name, (own, value) in zip(ids, pairs if role == "label" else (), strict=False):
+        if own is not None and value is not None and find_class(own, [value]) is None:
+            cause = f"two labels, {quote(own)} in its file and {quote(value)} in the table"
+            context.report(f"bag {quote(name)}: {cause}", "conflicting_labels")
+
+
+def _describe(join: Join, source: SideTable, context: Context) -> None:
+    sheet, layout, key = join.sheet, join.sheet.layout, join.sheet.table.title(join.column)
+    if join.blank_rows:
+        rows = ", ".join(map(sheet.table.place, join.blank_rows[:8]))
+        sheet.context.warn(f"rows with nothing in {key} were left out: {rows}")
+    if join.by == "prefix":
+        sheet.context.warn(f"each bag got the row whose entry in {key} starts the bag's name")
+    elif is_chance(sheet, join.column) and not context.wanted("bag"):
+        sheet.context.warn(f"the bags were matched to {key}, which may be chance; see `bag_column`")
+    for warning in sheet.context.warnings:
+        context.warn(f"{sheet.title}: {warning}")
+    if "label" in layout.keys or "labels" not in context.details:
+        roles = describe(sheet.table, layout) | {"bag_column": sheet.table.name(join.column)}
+        named = {option: name for option, name in roles.items() if option.endswith("_column")}
+        context.details["labels"] = sheet.context.details | named
+        context.details |= {} if source.is_sent else {"labels_file": str(source.file.path)}
+    name = sheet.title.strip("'")
+    show_columns(sheet.table, layout, context, name, key=join.column)
+    context.details.setdefault("joins", []).append(
+        {
+            "table": name,
+            "column": sheet.table.name(join.column),
+            "to": join.parent.sheet.title.strip("'") if join.parent else "bags",
+            "by": join.by,
+            "n_bags": len(join.bags),
+            "n_unmatched": len(join.strays),
+        }
+    )

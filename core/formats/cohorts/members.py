@@ -1,5 +1,6 @@
 """The files of a zip, a tar or a folder. None is ever written out under its own name."""
 
+import io
 import re
 import shutil
 import stat
@@ -24,6 +25,8 @@ _LONGEST_TAR_HEADER = 1 << 20  # Real ones hold a path and a few attributes.
 class Member:
     path: PurePosixPath
     open: Callable[[], Any]
+    packed_size: int | None = None
+    """The size of a file in a zip, where going back means unpacking it again."""
 
     @property
     def suffix(self) -> str:
@@ -40,11 +43,39 @@ class Member:
             return bytes(stream.read(1 << 16))
 
     @contextmanager
-    def copy(self) -> Iterator[File]:
-        with scratch() as file:
-            with parsing("archived"), self.open() as stream:
-                shutil.copyfileobj(stream, file, COPY_BYTES)
-            yield file
+    def seekable(self) -> Iterator[File]:
+        """Open the file for a reader: where it lies, unless that is in a zip."""
+        with parsing("archived"):
+            stream = self.open()
+        with stream, scratch() as file:
+            if self.packed_size is not None:
+                with parsing("archived"):
+                    shutil.copyfileobj(stream, file, COPY_BYTES)
+            yield stream if self.packed_size is None else file
+
+    @contextmanager
+    def peek(self) -> Iterator[Any]:
+        """Open the file for a look at its start, which unpacks no more than that."""
+        with parsing("archived"), self.open() as stream:
+            yield stream if self.packed_size is None else _LateSeeking(stream, self.packed_size)
+
+
+class _LateSeeking(io.RawIOBase):
+    """Seeks only to read, since HDF5 first seeks the end to learn the size."""
+
+    def __init__(self, stream: File, size: int) -> None:
+        self._stream, self._size, self._position = stream, size, 0
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        self._stream.seek(self._position)
+        data = self._stream.read(len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
 
 
 def zip_members(file: File, context: Context) -> list[Member]:
@@ -55,7 +86,7 @@ def zip_members(file: File, context: Context) -> list[Member]:
             raise InputError("the zip is encrypted; send it without a password")
         is_link = stat.S_ISLNK(entry.external_attr >> 16)
         if not entry.is_dir() and (path := _safe_path(entry.filename, not is_link, context)):
-            members.append(Member(path, partial(archive.open, entry)))
+            members.append(Member(path, partial(archive.open, entry), entry.file_size))
     return members
 
 

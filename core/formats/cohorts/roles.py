@@ -1,13 +1,15 @@
-"""Telling which files of an archive are bags, and which is the table of labels."""
+"""The first step of reading a cohort: giving each of its files a role."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
 from core.errors import InputError, quote, quote_some
-from core.formats.cohorts.label_table import Matcher
+from core.formats.cohorts.companions import find_companions, refuse_two_sets
+from core.formats.cohorts.matching import Matcher
 from core.formats.cohorts.members import Member
-from core.formats.cohorts.suffixes import BAG_FAMILIES, PICKLES, TABLE_SUFFIXES
+from core.formats.cohorts.suffixes import BAG_FAMILIES, PICKLES, TABLE_SUFFIXES, is_readable
 from core.formats.context import Context, parsing
 from core.formats.options import ReadOptions
 from core.formats.sniff import PICKLE_ADVICE, unpacked
@@ -15,8 +17,38 @@ from core.formats.tables import names as usual
 from core.formats.tables.cells import holds_keys, is_word
 from core.formats.tables.tabular import TABLES
 
-_LABELS_NAME = re.compile(r"(.*labels?|metadata|clini(cal)?(table|data)?|annotations?|targets)")
+Roles = dict[str, list[Member]]
+"""The files that are bags, coordinates, labels (one bag's each), a table, or other."""
+
+_LABELS_NAME = re.compile(
+    r".*(labels?|clini(cal)?(table|data)?)|(data)?clinical.*|metadata|annotations?|targets"
+)
 _LETTER = re.compile(rb"[^\s\d.,;eE+-]")
+
+
+def give_roles(members: Sequence[Member], context: Context) -> Roles:
+    members = [member for member in members if not member.bare.name.lower().startswith("readme")]
+    members.sort(key=_natural_order)
+    pickles = [member for member in members if member.suffix in PICKLES]
+    known = find_companions([m for m in members if is_readable(m.path) or m.suffix in PICKLES])
+    rest = [member for member in members if member not in known]
+    for family in BAG_FAMILIES:
+        bags = _in_folder([member for member in rest if member.suffix in family], context)
+        tables = dict.fromkeys(_find_tables(rest, bags, context), "table")
+        if bags := [bag for bag in bags if bag not in tables]:
+            break
+    if pickles and len(pickles) >= len(bags) and all(bag.suffix in TABLE_SUFFIXES for bag in bags):
+        raise InputError(f"{quote(str(pickles[0].path))}: {PICKLE_ADVICE}", "pickle_refused")
+    refuse_two_sets(bags)
+    known |= tables | dict.fromkeys(bags, "bags")
+    roles: Roles = {role: [] for role in ("bags", "coordinates", "labels", "table", "other")}
+    for member in members:
+        roles[known.get(member, "other")].append(member)
+    return roles
+
+
+def is_named_for_labels(member: Member) -> bool:
+    return bool(_LABELS_NAME.fullmatch(usual.fold(member.bare.name)))
 
 
 def _natural_order(member: Member) -> list[tuple[int, str]]:
@@ -25,56 +57,43 @@ def _natural_order(member: Member) -> list[tuple[int, str]]:
     return [(int(part), part) if index % 2 else (0, part) for index, part in enumerate(parts)]
 
 
-def sort_out(members: Sequence[Member], context: Context) -> tuple[list[Member], Member | None]:
-    """Tell the files of bags, the table of labels, and the files that are neither."""
-    members = [member for member in members if not member.bare.name.lower().startswith("readme")]
-    members.sort(key=_natural_order)
-    for family in BAG_FAMILIES:
-        bags = [member for member in members if member.suffix in family]
-        tables = _find_tables(members, bags, context)
-        if bags := _without_side_tables([bag for bag in bags if bag not in tables]):
-            break
-    pickles = [member for member in members if member.suffix in PICKLES]
-    if pickles and len(pickles) >= len(bags) and all(bag.suffix in TABLE_SUFFIXES for bag in bags):
-        raise InputError(f"{quote(str(pickles[0].path))}: {PICKLE_ADVICE}", "pickle_refused")
-    if not bags:
-        held = quote_some([str(member.path) for member in members]) or "nothing"
-        raise InputError(f"expected an .npy, .h5 or CSV file for each bag, but found {held}")
-    if len(tables) > 1 and context.labels is None:
-        cause = "each could be the table of labels; send the right one as `labels`"
-        raise InputError(f"{quote_some([str(m.path) for m in tables])}: {cause}", "ambiguous_file")
-    table = tables[0] if tables and context.labels is None else None
-    used = {member.path for member in (*bags, table) if member}
-    if skipped := [str(member.path) for member in members if member.path not in used]:
-        advice = f"; {PICKLE_ADVICE}" if pickles else ""
-        context.warn(f"these files were not read: {quote_some(skipped)}{advice}")
-    return bags, table
+def _in_folder(bags: list[Member], context: Context) -> list[Member]:
+    if not (folder := (context.options.bag_folder or "").strip("/")):
+        return bags
+    inside = [bag for bag in bags if f"/{folder}/" in f"/{bag.path}"]
+    if bags and not inside:
+        folders = quote_some(sorted({str(bag.path.parent) for bag in bags}))
+        cause = f"no bags are in {quote(folder)}; the folders are {folders}"
+        raise InputError(f"bag_folder: {cause}", "invalid_option")
+    return inside
 
 
 def _find_tables(members: list[Member], bags: list[Member], context: Context) -> list[Member]:
-    """Find the table of labels by its name, or else the tables that name other files."""
+    """Tell the tables about bags from the tables that are bags."""
     tables = [member for member in members if member.suffix in TABLE_SUFFIXES]
-    named = [table for table in tables if _LABELS_NAME.fullmatch(usual.fold(table.bare.name))]
-    if len(named) == 1 and len(members) > 1:
-        return named
-    arrays = [bag for bag in bags if bag.suffix not in TABLE_SUFFIXES]
+    named = [table for table in tables if is_named_for_labels(table) and len(members) > 1]
     matcher = Matcher(bag.bare.name for bag in bags)
-    if arrays and len(tables) == 1 and tables[0] in bags:
-        is_bag = tables[0] in _without_side_tables(bags)
-        return [] if is_bag and not _names_bags(tables[0], matcher, True, context) else tables
+    if folders := {bag.path.parent for bag in bags if bag.suffix not in TABLE_SUFFIXES}:
+        # Among arrays, a table is a bag only if it lies with them and starts with numbers.
+        def is_bag(table: Member) -> bool:
+            lines = table.head().splitlines()[1:3]
+            numeric = bool(lines) and not _LETTER.search(b"".join(lines))
+            numeric &= table.path.parent in folders and table not in named
+            return numeric and not _names_bags(table, matcher, True, context)
+
+        return [table for table in tables if not is_bag(table)]
+    if len(named) == 1:
+        # Only a file that is not named like the bags can be another table.
+        kinds = [_name_kind(table) for table in tables]
+        lone = {kind for kind, count in Counter(kinds).items() if count == 1}
+        tables = [table for table, kind in zip(tables, kinds, strict=True) if kind in lone]
     worded = (table for table in tables if _LETTER.search(table.head()))
-    return [table for table in worded if _names_bags(table, matcher, bool(arrays), context)]
+    found = [table for table in worded if _names_bags(table, matcher, False, context)]
+    return found + (named if len(named) == 1 else [])
 
 
-def _without_side_tables(bags: list[Member]) -> list[Member]:
-    """Among arrays, a table is a bag only if it lies with them and starts with numbers."""
-    folders = {bag.path.parent for bag in bags if bag.suffix not in TABLE_SUFFIXES}
-
-    def is_bag(table: Member) -> bool:
-        lines = table.head().splitlines()[1:3]
-        return table.path.parent in folders and bool(lines) and not _LETTER.search(b"".join(lines))
-
-    return [bag for bag in bags if not folders or bag.suffix not in TABLE_SUFFIXES or is_bag(bag)]
+def _name_kind(member: Member) -> str:
+    return re.sub(r"\d+", "", str(member.path))
 
 
 def _names_bags(member: Member, matcher: Matcher, numbers: bool, context: Context) -> bool:
@@ -82,7 +101,7 @@ def _names_bags(member: Member, matcher: Matcher, numbers: bool, context: Contex
     own = context.inner(options=ReadOptions(header=False), spent={})
     with (
         suppress(InputError),
-        member.copy() as file,
+        member.seekable() as file,
         unpacked(file, own) as (plain, kind),
         parsing("table"),
     ):
@@ -94,6 +113,6 @@ def _names_bags(member: Member, matcher: Matcher, numbers: bool, context: Contex
             title = (table.names or table.sample[0])[column]
             if not (numbers and holds_keys(cells)) and usual.rank(title, "bag") not in (0, 1):
                 cells = list(filter(is_word, cells[1:]))
-            if {matcher.find(cell) for cell in cells} - {None, member.bare.name}:
+            if {name for cell in cells for name in matcher.find_all(cell)[0]} - {member.bare.name}:
                 return True
     return False

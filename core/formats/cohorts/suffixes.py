@@ -3,16 +3,25 @@
 from pathlib import Path, PurePath
 
 ARRAY_SUFFIXES = (".npy", ".h5", ".hdf5")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".ods")
 PICKLES = (".pt", ".pth", ".pkl", ".pickle", ".joblib")
 BAG_FAMILIES = (
     (
         *(".h5", ".hdf5", ".npy", ".npz", ".mat", ".csv", ".tsv", ".parquet", ".xlsx"),
-        *(".arff", ".svm", ".svmlight", ".libsvm", ".jsonl", ".data"),
+        *(".arff", ".svm", ".svmlight", ".libsvm", ".jsonl", ".data", ".xls", ".ods"),
     ),
     (".txt", ".json", ".dat"),
 )
 """The bags are the files of the first family that is there: the second has notes too."""
+SLIDE_SUFFIXES = (
+    *(".svs", ".ndpi", ".mrxs", ".scn", ".czi", ".bif", ".vsi", ".isyntax", ".i2syntax", ".dcm"),
+    *(".qptiff", ".kfb", ".sdpc", ".vms", ".vmu", ".svslide", ".btf", ".zarr"),
+)
+RAW_SUFFIXES = (
+    *(".txt", ".md", ".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp"),
+    *(".wav", ".flac", ".mp3", ".ogg"),
+)
+KNOWN_SUFFIXES = (*BAG_FAMILIES[0], *PICKLES, *SLIDE_SUFFIXES, *RAW_SUFFIXES)
 
 
 def suffix_of(path: PurePath) -> str:

@@ -14,7 +14,7 @@ from core.data.bags import Bags
 from core.data.checks import bag_name
 from core.data.fields import BAG_FIELDS
 from core.errors import MAX_PROBLEMS, InputError, LimitError
-from core.formats.context import ROLES, Draft, given
+from core.formats.context import ROLES, SCORES, Draft, given
 from core.formats.json.numbers import (
     Json,
     decode_array,
@@ -28,7 +28,8 @@ from core.formats.json.plain import PlainBag
 from core.formats.options import Limits
 
 _ABSENT = msgspec.Raw(b"null")
-_TYPES = {"id": str | int | None, "label": str | int | float | bool | None}
+_TYPES: dict[str, Any] = {"id": str | int | None, "label": str | int | float | bool | None}
+_TYPES[SCORES] = float | list[float] | None
 _FIELDS: list[Any] = [("instances", msgspec.Raw), ("coords", msgspec.Raw, _ABSENT)]
 _FIELDS += [(f.name, _TYPES.get(f.name, str | int | float | None), None) for f in BAG_FIELDS]
 _Bag: Any = msgspec.defstruct("_Bag", _FIELDS, forbid_unknown_fields=True)
@@ -70,12 +71,13 @@ def decode_bags(
     """
     if not raw_bags:
         raise InputError("bags: the list is empty", "empty_bag")
+    n_features = n_features or None  # A model of no features takes any width.
     if n_features is None and feature_names is not None:
         n_features, owner = len(feature_names), "`feature_names` has"
     width = None if n_features is None else (owner, n_features)
     draft = stack(list(decode_each(enumerate(raw_bags), width, limits, fast_only=fast_only)))
     draft.feature_names, draft.feature_space = feature_names, feature_space
-    return draft.to_bags()
+    return draft.to_bags(limits)
 
 
 def decode_each(
@@ -149,7 +151,11 @@ def _entry(raw: Json, unit: str, number: int) -> Any:
             cause = f"expected a list of instances or an object, got {describe(value)}"
             raise InputError(f"{unit} {number}: {cause}") from None
         place = _place(unit, number, value["id"] if isinstance(value.get("id"), str) else None)
-        for field in (entry.name for entry in BAG_FIELDS):
+        scores = value.get(SCORES)
+        for score in scores if isinstance(scores, list) else [] if scores is None else [scores]:
+            if fault := number_fault(score):
+                raise InputError(f"{place}, {SCORES}: {fault}", "invalid_number") from None
+        for field in (entry.name for entry in BAG_FIELDS if entry.name != SCORES):
             if isinstance(value.get(field), dict | list):
                 cause = f"expected a string, an integer or null, got {describe(value[field])}"
                 raise InputError(f"{place}, {field}: {cause}") from None

@@ -14,6 +14,15 @@ from core.formats.context import Context
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
+# What TCGA, the GDC, cBioPortal and spreadsheets write where there is no value.
+_PLACEHOLDER = re.compile(
+    r"'?-{2,}|\[(not [a-z ]+|unknown|discrepancy|pending|completed|missing|redacted|n/?a)\]|"
+    r"not[ _](available|reported|applicable|evaluated|assessed|performed|allowed to collect)|"
+    r"n\.a\.?|#(ref!|value!|div/0!|name\?|num!|null!)"
+)
+_MAY_BE_PLACEHOLDER = re.compile(
+    r"unknown|missing|pending|unspecified|not known|[-–—.]|\[[a-z ]+\]"
+)
 _NUMBER = re.compile(r"[+-]?(\d[\d.,' ]*|[.,]\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE)
 _DECORATED = re.compile(r"[^\w#]{0,3}\d[\d.,' ]*[^\d_]{0,5}")
 _WITH_POINT = re.compile(r"[+-]?(0|[1-9]\d{0,17})[.,]\d{0,30}([eE][+-]?\d\d?)?")
@@ -23,7 +32,10 @@ _FRACTION = re.compile(r"[.,]|[eE]-")
 def cell_text(value: object) -> str:
     """Write a typed value as a cell of text; a null or NaN is an empty one."""
     if isinstance(value, bytes):
-        return value.decode(errors="replace")
+        try:
+            return value.decode()
+        except UnicodeDecodeError:  # A binary id, which must stay apart from the others.
+            return value.hex()
     if isinstance(value, float):
         return "" if math.isnan(value) else repr(float(value)).removesuffix(".0")
     return "" if value is None else str(value)
@@ -37,7 +49,11 @@ def plain(cell: str) -> str:
 
 
 def is_missing(cell: str) -> bool:
-    return plain(cell).lower() in MISSING
+    return plain(cell).lower() in MISSING or is_placeholder(cell)
+
+
+def is_placeholder(cell: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(plain(cell).lower()))
 
 
 def is_number(cell: str) -> bool:
@@ -59,14 +75,14 @@ def holds_text(column: Iterable[str]) -> bool:
 def holds_keys(column: Iterable[str]) -> bool:
     """Whether a column could hold ids or labels, because it has no fractions."""
     numbers = (plain(cell) for cell in column if is_number(cell))
-    return not any(_FRACTION.search(_whole(text)) for text in numbers)
+    return not any(_FRACTION.search(whole(text)) for text in numbers)
 
 
 def clean_ids(cells: Sequence[str]) -> list[str | None]:
     """Spell ids, groups or tasks. "007" stays apart from "7"; "7.0" is "7" among integers."""
     ids = [unicodedata.normalize("NFC", cell).strip().strip("\0") for cell in cells]
     if holds_keys(ids):
-        ids = [_whole(text) for text in ids]
+        ids = [whole(text) for text in ids]
     return [None if text in ("", "?") else text for text in ids]
 
 
@@ -74,6 +90,8 @@ def clean_labels(counts: Mapping[str, int], context: Context) -> list[Label | No
     """Return the label of each distinct cell; those that differ only in form become one."""
     spellings: dict[Label, dict[str, int]] = {}
     keys = [_label_key(cell) for cell in counts]
+    if any(map(is_placeholder, counts)):  # Exports that have these also write "Unknown".
+        keys = [None if key == "unknown" else key for key in keys]
     # C4.5 ends every row with a full stop.
     stop = "." if all(cell.strip().endswith(".") for cell in counts if cell.strip()) else ""
     for key, (cell, count) in zip(keys, counts.items(), strict=True):
@@ -93,7 +111,25 @@ def clean_labels(counts: Mapping[str, int], context: Context) -> list[Label | No
     pairs = zip(counts, keys, strict=True)
     if absent := [cell for cell, key in pairs if key is None and cell.strip() not in ("", "?")]:
         context.warn(f"the label {quote_some(absent)} was read as no label")
+    _warn_of_odd_classes([label for label in labels.values() if isinstance(label, str)], context)
     return [labels[key] for key in keys]
+
+
+def _warn_of_odd_classes(classes: Sequence[str], context: Context) -> None:
+    doubtful = [name for name in classes if _MAY_BE_PLACEHOLDER.fullmatch(name.lower())]
+    if doubtful and not any("+" in name for name in classes):
+        advice = "empty those cells if it stands for no label"
+        context.warn(f"the label {quote_some(doubtful)} was read as a class; {advice}")
+    parts = {name: frozenset(re.split(r"\s*[;|,/]\s*", name)) for name in classes}
+    shared = Counter(parts.values())
+    lists = [
+        name
+        for name, own in parts.items()
+        if len(own) > 1 and (re.search("[;|]", name) or shared[own] > 1 or own & parts.keys())
+    ]
+    if lists:
+        cause = "a bag has one label, so each was read as a class of its own"
+        context.warn(f"the labels {quote_some(lists)} look like lists of several labels; {cause}")
 
 
 def unify_labels(labels: Sequence[object], context: Context) -> list[object]:
@@ -110,14 +146,14 @@ def _label_key(cell: str) -> Label | None:
     text = " ".join(plain(cell).replace("\0", "").casefold().split())
     text = text.removesuffix(".") or text
     # "None" is a grade of severity more often than a missing label.
-    if text in MISSING and text != "none":
+    if is_missing(text) and text != "none":
         return None
-    if _WITH_POINT.fullmatch(text := _whole(text)):
+    if _WITH_POINT.fullmatch(text := whole(text)):
         return str(Decimal(text.replace(",", ".")).normalize())
     return label_key(text)
 
 
-def _whole(text: str) -> str:
+def whole(text: str) -> str:
     """Drop the point of a whole number, as in "7.0" or "7.000e+00"."""
     if _WITH_POINT.fullmatch(text):
         number = Decimal(text.replace(",", "."))

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from core.errors import InputError, quote, quote_some
-from core.formats.context import ROLES, Context
+from core.formats.context import KEY_ROLES, SCORES, Context
+from core.formats.raw import RAW_ADVICE, is_prose
 from core.formats.tables import names as usual
 from core.formats.tables.cells import holds_keys, holds_text
 from core.formats.tables.table import Table
@@ -18,13 +19,14 @@ class Layout:
     coords: list[int] = field(default_factory=list)
     ignored: list[int] = field(default_factory=list)
     kept: list[int] = field(default_factory=list)
+    scores: list[int] = field(default_factory=list)
 
     @property
     def keys(self) -> dict[str, int]:
         return {role: column for role, column in self.roles.items() if column is not None}
 
     def features(self, width: int) -> list[int]:
-        taken = {*self.roles.values(), *self.coords, *self.ignored}
+        taken = {*self.roles.values(), *self.coords, *self.ignored, *self.scores}
         return [column for column in range(width) if column not in taken]
 
     def undecided(self, width: int) -> list[int]:
@@ -50,6 +52,9 @@ def given_layout(table: Table, context: Context, optional: Iterable[str] = ()) -
     def find(option: str, wanted: str) -> list[int]:
         if (column := find_column(wanted, table.names, table.width)) is not None:
             return [column]
+        items = [c for c, name in enumerate(table.names or ()) if name.startswith(f"{wanted}[")]
+        if option.endswith("s") and items:
+            return items
         if option.endswith("s") and "," in wanted:
             return [column for part in wanted.split(",") for column in find(option, part.strip())]
         if option not in optional and wanted.lower() != "none":
@@ -57,16 +62,22 @@ def given_layout(table: Table, context: Context, optional: Iterable[str] = ()) -
             lacking.append(f"{option}: no one column is {quote(wanted)}; the columns are {known}")
         return []
 
-    for role in ROLES:
+    for role in KEY_ROLES:
         wanted = context.wanted(role)
         if wanted is None:
             continue
         if (found := find(f"{role}_column", wanted)) or wanted.lower() == "none":
             layout.roles[role] = found[0] if found else None
     lists = {"coords": layout.coords, "ignore": layout.ignored, "keep": layout.kept}
-    for prefix, columns in lists.items():
+    for prefix, columns in (lists | {"score": layout.scores}).items():
         for wanted in getattr(context.options, option := f"{prefix}_columns"):
             columns += find(option, wanted)
+    if layout.scores and "score_columns" in optional:  # They are all in one table.
+        optional = ()
+        for wanted in context.options.score_columns:
+            find("score_columns", wanted)
+    if len(set(layout.scores)) < len(layout.scores):
+        lacking.append("score_columns: a column is named twice")
     if lacking:
         raise InputError(lacking, "unknown_column")
     return layout
@@ -98,7 +109,7 @@ def complete_by_names(table: Table, layout: Layout, context: Context) -> None:
     names = table.names or []
     modelled = _keep_model_features(names, layout, context)
     _keep_axes(table, layout, context)
-    for role in ROLES:
+    for role in KEY_ROLES:
         # In the file of one bag, an id or a file name belongs to the instance.
         assign_role(table, layout, role, 1 if context.is_bag and role == "bag" else 9)
     if not layout.coords:
@@ -113,9 +124,9 @@ def complete_by_names(table: Table, layout: Layout, context: Context) -> None:
             left_out.append(column)
         elif holds_text(cells):
             texts.append(column)
-        elif modelled:
+        elif modelled or (table.vector and column not in table.vector):
             left_out.append(column)
-    _check_texts(table, layout, texts, context)
+    _check_texts(table, layout, texts, len(left_out), context)
     leave_out(table, layout, sorted(left_out + texts), context)
 
 
@@ -130,12 +141,25 @@ def leave_out(table: Table, layout: Layout, columns: Sequence[int], context: Con
 
 def describe(table: Table, layout: Layout) -> dict[str, object]:
     """Say which columns had which role, in the words of the options."""
-    roles = {role: layout.roles.get(role) for role in ROLES}
+    roles = {role: layout.roles.get(role) for role in KEY_ROLES}
     return {
         **{f"{role}_column": None if c is None else table.name(c) for role, c in roles.items()},
         "coords_columns": [table.name(column) for column in layout.coords],
         "ignore_columns": [table.name(column) for column in sorted(layout.ignored)[:100]],
     }
+
+
+def show_columns(
+    table: Table, layout: Layout, context: Context, name: str | None = None, key: int | None = None
+) -> None:
+    """Add each column's role to the preview. A table with a `key` has no features."""
+    rest = [column for column in layout.features(table.width) if column != key]
+    roles = {"key": [] if key is None or key == layout.roles.get("bag") else [key]}
+    roles |= {role: [column] for role, column in layout.keys.items()}
+    roles |= {SCORES: layout.scores, "coords": layout.coords, "feature": rest * (key is None)}
+    roles["ignored"] = sorted(layout.ignored + rest * (key is not None))
+    for role, columns in roles.items():
+        context.show("column_roles", [*map(table.name, columns)], 8, table=name, role=role)
 
 
 def _keep_model_features(names: Sequence[str], layout: Layout, context: Context) -> bool:
@@ -173,11 +197,19 @@ def _place_index(column: int, cells: Sequence[str], layout: Layout, context: Con
         layout.ignored.append(column)
 
 
-def _check_texts(table: Table, layout: Layout, texts: Sequence[int], context: Context) -> None:
+def _check_texts(
+    table: Table, layout: Layout, texts: Sequence[int], n_left_out: int, context: Context
+) -> None:
     """Refuse a column of text that may be the bag or the label under a name of its own."""
+    wordy = [
+        column for column in texts if is_prose(" ".join(table.cells(column)), len(table.sample))
+    ]
+    if wordy and len(texts) == len(layout.features(table.width)) - n_left_out:
+        cause = f"{table.title(wordy[0])} is free text, and no column holds numbers"
+        raise InputError(f"{cause}; {RAW_ADVICE}", "raw_input")
     if context.is_bag:
         return
-    unlabelled = "label" not in layout.roles and context.labels is None and context.model is None
+    unlabelled = "label" not in layout.roles and not context.has_tables and context.model is None
     open_roles = ["bag"] * ("bag" not in layout.roles) + ["label"] * unlabelled
     if texts and open_roles:
         options = ", ".join(f"`{role}_column`" for role in open_roles)
@@ -185,6 +217,8 @@ def _check_texts(table: Table, layout: Layout, texts: Sequence[int], context: Co
             [
                 f"{table.title(column)}: it holds text, such as {quote(max(table.cells(column)))}, "
                 f"so it is not a feature; name it in {options} or `ignore_columns`"
+                + f"; {RAW_ADVICE}"
+                * (column in wordy)
                 for column in texts[:10]
             ],
             "ambiguous_file",

@@ -4,10 +4,18 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as pa_csv
 
 from core.errors import InputError, LimitError, quote
 from core.formats.context import Context, File
+from core.formats.spool import COPY_BYTES
 from core.formats.tables.cells import is_number
 from core.formats.tables.header import frame
 from core.formats.tables.table import Row, Table
@@ -16,7 +24,10 @@ from core.formats.text import open_lines
 _CELL_CHARACTERS = 64  # Over twice the length of a double written in full.
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
 _HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_QUOTED = re.compile(r'(^|[\t;,| ])"(?:[^"]|"")*+"', re.MULTILINE)
 _UNSPLIT = re.compile(r"[;\t|,]|\d +[+-]?\d")
+
+csv.field_size_limit(2**31 - 1)  # A whole row has a limit, which is checked here.
 
 
 def open_delimited(file: File, context: Context) -> Table:
@@ -30,7 +41,42 @@ def open_delimited(file: File, context: Context) -> Table:
     def rows() -> Iterator[Row]:
         return islice(_split(lines(), delimiter, longest), bool(hint), None)
 
-    return frame(rows, context, marks=".," if delimiter == ";" else ".")
+    table = frame(rows, context, marks=".," if delimiter == ";" else ".")
+    if delimiter != " " and delimiter.isascii():
+        table.count_bags = partial(_count_cells, file, next(table.rows())[0] - 1, context)
+    return table
+
+
+def _count_cells(file: File, skipped: int, context: Context, column: int, distinct: bool) -> int:
+    """Count with Arrow's parser, which is many times as fast, if the lines are over the limit."""
+    most, name = context.limits.max_bags, f"f{column}"
+    file.seek(0)
+    if sum(chunk.count(b"\n") for chunk in iter(partial(file.read, COPY_BYTES), b"")) < most:
+        return 0
+    file.seek(0)
+    encoding, delimiter = context.details["encoding"], context.details["delimiter"]
+    seen: list[Any] = []
+    count, next_check = 0, most
+    with suppress(pa.ArrowInvalid, pa.ArrowKeyError, UnicodeError):  # Reading will name the fault.
+        # Arrow reads ahead on a thread of its own, so it gets a block of whole lines at a time.
+        while encoding in ("utf-8", "cp1252") and (block := file.read(8 * COPY_BYTES)):
+            cells = pa_csv.read_csv(
+                pa.py_buffer(block + file.readline(COPY_BYTES)),
+                pa_csv.ReadOptions(
+                    use_threads=False, skip_rows=skipped, autogenerate_column_names=True
+                ),
+                pa_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+                pa_csv.ConvertOptions(column_types={name: pa.binary()}, include_columns=[name]),
+            )[name]
+            cells, skipped = cells.filter(pc.not_equal(cells, b"")), 0
+            seen += [pc.unique(cells)] if distinct else []
+            count += len(seen[-1] if distinct else cells)
+            if count > next_check:
+                seen = [pc.unique(pa.chunked_array(seen))] if distinct else []
+                if (count := len(seen[0]) if distinct else count) > most:
+                    return count
+                next_check = count + most // 4  # Merging after each block would take long.
+    return 0
 
 
 def _given_delimiter(context: Context) -> str | None:
@@ -49,16 +95,18 @@ def _head(lines: Iterable[str], skipped: int) -> Iterator[str]:
         if count >= 60 or (count >= 12 and size > 1 << 16):
             return
         size += len(line)
-        yield line[: 1 << 16]
+        # A line that is cut within quotes must not swallow the next.
+        cut = line[: 1 << 16]
+        yield line if cut == line else cut + '"' * ((line.count('"') - cut.count('"')) % 2) + "\n"
 
 
 def _find_delimiter(head: list[str]) -> str:
     """Choose the character that splits most lines, and leaves the fewest cells half split."""
     scores = {}
+    # What stands in quotes says nothing about the delimiter.
+    head = _QUOTED.sub(r"\1a", "".join(head)).strip("\n").split("\n")
     for delimiter in "\t;,| ":
-        rows = [
-            next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in head
-        ]
+        rows = list(csv.reader(head, delimiter=delimiter, skipinitialspace=True))
         rows = [row for row in rows[len(rows) // 3 :] if row]
         if rows and Counter(len(row) > 1 for row in reversed(rows)).most_common(1)[0][0]:
             cells = [cell for row in rows for cell in row[:50]]

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from core.data.arrays import Array, Ints, Matrix
+from core.data.labels import find_class, label_key
 from core.errors import MAX_PROBLEMS, quote, quote_some
-from core.formats.context import ROLES, Context, Draft
+from core.formats.context import ROLES, SCORES, Context, Draft
 from core.formats.spool import take_rows
-from core.formats.tables.cells import clean_ids, clean_labels
+from core.formats.tables.cells import clean_ids, clean_labels, is_placeholder
+from core.formats.tables.scores import check_scores, parse_scores
 
 
 class Keys:
@@ -18,6 +20,8 @@ class Keys:
 
     def __init__(self, cells: Iterable[str] = ()) -> None:
         self.distinct: dict[str, int] = {}
+        self.declared: Sequence[str] = ()
+        """The classes, where the file declares them."""
         self._codes = array("i")
         self.extend(cells)
 
@@ -28,15 +32,25 @@ class Keys:
         distinct = self.distinct
         self._codes.extend(distinct.setdefault(cell, len(distinct)) for cell in cells)
 
+    def cells(self) -> list[str]:
+        distinct = list(self.distinct)
+        return [distinct[code] for code in self._codes]
+
     def cleaned(self, role: str, context: Context) -> tuple[list[Any], Ints]:
         """Return the values in order of appearance, and each row's place there, or -1."""
         codes = np.asarray(self._codes)
         values: Sequence[Any]
-        if role == "label":
+        if role == SCORES:
+            values = list(map(parse_scores, self.distinct))
+        elif role == "label" and self.declared:
+            found = (find_class(cell, self.declared) for cell in self.distinct)
+            values = [None if place is None else label_key(self.declared[place]) for place in found]
+        elif role == "label":
             counts = np.bincount(codes, minlength=len(self.distinct)).tolist()
             values = clean_labels(dict(zip(self.distinct, counts, strict=True)), context)
         else:
-            values = clean_ids(list(self.distinct))
+            known = role in ("bag", "id")
+            values = clean_ids([c if known or not is_placeholder(c) else "" for c in self.distinct])
         places: dict[Any, int] = {}
         recode = [-1 if v is None else places.setdefault(v, len(places)) for v in values]
         return list(places), np.array(recode, np.int64)[codes]
@@ -69,11 +83,11 @@ def gather(
     if "bag" in keys or context.is_bag:
         draft.offsets = np.append(0, np.cumsum(np.bincount(owners)))
     context.check("max_bags", draft.n_bags, "bags")
+    ids = draft.per_bag.get("bag") or range(draft.n_bags)
     for role in filter(keys.__contains__, ROLES):
         if role != "bag":
-            draft.per_bag[role] = _per_bag(role, keys[role], owners, draft, place, context)
-        if role != "label":
-            _warn_of_case(ROLES[role].name, draft.per_bag[role], context)
+            draft.per_bag[role] = per_bag(role, keys[role], owners, ids, place, context)
+    _warn_of_case("id", draft.per_bag.get("bag", ()), context)
     if (owners[1:] < owners[:-1]).any() and not context.problems:
         order = np.argsort(owners, kind="stable")
         draft.instances = take_rows(instances, order)
@@ -81,16 +95,29 @@ def gather(
     return draft
 
 
-def _per_bag(
-    role: str, keys: Keys, owners: Ints, draft: Draft, place: Callable[[int], str], context: Context
+def per_bag(
+    role: str,
+    keys: Keys,
+    owners: Ints,
+    ids: Sequence[object],
+    place: Callable[[int], str],
+    context: Context,
 ) -> list[Any]:
     """Return the value that each bag's rows share. Rows that leave it empty do not count."""
     values, codes = keys.cleaned(role, context)
+    if role == SCORES:
+        first = np.unique(codes, return_index=True)[1][-len(values) :]
+        check_scores(
+            values, lambda n: f"bag {quote(ids[owners[first[n]]])} ({place(first[n])})", context
+        )
+        context.raise_problems()
+    elif role != "label":
+        _warn_of_case(role, values, context)
     ordered = role == "label" and not any(isinstance(value, str) for value in values)
     if ordered:
         codes = np.append(np.argsort(np.argsort(values)), -1)[codes]
         values.sort()
-    chosen = np.full(draft.n_bags, -1)
+    chosen = np.full(len(ids), -1)
     np.maximum.at(chosen, owners, codes)
     if not (ordered and context.options.mixed_labels == "max"):
         advice = "; `mixed_labels=max` gives a bag its largest label" if ordered else ""
@@ -98,8 +125,10 @@ def _per_bag(
             rows = np.flatnonzero((owners == bag) & (codes >= 0))
             pair = rows[0], rows[(codes[rows] != codes[rows[0]]).argmax()]
             found = " and ".join(f"{quote(values[codes[row]])} ({place(row)})" for row in pair)
-            name = f"bag {quote(ids[bag])}" if (ids := draft.per_bag.get("bag")) else "the bag"
-            context.report(f"{name}: two {role}s, {found}{advice}", f"conflicting_{role}s")
+            plural = ROLES[role].plural
+            context.report(
+                f"bag {quote(ids[bag])}: two {plural}, {found}{advice}", f"conflicting_{plural}"
+            )
     values.append(None)
     return [values[code] for code in chosen.tolist()]
 

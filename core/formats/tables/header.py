@@ -75,20 +75,33 @@ def _title_rows(rows: Sequence[list[str]]) -> int:
     """Count the rows above the table. A row that may be data is never one of them."""
     full = median_high(map(_n_filled, rows[len(rows) // 2 :]))
     length = _usual_length(rows[len(rows) // 2 :][::-1])
-    start = 0
+    start = _comment_rows(rows)
+    comments = start
     while start < len(rows) - 1 and _is_title(rows[start], rows[start + 1], full, length):
         start += 1
     headed = start and _is_header(rows[start], rows[start + 1 :])
-    for index, row in enumerate(rows[:start]):
+    for index, row in enumerate(rows[comments:start], comments):
         if not headed and len(row) > 1 and any(map(is_number, row)) and row[0][:1] != "#":
             return index
     return start
 
 
+def _comment_rows(rows: Sequence[list[str]]) -> int:
+    """Count the rows that start with #, if they are not data and the header is not among them."""
+    count = next((index for index, row in enumerate(rows) if row[0][:1] != "#"), 0)
+    if not count or any(map(is_number, rows[count])):
+        return 0
+    is_prose = count > 1 and not any(map(is_usual, rows[count - 1]))
+    is_data = any(row[0][:1] == "#" for row in rows[count:])
+    return count if _is_header(rows[count], rows[count + 1 :]) or (is_prose and not is_data) else 0
+
+
 def _is_title(row: list[str], below: list[str], full: int, length: int) -> bool:
     """Judge a row by the one below, and by how many cells the data fills and has."""
     n_usual, n_below, n_filled = sum(map(is_usual, row)), sum(map(is_usual, below)), _n_filled(row)
-    if n_below > n_usual and not any(map(is_number, row + below)):
+    # A name that is merged over two rows of a header stands in both.
+    merged = n_usual > 1 and n_usual == n_below and n_filled < _n_filled(below)
+    if (n_below > n_usual or merged) and not any(map(is_number, row + below)):
         return True
     if n_usual and len(row) >= length - 1 and n_filled >= full - 1:
         return False

@@ -87,7 +87,7 @@ def _guess(
             return Layout({"bag": first.column, "label": second.column})
     if last and (stopped or last.is_text) and spare in (None, 1) and not (first and first.is_text):
         return Layout({"label": last.column})
-    if first and context.labels is not None and spare in (None, 1):
+    if first and context.has_tables and spare in (None, 1):
         return Layout({"bag": first.column})
     return None
 

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
-from core.formats.context import ROLES
+from core.formats.context import KEY_ROLES
 
 _SUFFIXES = ("", "id", "ids", "name", "no", "nr", "num", "number", "idx", "index", "key")
 
@@ -12,7 +13,7 @@ def _spelled(stems: str) -> set[str]:
     return {stem + suffix for stem in stems.split() for suffix in _SUFFIXES}
 
 
-USUAL = {role: [{role.replace("_", "")}] for role in ROLES} | {
+USUAL = {role: [{role.replace("_", "")}] for role in KEY_ROLES} | {
     "bag": [
         _spelled("bag bags"),
         _spelled("slide wsi molecule"),
@@ -42,11 +43,23 @@ COORDS = {
     for name in (f"{axis}coord", *(stem + axis for stem in ("coord", "coords", "tile", "patch")))
 }
 
+ANY_ID = {"id", "ids", "name"}
+"""Names that a column of row numbers has as often as one of bag ids."""
+
 _INDEX = re.compile(r"(unnamed\d*|indexlevel\d+)?")
 _BOOKKEEPING = _spelled("instance inst row conformation conformer patch tile") | {
     *("index", "idx", "level0", "fold", "split", "uuid"),
 }
 _ENDS_IN_ID = re.compile(r"(?i:[\W_]id)$|[a-z](Id|ID)$")
+_COUNTERS = {"index", "idx", "level0", "no", "nr", "n", "sn", "serial"} | _spelled("row")
+_SPLIT = re.compile(r"(train(ing)?|val(id|idation)?|test(ing)?|dev|holdout|fold|split)(set)?\d*")
+_TOOLS_COLUMN = re.compile(
+    r"(sub|data)?set|partition|phase|process(ed)?|done|error|(seg|vis|patch)?level|mpp|"
+    r"mag(nification)?|width|height|(n|num)?(patches|tiles|instances)|.*(count|size|path|bytes)"
+)
+_TOOLS_FILE = re.compile(
+    r"(?<![a-z])(splits?|k?folds?|process|manifest|logs?|summary|report|stats|qc)(?![a-z])"
+)
 
 
 def loose(name: str) -> str:
@@ -65,13 +78,37 @@ def rank(name: str, role: str) -> int | None:
     return next((place for place, names in enumerate(USUAL[role]) if folded in names), None)
 
 
+def is_role(name: str, role: str) -> bool:
+    return rank(name, role) is not None
+
+
 def is_usual(name: str) -> bool:
-    return fold(name) in _BOOKKEEPING or any(rank(name, role) is not None for role in USUAL)
+    return fold(name) in _BOOKKEEPING or any(is_role(name, role) for role in USUAL)
 
 
 def is_index(name: str) -> bool:
     """Whether pandas or R gave this name to the row numbers."""
     return bool(_INDEX.fullmatch(fold(name)))
+
+
+def is_counter(name: str) -> bool:
+    return is_index(name) or fold(name) in _COUNTERS
+
+
+def is_split(name: str, cells: Iterable[str]) -> bool:
+    """Whether a column says which bags are for training and which for testing."""
+    values = {fold(cell) for cell in cells} - {""}
+    n_parts = sum(bool(_SPLIT.fullmatch(value)) for value in values)
+    return bool(_SPLIT.fullmatch(fold(name))) or 2 * n_parts > len(values)
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Whether a tool gives this name to a column of its own records."""
+    return bool(_TOOLS_COLUMN.fullmatch(fold(name)))
+
+
+def is_bookkeeping_file(name: str) -> bool:
+    return bool(_TOOLS_FILE.search(name.rpartition("/")[2].lower()))
 
 
 def is_id(name: str) -> bool:

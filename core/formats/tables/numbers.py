@@ -13,7 +13,7 @@ from core.data.arrays import MAX_MAGNITUDE, Array, Floats, unusable_values
 from core.errors import MAX_PROBLEMS, InputError, quote
 from core.formats.context import Context
 from core.formats.missing import MISSING_ADVICE
-from core.formats.tables.cells import BOOLEANS, MISSING, is_number, plain
+from core.formats.tables.cells import BOOLEANS, is_missing, is_number, plain
 
 _PLAIN = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -91,7 +91,7 @@ def checked_numbers(values: Array, place: Callable[[int], str], context: Context
 
 def _unusual(cell: str, decimal: str, context: Context) -> float | None:
     text = plain(cell).lower()
-    if text in MISSING:
+    if is_missing(text):
         return math.nan
     if decimal == ",":
         text = text.translate(_SWAP_MARKS)

@@ -25,13 +25,14 @@ _OPEN_COLUMNS = 64
 _BATCH_VALUES = 1 << 21  # 16 MiB of doubles at a time.
 _SAMPLE_ROWS = 32  # The columns are typed, so few cells are needed to judge them.
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+_VECTOR = pa.list_(pa.float64())
 
 
 class ParquetTable(Table):
     def __init__(self, file: File, context: Context) -> None:
         self._context, self._size = context, size_of(file)
         self._file = pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
-        self._types = {field.name: field.type for field in self._file.schema_arrow}
+        self._types = {field.name: _plain_type(field) for field in self._file.schema_arrow}
         self._n_rows = self._file.metadata.num_rows
         context.check("max_columns", len(self._types), "columns")
         if not self._n_rows or len(self._types) < len(self._file.schema_arrow):
@@ -44,6 +45,10 @@ class ParquetTable(Table):
         names = [name.strip() if item is None else f"{name}[{item}]" for name, item in self._items]
         self.names = None if counts_up(names) else names
         self.width = len(names)
+        vectors = [field.name for field in self._file.schema_arrow if _is_spark(field.type)]
+        main = ["features"] if "features" in vectors else vectors
+        self.vector = [column for column, item in enumerate(self._items) if item[0] in main]
+        self.count_bags = lambda _, distinct: 0 if distinct else self._n_rows
         self.sample = [list(row) for row in zip(*columns, strict=True)]
 
     def place(self, row: int) -> str:
@@ -57,7 +62,8 @@ class ParquetTable(Table):
 
     def _survey(self, fields: list[str]) -> Iterator[list[str]]:
         """Learn the columns that these fields make, and yield the first cells of each."""
-        batch = next(self._file.iter_batches(_SAMPLE_ROWS, columns=fields, use_threads=False))
+        ignored = ",".join(self._context.options.ignore_columns).split(",")
+        batch = next(self._batches(fields, size=_SAMPLE_ROWS))
         for name in fields:
             if not isinstance(self._types[name], _LISTS):
                 self._items.append((name, None))
@@ -65,19 +71,47 @@ class ParquetTable(Table):
                 continue
             length = self._lengths[name] = pc.max(pc.list_value_length(batch[name])).as_py() or 0
             self._context.check("max_columns", len(self._items) + length, "columns")
+            if _is_matrix(self._file.schema_arrow.field(name).type) and name not in ignored:
+                cause = (
+                    "each cell holds a matrix; save one row for each instance, as with `explode`"
+                )
+                raise InputError(f"column {quote(name)}: {cause}, or set `ignore_columns`")
             numeric = _is_numeric(self._types[name].value_type)
             for item in range(length):
                 self._items.append((name, item))
-                yield ["0.5" if numeric else "a list"] * len(batch)
+                yield ["0.5" if numeric else "a list"] * len(batch[name])
 
-    def _batches(self, fields: list[str], groups: list[int] | None = None) -> Iterator[Any]:
-        size = max(1, _BATCH_VALUES // sum(self._lengths.get(name, 8) for name in fields))
-        yield from self._file.iter_batches(size, groups, fields, use_threads=False)
+    def _batches(
+        self, fields: list[str], groups: list[int] | None = None, size: int = 0
+    ) -> Iterator[Any]:
+        size = size or max(1, _BATCH_VALUES // sum(self._lengths.get(name, 8) for name in fields))
+        for batch in self._file.iter_batches(size, groups, fields, use_threads=False):
+            yield pa.record_batch([self._plain(batch[name]) for name in fields], fields)
+
+    def _plain(self, array: Any) -> Any:
+        """Turn Arrow's tensors and Spark's vectors into lists."""
+        if isinstance(array.type, pa.FixedShapeTensorType):
+            return array.storage
+        if not _is_spark(array.type):
+            return array
+        if not array.null_count and pc.all(pc.equal(array.field("type"), 1)).as_py():
+            return array.field("values")
+        return pa.array([self._dense(vector) for vector in array.to_pylist()], _VECTOR)
+
+    def _dense(self, vector: dict[str, Any] | None) -> Any:
+        if vector is None or vector["type"] == 1:
+            return vector and vector["values"]
+        self._context.check("max_columns", vector["size"], "columns")
+        values = np.zeros(vector["size"])
+        values[np.array(vector["indices"], np.uint32)] = vector["values"]
+        return values
 
     def _keys(self, column: int) -> Keys:
-        name, keys = self._items[column][0], Keys()
+        (name, item), keys = self._items[column], Keys()
         for batch in self._batches([name]):
-            keys.extend(_texts(batch[name]))
+            cells = batch[name] if item is None else pc.list_slice(batch[name], item, item + 1)
+            values = cells.to_pylist()
+            keys.extend(cell_text(v if item is None else next(iter(v or ()), None)) for v in values)
             self._context.check("max_bags", len(keys.distinct), f"values of {self.title(column)}")
         self._check_length(len(keys))
         return keys
@@ -133,6 +167,23 @@ class ParquetTable(Table):
     def _check_length(self, n_rows: int, declared: int | None = None) -> None:
         if n_rows != (self._n_rows if declared is None else declared):
             raise InputError("the file does not hold the rows that it declares", "corrupt_file")
+
+
+def _plain_type(field: Any) -> Any:
+    if isinstance(field.type, pa.FixedShapeTensorType):
+        return field.type.storage_type
+    return _VECTOR if _is_spark(field.type) else field.type
+
+
+def _is_spark(kind: Any) -> bool:
+    names = [field.name for field in kind] if pa.types.is_struct(kind) else []
+    return names == ["type", "size", "indices", "values"]
+
+
+def _is_matrix(kind: Any) -> bool:
+    inner = getattr(kind, "value_type", None)
+    is_nested = isinstance(inner, _LISTS) and _is_numeric(inner.value_type)
+    return is_nested or sum(size > 1 for size in getattr(kind, "shape", ())) > 1
 
 
 def _is_numeric(kind: Any) -> bool:

@@ -33,6 +33,13 @@ class Table(ABC):
     has_index = False
     """Whether a table without names starts with the row numbers that pandas writes."""
 
+    vector: Sequence[int] = ()
+    """The columns of Spark's vector of features, beside which no other column is one."""
+    declared: Sequence[str] = ()
+    """The classes, where the file declares them."""
+    count_bags: Callable[[int, bool], int] | None = None
+    """Quickly gives a number that a column's cells, or its distinct ones, are not below."""
+
     @abstractmethod
     def read(
         self, keys: Sequence[int], blocks: Sequence[Sequence[int]] = ()

@@ -1,63 +1,121 @@
 """Bags from a table with one row an instance."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
-from core.errors import InputError
-from core.formats.context import ROLES, Context, Draft, File
+from core.data.arrays import Array
+from core.errors import InputError, LimitError, quote_some
+from core.formats.context import KEY_ROLES, SCORES, Context, Draft, File
+from core.formats.raw import RAW_ADVICE, is_prose
 from core.formats.tables.cells import holds_keys
-from core.formats.tables.columns import Layout, complete_by_names, describe, given_layout
+from core.formats.tables.columns import (
+    Layout,
+    complete_by_names,
+    describe,
+    given_layout,
+    show_columns,
+)
 from core.formats.tables.delimited import open_delimited
-from core.formats.tables.grouping import gather
+from core.formats.tables.grouping import Keys, gather
 from core.formats.tables.header import counts_up
 from core.formats.tables.headerless import complete_by_content
+from core.formats.tables.names import is_usual
 from core.formats.tables.parquet import ParquetTable
+from core.formats.tables.scores import demand_scores, score_cells, warn_of_scores
 from core.formats.tables.table import Table
 from core.formats.tables.workbook import open_workbook
+from core.formats.text import open_lines
 
 TABLES = {
     "csv": open_delimited,
     "tsv": open_delimited,
     "parquet": ParquetTable,
-    "xlsx": open_workbook,
+    **dict.fromkeys(("xlsx", "xls", "ods"), open_workbook),
 }
 _LIST_ITEM = re.compile(r"(.*)\[\d+\]")
 
 
 def read_table_file(file: File, kind: str, context: Context) -> Draft:
-    return read_table(TABLES[kind](file, context), context)
+    try:
+        return read_table(TABLES[kind](file, context), context)
+    except InputError as error:
+        if kind != "csv" or isinstance(error, LimitError) or not _is_document(file, context):
+            raise
+    context.problems.clear()
+    raise InputError(f"this is text, not a table of numbers; {RAW_ADVICE}", "raw_input")
+
+
+def _is_document(file: File, context: Context) -> bool:
+    lines = [line[:1000] for line in islice(open_lines(file, context)(), 200) if line.strip()]
+    cells = (re.split(r"[,;\t]", line) for line in lines[:5])
+    is_table = any(len(row) > 1 and any(map(is_usual, row)) for row in cells)
+    return not is_table and is_prose(" ".join(lines), max(1, len(lines) // 2))
 
 
 def data_layout(table: Table, context: Context, optional: Sequence[str] = ()) -> Layout:
     """Return what the options say of a table of instances, beside which labels may come."""
-    if context.labels is None:
+    if not context.has_tables:
         return given_layout(table, context, optional)
     options = replace(context.options, label_column=None)
     if context.is_bag:
         options = replace(options, bag_column=None, group_column=None, task_column=None)
-    shared = ["ignore_columns", *(f"{role}_column" for role in ROLES)]
+    shared = ["ignore_columns", "score_columns", *(f"{role}_column" for role in KEY_ROLES)]
     return given_layout(table, context.inner(options=options), shared)
 
 
 def read_table(table: Table, context: Context, layout: Layout | None = None) -> Draft:
+    demand_scores(context)
     layout = layout or data_layout(table, context)
     complete = complete_by_content if table.names is None else complete_by_names
     complete(table, layout, context)
     context.details |= describe(table, layout)
+    show_columns(table, layout, context)
     if not (features := layout.features(table.width)):
         raise InputError("the table has no column of features", "empty_bag")
     context.check("max_features", len(features), "features")
+    _check_width(table, features, context)
+    if table.count_bags and ("bag" in layout.keys or not context.is_bag):
+        count = table.count_bags(layout.keys.get("bag", features[0]), "bag" in layout.keys)
+        context.check("max_bags", count, "bags, at least")
     blocks = [features, layout.coords] if layout.coords else [features]
-    keys, (instances, *coords) = table.read(list(layout.keys.values()), blocks)
-    roles = dict(zip(layout.keys, keys, strict=True))
+    roles, (instances, *coords) = read_columns(table, layout, blocks)
+    if table.names and context.model is None and not context.options.score_columns:
+        warn_of_scores(instances[:200], [table.names[column] for column in features], context)
     draft = gather(instances, roles, table.place, context, *coords)
     draft.feature_names = feature_names(table, features)
     if not context.is_bag and not (table.names is None and context.width == len(features)):
         _warn_of_roles(table, layout, draft, context)
     return draft
+
+
+def read_columns(
+    table: Table, layout: Layout, blocks: Sequence[Sequence[int]] = ()
+) -> tuple[dict[str, Keys], list[Array]]:
+    """Read the column of each role, and each block of columns as a matrix."""
+    keys, matrices = table.read([*layout.keys.values(), *layout.scores], blocks)
+    roles = dict(zip(layout.keys, keys, strict=False))
+    if "label" in roles:
+        roles["label"].declared = table.declared
+    if layout.scores:
+        roles[SCORES] = Keys(score_cells([column.cells() for column in keys[len(roles) :]]))
+    return roles, matrices
+
+
+def _check_width(table: Table, features: Sequence[int], context: Context) -> None:
+    """A model without feature names cannot say which columns are too many."""
+    width = context.model.n_features if context.model else 0
+    if table.names and 0 < width < len(features):
+        names = [table.name(column) for column in features]
+        stems = Counter(re.sub(r"\d+", "", str(name)) for name in names)
+        odd = [name for name in names if stems[re.sub(r"\d+", "", str(name))] == 1] or names
+        cause = f"{len(features)} features, but the model takes {width}"
+        advice = f"if some of {quote_some(odd, 20)} are none, name them in `ignore_columns`"
+        raise InputError(f"{cause}; {advice}", "wrong_width")
 
 
 def feature_names(table: Table, features: Sequence[int]) -> list[str] | None:
@@ -77,7 +135,7 @@ def _warn_of_roles(table: Table, layout: Layout, draft: Draft, context: Context)
     repeating = any(len(set(table.cells(c))) < len(table.sample) for c in layout.ignored)
     if "bag" not in layout.roles and (suspects or repeating or "group" in layout.keys):
         context.warn("no column of bag ids was found, so each row is a bag; `bag_column` names one")
-    if "label" not in layout.roles and context.labels is None and context.model is None:
+    if "label" not in layout.roles and not context.has_tables and context.model is None:
         context.warn("no column of labels was found; `label_column` names one")
     for column in suspects:
         values = np.sort(draft.instances[:10_000, features.index(column)])

@@ -1,6 +1,5 @@
-"""Excel workbooks."""
+"""Workbooks: Excel's .xlsx and .xls, and OpenDocument's .ods."""
 
-import re
 import zipfile
 from collections.abc import Iterator
 from itertools import islice
@@ -10,48 +9,44 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 from core.errors import InputError, quote, quote_some
 from core.formats.context import Context, File
 from core.formats.sniff import open_zip
-from core.formats.spool import COPY_BYTES
+from core.formats.spool import size_of
 from core.formats.tables.cells import cell_text
 from core.formats.tables.columns import find_column
 from core.formats.tables.header import frame
+from core.formats.tables.sheet_xml import Marks, survey
 from core.formats.tables.table import Row, Table
-
-_CELL_BYTES = 32  # What the workbook library holds for each cell, filled or not.
-_REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d{1,20})["']""")
 
 
 def open_workbook(file: File, context: Context) -> Table:
-    with open_zip(file, context) as archive:
-        _check_size(archive, context)
+    context.check("max_in_memory_bytes", size_of(file), "bytes of the workbook")
+    marks: dict[str, Marks] = {}
+    if file.read(2) == b"PK" and zipfile.is_zipfile(file):
+        with open_zip(file, context) as archive:
+            marks = survey(archive, context)
     file.seek(0)
     sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), context)
     context.details["sheet"] = sheet.name
-    decimal = context.options.decimal or "."
+    own = marks.get(sheet.name, Marks())
+    for fault, cells in own.broken.items():
+        context.details.setdefault("broken_cells", []).extend(cells[:8])
+        context.warn(f"cells {quote_some(cells)} were read as empty: each holds {fault}")
+    decimal, first = context.options.decimal or ".", (sheet.start or (0, 0))[1]
+    # Only down: a cell that is merged across columns is a title.
+    last_rows: dict[int, dict[int, int]] = {}
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or own.merged:
+        if bottom > top and 0 <= left - first < sheet.width:
+            last_rows.setdefault(top, {})[left - first] = bottom
 
     def rows() -> Iterator[Row]:
-        for number, row in enumerate(sheet.iter_rows(), 1):
-            yield number, [_text(cell, decimal) for cell in row[-sheet.width :]]
+        held: dict[int, tuple[int, str]] = {}
+        for number, row in enumerate(sheet.iter_rows()):
+            cells = [_text(cell, decimal) for cell in row[-sheet.width :]]
+            held |= {c: (last, cells[c]) for c, last in last_rows.get(number, {}).items()}
+            for column, (last, text) in held.items() if any(cells) else ():
+                cells[column] = text if number <= last else cells[column]
+            yield number + 1, cells
 
     return frame(rows, context, unit="row")
-
-
-def _check_size(archive: zipfile.ZipFile, context: Context) -> None:
-    """A sheet is held as a full rectangle, so one far cell can take all memory."""
-    members = archive.infolist()
-    context.check("max_in_memory_bytes", sum(m.file_size for m in members), "bytes of the workbook")
-    for member in members:
-        height, width, tail = 0, 0, b""
-        with archive.open(member) as stream:
-            while chunk := stream.read(COPY_BYTES):
-                found = _REFERENCE.findall(tail + chunk)
-                height = max([height, *map(int, {digits for _, digits in found})])
-                width = max([width, *map(_column_number, {letters for letters, _ in found})])
-                tail = chunk[-64:]
-        context.check("max_in_memory_bytes", height * width * _CELL_BYTES, "bytes of a sheet")
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((code - 64) * 26**place for place, code in enumerate(letters[:9].upper()[::-1]))
 
 
 def _choose_sheet(book: CalamineWorkbook, context: Context) -> CalamineSheet:

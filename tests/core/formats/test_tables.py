@@ -46,6 +46,8 @@ def test_tables_as_people_save_them(read, form):
 def test_the_reply_says_how_the_file_was_read(read):
     reading = read("Title\nslide;Patient;site;class;fold;a\ns1;p;x;1;0;0,5\n".encode("utf-16"))
     assert reading.format == "csv"
+    roles = {line["role"]: line["names"] for line in reading.details.pop("column_roles")}
+    assert (roles["bag"], roles["feature"], roles["ignored"]) == (["slide"], ["a"], ["fold"])
     assert reading.details == {
         "encoding": "utf-16",
         "delimiter": ";",

@@ -1,0 +1,178 @@
+"""A table that changes the labels, groups, tasks or scores of bags that are already known."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from core.errors import MAX_PROBLEMS, InputError, quote, quote_some
+from core.formats.cohorts.joins import Sheet, join_to_bags, open_sheet, starts_with_data
+from core.formats.cohorts.label_table import spare_columns
+from core.formats.cohorts.matching import Matcher, match_ids, quote_ids
+from core.formats.context import KEY_ROLES, SCORES, Context, check_lengths
+from core.formats.options import DEFAULT_LIMITS, DEFAULT_OPTIONS, Limits, ReadOptions
+from core.formats.tables import names as usual
+from core.formats.tables.columns import assign_role, find_column, given_layout
+from core.formats.tables.grouping import Keys
+from core.formats.tables.scores import check_scores, score_cells
+
+_GUARD = re.compile(r"^'(?=[\t\r\n]|\s*[-=+@＝＋－＠])")
+"""The apostrophe that keeps a spreadsheet from running text as a formula."""
+
+
+@dataclass(frozen=True)
+class BagTable:
+    """Each row has the `key`, and the fields that the table has a column for, None if empty."""
+
+    key: str
+    """One of "id", "index" and "prediction_id"."""
+    rows: list[dict[str, Any]]
+    warnings: list[str]
+    by_patient: bool = False
+    allows_unmatched: bool = False
+
+    def changes(self, bag_ids: Sequence[str | None]) -> dict[int, dict[str, Any]]:
+        """Return the fields to set, by the bag's index. Rows about one bag must agree."""
+        keys = [row[self.key] for row in self.rows]
+        if self.key == "index":
+            matched = [[index] * (index < len(bag_ids)) for index in keys]
+            strays = [str(index) for index in keys if index >= len(bag_ids)]
+        else:
+            matched, strays = match_ids(keys, bag_ids, by_prefix=self.by_patient)
+        if strays:
+            cause = f"these {self.key} values in the table match no bag: {quote_ids(strays, 20)}"
+            if not self.allows_unmatched or not any(matched):
+                advice = "; `unmatched=allow` accepts that" * any(matched)
+                raise InputError(cause + advice, "unmatched_ids")
+            self.warnings.append(cause)
+        changes: dict[int, dict[str, Any]] = {}
+        conflicts = []
+        for row, indices in zip(self.rows, matched, strict=True):
+            for index, name in ((i, name) for i in indices for name in row if name != self.key):
+                fields = changes.setdefault(index, {})
+                if fields.get(name) is None:
+                    fields[name] = row[name]
+                elif row[name] not in (None, fields[name]):
+                    both = f"{quote(fields[name])} and {quote(row[name])}"
+                    conflicts.append(f"bag {quote(bag_ids[index] or index)}, {name}: both {both}")
+        if conflicts:
+            raise InputError(conflicts[:MAX_PROBLEMS], "conflicting_labels")
+        return changes
+
+
+def read_bag_table(
+    path: str | PathLike[str],
+    *,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    limits: Limits = DEFAULT_LIMITS,
+    ids: Sequence[str | None] = (),
+) -> BagTable:
+    """Read a table with a row for each bag. The bags' `ids`, if known, help to find its key."""
+    context, matcher = Context(options, limits), Matcher(filter(None, ids))
+
+    def is_data(rows: list[list[str]]) -> bool:
+        if matcher.ids or rows[0][:2] == ["0", "1"]:
+            return starts_with_data(rows, matcher)
+        return any(map(str.isdigit, rows[0][0]))
+
+    with Path(path).open("rb") as file:
+        sheet = open_sheet(file, "the table", is_data, context)
+    # An empty cell removes a value, so none may be empty by accident.
+    if broken := context.details.get("broken_cells"):
+        cause = "they hold an error or a formula with no stored value"
+        raise InputError(f"cells {quote_some(broken)}: {cause}", "corrupt_file")
+    context.options = replace(options, coords_columns=(), keep_columns=())
+    layout = sheet.layout = given_layout(sheet.table, context)
+    layout.ignored += [0] * sheet.table.has_index
+    sheet.columns = [[_GUARD.sub("", cell) for cell in cells] for cells in sheet.columns]
+    key, column = _find_key(sheet, matcher)
+    by_patient = key == "id" and sheet.is_named(column, "group")
+    layout.roles["bag"] = column
+    _find_fields(sheet, context)
+    keys = _read_keys(sheet, key, column, context)
+    fields = {
+        role: Keys(sheet.columns[place]).values(role, context)
+        for role, place in layout.keys.items()
+        if role != "bag"
+    }
+    if layout.scores:
+        cells = score_cells([sheet.columns[place] for place in layout.scores])
+        fields[SCORES] = Keys(cells).values(SCORES, context)
+        check_scores(fields[SCORES], lambda row: f"bag {quote(keys[row])}", context)
+    check_lengths(fields, limits)
+    rows = [
+        {key: value} | {name: values[row] for name, values in fields.items()}
+        for row, value in enumerate(keys)
+        if value is not None
+    ]
+    if len(rows) < len(keys):
+        context.warn(f"rows with no {key} were left out: {len(keys) - len(rows)} in all")
+    context.raise_problems()
+    if not rows:
+        raise InputError(f"{sheet.table.title(column)}: it is empty; see `bag_column`")
+    return BagTable(key, rows, context.warnings, by_patient, options.unmatched == "allow")
+
+
+def _named(sheet: Sheet, name: str) -> int | None:
+    column = find_column(name, sheet.table.names, sheet.table.width)
+    return None if column in sheet.layout.ignored else column
+
+
+def _find_key(sheet: Sheet, matcher: Matcher) -> tuple[str, int]:
+    kinds = {_named(sheet, kind): kind for kind in ("index", "prediction_id")}
+    if (given := sheet.layout.roles.get("bag")) is not None:
+        return kinds.get(given, "id"), given
+    if (column := _named(sheet, "prediction_id")) is not None and any(sheet.columns[column]):
+        return "prediction_id", column
+    index = _named(sheet, "index")
+    join = join_to_bags(sheet, matcher) if matcher.ids else None
+    if join is None or join.column == index:
+        assign_role(sheet.table, sheet.layout, "bag")
+    column = join.column if join and join.column != index else sheet.layout.roles.get("bag")
+    if index is not None and (
+        column is None or not (all(sheet.columns[column]) and sheet.is_distinct(column))
+    ):
+        return "index", index
+    columns = [c for c in sheet.may_be_keys() if not usual.is_role(sheet.name(c), "label")]
+    columns = [c for c in columns if not (sheet.table.names and usual.is_counter(sheet.name(c)))]
+    if column is None and (not columns or sheet.table.width == 1):
+        cause = "the table has no column of bag ids; add `id` or `index`, or set `bag_column`"
+        raise InputError(cause, "unknown_column")
+    patients = (c for c in columns if sheet.is_named(c, "group"))
+    return "id", next(patients, columns[0]) if column is None else column
+
+
+def _find_fields(sheet: Sheet, context: Context) -> None:
+    layout = sheet.layout
+    if (column := _named(sheet, "true_label")) is not None:
+        layout.roles.setdefault("label", column)
+    if _named(sheet, "model") is not None and _named(sheet, "label") is not None:
+        # In a table of predictions, these two columns start as the model's own answers.
+        layout.roles.setdefault("task", None)
+        if "label" not in layout.roles:
+            context.warn("the column 'label' of a table of predictions was taken for true labels")
+    for role in KEY_ROLES[1:]:
+        assign_role(sheet.table, layout, role)
+    spare = spare_columns(sheet)
+    if "label" not in layout.roles and spare:
+        names = quote_some([sheet.table.name(column) for column in spare])
+        if len(spare) == 1 and not layout.scores:
+            layout.roles["label"] = spare[0]
+            context.warn(f"the column {names} was taken for the labels")
+        else:
+            context.warn(f"the columns {names} were not read; `label_column` names the labels")
+    if len(layout.keys) == 1 and not layout.scores:
+        cause = "it is not clear which column holds the labels; name it with `label_column`"
+        raise InputError(cause, "ambiguous_file")
+
+
+def _read_keys(sheet: Sheet, key: str, column: int, context: Context) -> list[Any]:
+    keys = Keys(sheet.columns[column]).values("bag", context)
+    for row, value in enumerate(keys if key == "index" else ()):
+        if value is not None and re.fullmatch(r"[0-9]{1,18}", value):
+            keys[row] = int(value)
+        elif value is not None:
+            context.report(f"{sheet.table.place(row)}: {quote(value)} is not an index from 0")
+    return keys

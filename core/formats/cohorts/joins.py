@@ -1,0 +1,235 @@
+"""The second step of reading a cohort: joining its tables to the bags, and to each other."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from core.errors import InputError, quote_some
+from core.formats.cohorts.matching import Matcher
+from core.formats.context import KEY_ROLES, Context, File, parsing
+from core.formats.sniff import unpacked
+from core.formats.tables import names as usual
+from core.formats.tables.cells import is_missing, is_number, is_word, whole
+from core.formats.tables.columns import Layout, given_layout
+from core.formats.tables.header import counts_up
+from core.formats.tables.table import Table
+from core.formats.tables.tabular import TABLES
+
+_OPTIONS = ("ignore_columns", "score_columns", *(f"{role}_column" for role in KEY_ROLES))
+
+
+@dataclass(eq=False)
+class Sheet:
+    """A table about bags or patients, held whole. Its options may name another table's columns."""
+
+    title: str
+    table: Table
+    columns: list[list[str]]
+    layout: Layout
+    context: Context
+
+    def name(self, column: int) -> str:
+        return self.table.names[column] if self.table.names else ""
+
+    def is_named(self, column: int, role: str) -> bool:
+        return self.layout.roles.get(role) == column or usual.is_role(self.name(column), role)
+
+    def counts_rows(self, column: int) -> bool:
+        return counts_up([whole(cell.strip()) for cell in self.columns[column]])
+
+    def is_distinct(self, column: int) -> bool:
+        cells = [cell for cell in self.columns[column] if cell.strip()]
+        return len(set(cells)) == len(cells)
+
+    def may_be_keys(self) -> list[int]:
+        taken = {*self.layout.ignored, *self.layout.scores, self.layout.roles.get("label")}
+        return [column for column in range(self.table.width) if column not in taken]
+
+
+@dataclass(eq=False)
+class Join:
+    """How a table's rows reach the bags: `by` their "id", its "prefix", or `parent`'s "key"."""
+
+    sheet: Sheet
+    column: int
+    by: str
+    pairs: list[tuple[str, int]] = field(default_factory=list)
+    """A bag's id, and a row about that bag."""
+    strays: list[str] = field(default_factory=list)
+    blank_rows: list[int] = field(default_factory=list)
+    parent: "Join | None" = None
+    parent_column: int = 0
+
+    @property
+    def bags(self) -> set[str]:
+        return {bag for bag, _ in self.pairs}
+
+    @property
+    def n_keys(self) -> int:
+        cells = self.sheet.columns[self.column]
+        return len(self.bags) if self.by == "id" else len({cells[row] for _, row in self.pairs})
+
+    @property
+    def is_sure(self) -> bool:
+        """Bare numbers match numbered files by chance; names do not."""
+        cells = self.sheet.columns[self.column]
+        return any(is_word(cells[row]) for _, row in self.pairs)
+
+
+def open_sheet(
+    file: File, title: str, is_data: Callable[[list[list[str]]], bool], context: Context
+) -> Sheet:
+    """Read a table. `is_data` judges its first rows where no usual names show a header."""
+    with unpacked(file, context) as (plain, kind), parsing(kind):
+        if kind not in TABLES:
+            cause = f"expected CSV, TSV, Parquet or a workbook, got {kind}"
+            raise InputError(cause, "unknown_format")
+        if context.options.header is None:
+            trial = context.inner(options=replace(context.options, header=False))
+            rows = TABLES[kind](plain, trial).sample
+            header = sum(map(usual.is_usual, rows[0])) > 1 or not is_data(rows)
+            context.options = replace(context.options, header=header or bool(trial.problems))
+        table = TABLES[kind](plain, context)
+        columns = [keys.cells() for keys in table.read(range(table.width))[0]]
+    context.raise_problems()
+    layout = given_layout(table, context, _OPTIONS)
+    layout.ignored += [0] * table.has_index
+    return Sheet(title, table, columns, layout, context)
+
+
+def starts_with_data(rows: list[list[str]], matcher: Matcher) -> bool:
+    first = rows[0]
+    if counts_up(first[not first[0] :]):  # pandas numbers the columns that have no names.
+        return bool(matcher.find(first[0])) and all(row[0] != first[0] for row in rows[1:])
+    coded = (cell for cell in first if any(map(str.isdigit, cell)))
+    return (
+        any(matcher.find_all(cell)[0] for cell in first)
+        or any(matcher.find_by_prefix(cell)[0] for cell in coded)
+        or all(map(is_number, first))
+    )
+
+
+def join_all(direct: dict[Sheet, Join | None]) -> list[Join]:
+    """Add the tables that reach the bags only through another, given each one's direct join."""
+
+    def is_firm(join: Join) -> bool:
+        """A patient's id may equal a slide's; a table of slides knows better whose each is."""
+        named = join.sheet.is_named(join.column, "bag")
+        by_patient = join.by != "id" or join.sheet.is_named(join.column, "group")
+        return named or (join.is_sure and not by_patient)
+
+    joins = [join for join in direct.values() if join and is_firm(join)]
+    waiting = [sheet for sheet, join in direct.items() if join not in joins]
+    while waiting:
+        linked = (link for sheet in waiting for to in joins for link in _links(sheet, to))
+        fallback = max(filter(None, map(direct.get, waiting)), key=_merit, default=None)
+        if (best := max(linked, key=_link_merit, default=fallback)) is None:
+            break
+        joins.append(best)
+        waiting.remove(best.sheet)
+    return joins
+
+
+def join_to_bags(sheet: Sheet, matcher: Matcher) -> Join | None:
+    """Find the column that names the bags, or else the one with which their names start."""
+    given = sheet.layout.roles.get("bag")
+    columns = sheet.may_be_keys() if given is None else [given]
+    best = _choose([_join(sheet, column, "id", matcher.find_all) for column in columns])
+    if best and (best.is_sure or sheet.is_named(best.column, "bag")):
+        # Some slides may have their patient's name as it is, and others a suffix to it.
+        columns = [best.column] * sheet.is_named(best.column, "group")
+    named = [c for c in columns if c == given or sheet.is_named(c, "group")]
+    columns = named if best else [c for c in columns if c in named or not is_chance(sheet, c)]
+    wider = _choose([_join(sheet, c, "prefix", matcher.find_by_prefix) for c in columns])
+    return wider if wider and (best is None or len(wider.bags) > len(best.bags)) else best
+
+
+def _join(
+    sheet: Sheet, column: int, by: str, find: Callable[[str], tuple[list[str], list[str]]]
+) -> Join:
+    join, find = Join(sheet, column, by), cache(find)
+    for row, cell in enumerate(sheet.columns[column]):
+        bags, strays = find(cell)
+        join.pairs += [(bag, row) for bag in bags]
+        join.strays += strays
+        join.blank_rows += [row] * (not bags and not strays)
+    join.strays = list(dict.fromkeys(join.strays))
+    return join
+
+
+def is_chance(sheet: Sheet, column: int) -> bool:
+    """Whether a column is one of row numbers or of labels, which match numbered files too."""
+    name = sheet.name(column)
+    is_counter = sheet.table.names is not None and usual.is_counter(name)
+    return (is_counter and sheet.counts_rows(column)) or usual.is_role(name, "label")
+
+
+def _merit(join: Join) -> tuple[bool, bool, bool, bool, int, int]:
+    name = join.sheet.name(join.column)
+    rank = usual.rank(name, "bag")
+    # A note that mentions one bag does not make a column of ids.
+    is_sure = join.is_sure and (rank is not None or join.n_keys > 1 or not join.strays)
+    likely = not is_chance(join.sheet, join.column)
+    named = rank is not None and join.by == "id"
+    specific = named and usual.fold(name) not in usual.ANY_ID
+    return likely, is_sure, specific, named, join.n_keys, -9 if rank is None else -rank
+
+
+def _choose(joins: Sequence[Join]) -> Join | None:
+    """Take the most telling column; refuse if one as good would give the bags other rows."""
+    if (best := max((join for join in joins if join.pairs), key=_merit, default=None)) is None:
+        return None
+    sheet, merit = best.sheet, _merit(best)
+    # A counter matches every numbered file, so a rival need not match as many.
+    enough = best.n_keys / 2 if sheet.counts_rows(best.column) else best.n_keys
+    rivals = [
+        join
+        for join in joins
+        if join.n_keys >= enough
+        and _merit(join)[:3] == merit[:3]
+        and not (merit[1] and _merit(join)[-1] < merit[-1])
+        and sheet.is_distinct(join.column)
+        and not set(join.pairs) <= set(best.pairs)
+    ]
+    if rivals:
+        names = quote_some([sheet.table.name(join.column) for join in (best, *rivals)])
+        cause = "each could hold the bag ids; choose one with `bag_column`"
+        raise InputError(f"columns {names}: {cause}", "ambiguous_file")
+    return best
+
+
+def _links(sheet: Sheet, parent: Join) -> Iterator[Join]:
+    """Yield the joins by a column of keys that a table shares with one that is joined."""
+    other = parent.sheet
+    for column in sheet.may_be_keys():
+        name, is_group = sheet.name(column), sheet.is_named(column, "group")
+        if is_chance(sheet, column) or not (is_group or sheet.is_distinct(column)):
+            continue
+        keys = {_key(cell) for cell in sheet.columns[column] if not is_missing(cell)}
+        for theirs in other.may_be_keys():
+            alike = bool(name) and usual.fold(name) == usual.fold(other.name(theirs))
+            alike |= is_group and other.is_named(theirs, "group")
+            shared = keys.intersection(map(_key, other.columns[theirs]))
+            if not is_chance(other, theirs) and any(alike or is_word(key) for key in shared):
+                yield _link(sheet, column, parent, theirs)
+
+
+def _link(sheet: Sheet, column: int, parent: Join, theirs: int) -> Join:
+    bags = defaultdict(list)
+    for bag, row in parent.pairs:
+        if not is_missing(key := parent.sheet.columns[theirs][row]):
+            bags[_key(key)].append(bag)
+
+    def find(cell: str) -> tuple[list[str], list[str]]:
+        return bags[_key(cell)], [] if bags[_key(cell)] or is_missing(cell) else [cell.strip()]
+
+    return replace(_join(sheet, column, "key", find), parent=parent, parent_column=theirs)
+
+
+def _link_merit(join: Join) -> tuple[bool, int]:
+    return join.sheet.is_named(join.column, "group"), join.n_keys
+
+
+def _key(cell: str) -> str:
+    return usual.loose(whole(cell.strip()))
