@@ -4,18 +4,24 @@ from typing import Any
 
 from app.requests.bags import check_class_count
 from app.requests.calls import Served
-from app.schemas.params import PARAMS, NewJob
+from app.schemas.params import PARAMS, NewAdaptation, NewJob
 from app.schemas.validation import validate
 from app.settings import Settings
 from core.data import Bags, count_labels
 from core.errors import InputError
-from core.fit import check_problem, recall_class
+from core.fit import INHERITED, check_problem, inherited
+from core.methods import METHODS
 
 
 def checked_params(fields: NewJob, settings: Settings) -> dict[str, Any]:
     given: object = {} if fields.params is None else fields.params
     checked = validate(PARAMS[fields.method], given, strict=True, within="params")
-    params = checked.model_dump(exclude_none=True)
+    # A null is kept where it says not to take the source's value.
+    params = {
+        name: value
+        for name, value in checked.model_dump(exclude_unset=True).items()
+        if value is not None or (name in INHERITED and isinstance(fields, NewAdaptation))
+    }
     limits = {
         "n_codewords": settings.max_codewords,
         "n_atoms": settings.max_atoms,
@@ -28,9 +34,14 @@ def checked_params(fields: NewJob, settings: Settings) -> dict[str, Any]:
 
 
 def check_bags(
-    bags: Bags, source: Served | None, params: dict[str, Any], settings: Settings, method: str = ""
+    bags: Bags,
+    source: Served | None,
+    params: dict[str, Any],
+    settings: Settings,
+    method: str = "dtc",
 ) -> None:
     check_class_count(len(count_labels(bags.labels or ())), settings)
     model, owner = (source.model, source.owner) if source else (None, "")
-    classes = check_problem(bags, model, params.get("class_weight"), owner).classes
-    recall_class(params.get("min_recall"), params.get("positive_label"), classes)
+    taken = inherited(model, params, METHODS[method].parameters) if model else {}
+    problem = check_problem(bags, model, taken | params, METHODS[method], owner)
+    check_class_count(len(problem.classes), settings)

@@ -11,10 +11,18 @@ import numpy as np
 from scipy.special import chdtri
 
 from core.data.arrays import Floats
-from core.data.bags import Bags
+from core.data.bags import Bags, replace
 from core.fit.folds import group_codes
-from core.fit.profiles import MIN_BAGS, at_most, effective_groups, group_share, profiles_of
+from core.fit.profiles import (
+    MIN_BAGS,
+    at_most,
+    effective_groups,
+    group_share,
+    profiles_of,
+    summarise,
+)
 from core.fit.scaling import column_moments, inverse_spread
+from core.model.columns import narrow
 from core.model.form import Model
 from core.model.parts import DriftReference
 
@@ -26,23 +34,43 @@ _SHOWN = 10  # features that a reader can take in
 _THRESHOLD = 1.0  # the score is a move over its limit
 _NO_STATISTICS = (
     "This model has no statistics of its training bags, so drift cannot be measured. "
-    f"A model gets them when it is trained or adapted on {MIN_BAGS} different bags or more."
+    f"A model gets them when it is trained or adapted on {MIN_BAGS} different bags or more. "
+    "Name a stored data set as `reference` to compare with that."
 )
+_FEW_REFERENCES = f"The reference needs {MIN_BAGS} different bags or more."
 
 
-def measure_drift(model: Model, bags: Bags) -> dict[str, Any]:
-    """Compare aligned bags with the model's statistics; the result is plain JSON values."""
-    if model.drift is None:
+def measure_drift(model: Model, bags: Bags, reference: Bags | None = None) -> dict[str, Any]:
+    """Compare aligned bags with the model's statistics, or with `reference` bags of their columns.
+
+    The result is plain JSON values.
+    """
+    if reference is None:
+        narrowed = narrow(bags, model)
+        known, new = narrowed.models[0].drift, narrowed.bags
+    else:
+        narrowed = narrow(bags, others=reference)
+        kept = narrowed.columns
+        old = (
+            replace(reference, instances=reference.instances[:, kept.indices])
+            if kept
+            else reference
+        )
+        known, new = summarise(old), narrowed.bags
+    if known is None:
+        message = _NO_STATISTICS if reference is None else _FEW_REFERENCES
         unknown = dict.fromkeys(("drifted", "score"))
-        return unknown | {"threshold": _THRESHOLD, "features": [], "message": _NO_STATISTICS}
-    score, shifts = _compare(model.drift, at_most(bags))
+        return unknown | {"threshold": _THRESHOLD, "features": [], "message": message}
+    score, shifts = _compare(known, new := at_most(new))
+    columns = narrowed.columns.indices if narrowed.columns else np.arange(bags.n_features)
+    names = model.feature_names or bags.feature_names
     # A feature's level moves its spread too, so the spread is named only when it clearly leads.
     kinds = (np.abs(shifts[1]) > 2 * np.abs(shifts[0])).astype(int)
     largest = np.choose(kinds, shifts)
     features = [
         {
-            "index": index,
-            "name": model.feature_names[index] if model.feature_names else None,
+            "index": int(columns[index]),
+            "name": names[columns[index]] if names else None,
             "shift": float(largest[index]),
             "kind": ("level", "spread")[kinds[index]],
         }
@@ -55,7 +83,7 @@ def measure_drift(model: Model, bags: Bags) -> dict[str, Any]:
         "score": score,
         "threshold": _THRESHOLD,
         "features": features,
-        "message": _message(drifted, len(bags), int(model.drift.n_bags)),
+        "message": _message(drifted, len(new), int(known.n_bags), reference is None),
     }
 
 
@@ -92,13 +120,14 @@ def _compare(known: DriftReference, bags: Bags) -> tuple[float, Floats]:
     return float(np.sqrt(max(overall, single))), shifts.reshape(2, -1)
 
 
-def _message(drifted: bool, n_new: int, n_known: int) -> str:
+def _message(drifted: bool, n_new: int, n_known: int, is_own: bool) -> str:
+    others = "those the model was fitted on" if is_own else "the reference"
     if drifted:
         return (
-            "These bags differ from those the model was fitted on by more than chance: "
+            f"These bags differ from {others} by more than chance: "
             "label some, evaluate the model on them, and adapt it if it has slipped."
         )
-    found = "These bags look like those the model was fitted on"
+    found = f"These bags look like {others}"
     if min(n_new, n_known) < _FEW_BAGS:
         return f"{found}, but with {n_new} against {n_known} only a large change would show."
     return f"{found}."

@@ -1,138 +1,158 @@
 """How well a model does on labelled bags."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
-from sklearn.metrics import roc_curve
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support, roc_curve
 
 from core.data.arrays import Array, Floats, Ints
-from core.data.bags import Bags, class_indices
+from core.data.bags import Bags, class_indices, unknown_labels
+from core.data.fingerprints import exact_hashes, first_copies
 from core.data.labels import Label
-from core.errors import InputError
+from core.errors import InputError, quote, quote_some
+from core.fit.estimates import by_shares, estimate, one_against_rest, order_warnings
 from core.fit.folds import group_codes
-from core.fit.metrics import auc
-from core.model.form import Model, adopt_classes, class_scores
+from core.fit.goals import site_shares
+from core.fit.history import GAPS, History, has_gaps
+from core.model.decisions import Decisions, decide
+from core.model.form import Model, adopt_classes
 
-Z_95 = float(ndtri(0.975))
 _ROC_POINTS = 101  # a plot shows no more
 _CONFIDENCE_BINS = 10  # the usual number for the expected calibration error
 
 
-def evaluate(model: Model, bags: Bags) -> dict[str, Any]:
-    """Score the labelled ones among aligned bags; the result is plain JSON values."""
-    known = bags.labelled
-    if not known.any():
+def evaluate(
+    model: Model, bags: Bags, class_shares: Mapping[Any, float] | None = None, by: str | None = None
+) -> dict[str, Any]:
+    """Score the labelled ones among aligned bags; the result is plain JSON values.
+
+    Bags that the model was fitted on are left out, unless there are no others.
+    """
+    if not bags.labelled.any():
         raise InputError(f"none of the {len(bags)} bags has a label", "no_labelled_bags")
     model = adopt_classes(model, bags, "the model")
-    targets = class_indices(bags, model.classes)[known]
-    scores = class_scores(model, bags)[known]
-    predicted = scores.argmax(axis=1)
-    confusion = np.zeros((len(model.classes),) * 2, np.int64)
-    np.add.at(confusion, (targets, predicted), 1)
-    bins, ece = None, None
-    if model.calibration is not None:
-        confidence = model.calibration.probabilities(scores)[np.arange(len(scores)), predicted]
-        bins, ece = reliability(confidence, predicted == targets)
+    classes, unknown = model.classes, unknown_labels(bags, model.classes)
+    overlap, decisions = History(bags).overlap(model), decide(model, bags, by)
+    targets, is_seen = class_indices(bags, classes + unknown), overlap.is_seen
+    n_seen = int(np.sum(is_seen & bags.labelled))
+    is_counted, units = first_copies(exact_hashes(bags), targets), np.arange(len(bags))
+    n_copies = int(np.sum(~is_counted & bags.labelled)) if by is None else 0
+    if decisions.members is not None:
+        units = np.array([_labelled_member(bags, targets, own) for own in decisions.members])
+    is_tested = targets[units] >= 0
+    if (is_tested & ~is_seen[units]).any():
+        is_tested &= ~is_seen[units]
+    rows, tested = np.flatnonzero(is_tested), units[is_tested]
+    scores, chosen, targets = decisions.scores[rows], decisions.chosen[rows], targets[tested]
+    weights = by_shares(targets, site_shares(class_shares, classes + unknown))
+    n_pooled = int(np.sum((overlap.entries >= 0)[tested] & ~is_seen[tested]))
+    warnings = _warnings(n_seen, bool(is_seen[tested].any()), n_pooled, n_copies, unknown)
+    warnings += [GAPS] if has_gaps(model) else []
+    if model.external is not None and not model.n_features:
+        warnings += order_warnings(scores, targets, classes)
+    places = np.arange(len(classes) + len(unknown))
     return {
         "n_bags": len(targets),
-        "classes": list(model.classes),
-        **estimate(scores, targets, group_codes(bags)[known]),
-        "confusion_matrix": confusion.tolist(),
-        "per_class": _per_class(confusion, model.classes),
-        "roc": [
-            _roc(model.classes[place], margins, members)
-            for place, margins, members in _one_against_rest(scores, targets)
+        "n_seen": n_seen,
+        "classes": list(classes),
+        "unknown_labels": [
+            {"label": label, "count": int(np.sum(targets == place))}
+            for place, label in enumerate(unknown, len(classes))
         ],
-        "calibration": bins,
-        "ece": ece,
+        **estimate(scores, targets, group_codes(bags)[tested], weights),
+        "confusion_matrix": confusion_matrix(targets, chosen, labels=places)[
+            : len(classes), : len(classes)
+        ].tolist(),
+        "per_class": _per_class(classes, targets, chosen, weights),
+        "roc": [_roc(model, *curve) for curve in one_against_rest(scores, targets)],
+        **_probabilities(decisions, rows, chosen == targets, weights),
+        "warnings": warnings,
     }
 
 
-def estimate(scores: Floats, targets: Ints, groups: Ints) -> dict[str, float | None]:
-    """Summarise class scores: accuracy with its 95% interval, balanced accuracy and AUC."""
-    hits = scores.argmax(axis=1) == targets
-    low, high = wilson_interval(float(hits.mean()), effective_size(hits.astype(float), groups))
-    counts = np.bincount(targets)
-    areas = [auc(margins, members) for _, margins, members in _one_against_rest(scores, targets)]
-    return {
-        "accuracy": float(hits.mean()),
-        "low": low,
-        "high": high,
-        "balanced_accuracy": float(
-            np.mean(np.bincount(targets, hits)[counts > 0] / counts[counts > 0])
-        ),
-        "auc": float(np.mean(areas)) if areas else None,
-    }
-
-
-def wilson_interval(share: float, size: float) -> tuple[float, float]:
-    """Return Wilson's 95% interval for a share seen in `size` independent trials."""
-    pull = Z_95**2 / size
-    middle = (share + pull / 2) / (1 + pull)
-    half = float(np.sqrt(pull * share * (1 - share) + pull**2 / 4)) / (1 + pull)
-    return min(max(middle - half, 0.0), share), max(min(middle + half, 1.0), share)
-
-
-def effective_size(values: Floats, groups: Ints) -> float:
-    """Return how many independent bags would give the mean of `values` the same variance.
-
-    It is at most the number of bags, and at least what wholly alike groups would give.
-    """
-    codes = np.unique(groups, return_inverse=True)[1]
-    sizes = np.bincount(codes)
-    least = float(sizes.sum() ** 2 / (sizes**2).sum())
-    deviations = values - values.mean()
-    if len(sizes) in (1, len(values)) or not deviations.any():
-        return least
-    between = (np.bincount(codes, deviations) ** 2).sum() * len(sizes) / (len(sizes) - 1)
-    # The variance between few groups is itself a guess, so widen as Student's t would.
-    inflation = (stdtrit(len(sizes) - 1, 0.975) / Z_95) ** 2 * between / (deviations**2).sum()
-    return max(least, len(values) / max(float(inflation), 1.0))
-
-
-def reliability(confidence: Floats, hits: Array) -> tuple[list[dict[str, float]], float]:
+def reliability(
+    confidence: Floats, hits: Array, weights: Floats
+) -> tuple[list[dict[str, float]], float]:
     """Return the filled bins of a reliability diagram, and the expected calibration error."""
     places = np.minimum((confidence * _CONFIDENCE_BINS).astype(int), _CONFIDENCE_BINS - 1)
     bins = [
         {
-            "confidence": float(confidence[members].mean()),
-            "accuracy": float(hits[members].mean()),
+            "confidence": float(np.average(confidence[members], weights=weights[members])),
+            "accuracy": float(np.average(hits[members], weights=weights[members])),
             "count": int(members.sum()),
         }
         for members in (places == place for place in np.unique(places))
     ]
-    error = sum(row["count"] * abs(row["confidence"] - row["accuracy"]) for row in bins)
-    return bins, error / len(hits)
+    error = np.abs(np.bincount(places, weights * (confidence - hits))).sum()
+    return bins, float(error / weights.sum())
 
 
-def _one_against_rest(scores: Floats, targets: Ints) -> list[tuple[int, Floats, Array]]:
-    """List (class, its lead over the best other class, its members) where a ROC curve exists."""
-    present = np.unique(targets).tolist()
-    if len(present) < 2:
-        return []
-    second, first = np.partition(scores, -2, axis=1)[:, -2:].T
-    leads = scores - np.where(scores == first[:, None], second[:, None], first[:, None])
-    places = [1] if scores.shape[1] == 2 else present
-    return [(place, leads[:, place], targets == place) for place in places]
+def _labelled_member(bags: Bags, targets: Ints, members: Ints) -> int:
+    """Return the bag that speaks for a group, whose labelled bags must agree."""
+    if len(set(targets[members].tolist()) - {-1}) > 1:
+        group = quote(bags.groups[members[0]] if bags.groups else None)
+        raise InputError(f"by: the bags of group {group} differ in their labels", "mixed_labels")
+    return int(members[targets[members].argmax()])
 
 
-def _roc(label: Label, margins: Floats, members: Array) -> dict[str, Any]:
-    fpr, tpr, _ = roc_curve(members, margins)
+def _probabilities(
+    decisions: Decisions, rows: Ints, hits: Array, weights: Floats
+) -> dict[str, Any]:
+    found: dict[str, Any] = dict.fromkeys(("calibration", "ece", "review"))
+    if decisions.probabilities is not None:
+        confidence = decisions.probabilities[rows, decisions.chosen[rows]]
+        found["calibration"], found["ece"] = reliability(confidence, hits, weights)
+    if decisions.review is not None:
+        kept = weights * ~decisions.review[rows]
+        error = float(np.average(~hits, weights=kept)) if kept.any() else None
+        found["review"] = {"kept": float(kept.sum() / weights.sum()), "error": error}
+    return found
+
+
+def _roc(model: Model, place: int, leads: Floats, members: Array) -> dict[str, Any]:
+    """A point calls the bags whose score for the class leads the next by its threshold or more."""
+    fpr, tpr, thresholds = roc_curve(members, leads)
+    thresholds[0] = np.nextafter(leads.max(), np.inf)
+    kept = np.arange(len(fpr))
     if len(fpr) > _ROC_POINTS:
         kept = np.unique(np.searchsorted(fpr + tpr, np.linspace(0, 2, _ROC_POINTS)))
-        fpr, tpr = fpr[kept], tpr[kept]
-    return {"label": label, "fpr": fpr.tolist(), "tpr": tpr.tolist()}
+    # With two classes a lead is twice the score, and a threshold is given as the score.
+    thresholds, chances = thresholds[kept] / (1 + (len(model.classes) == 2)), None
+    if len(model.classes) == 2 and model.calibration is not None:
+        chances = model.calibration.probabilities(np.outer(thresholds, [-1, 1]))[:, 1].tolist()
+    points = {"fpr": fpr[kept].tolist(), "tpr": tpr[kept].tolist()}
+    limits = {"thresholds": thresholds.tolist(), "probabilities": chances}
+    return {"label": model.classes[place], **points, **limits}
 
 
-def _per_class(confusion: Ints, classes: tuple[Label, ...]) -> list[dict[str, Any]]:
-    totals = (np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0))
+def _per_class(
+    classes: tuple[Label, ...], targets: Ints, chosen: Ints, weights: Floats
+) -> list[dict[str, Any]]:
+    precisions, recalls, *_ = precision_recall_fscore_support(
+        targets, chosen, labels=range(len(classes)), sample_weight=weights, zero_division=np.nan
+    )
+    counts = np.bincount(targets, minlength=len(classes))
     return [
-        {
-            "label": label,
-            "count": count,
-            "recall": hits / count if count else None,
-            "precision": hits / called if called else None,
-        }
-        for label, hits, count, called in zip(classes, *(t.tolist() for t in totals), strict=True)
+        {"label": label, "count": int(count)}
+        | {name: None if np.isnan(v) else float(v) for name, v in (("recall", r), ("precision", p))}
+        for label, count, r, p in zip(classes, counts, recalls, precisions, strict=False)
     ]
+
+
+def _warnings(
+    n_seen: int, all_seen: bool, n_pooled: int, n_copies: int, unknown: tuple[Label, ...]
+) -> list[str]:
+    fitted = (
+        f"the model was fitted on {'all ' * all_seen}{n_seen} of the labelled bags or their groups"
+    )
+    texts = {
+        f"{fitted}, so these figures overstate how it does on new bags": all_seen,
+        f"{fitted}, so they are left out of these figures": n_seen and not all_seen,
+        f"the model learnt from {n_pooled} of these bags without their labels; "
+        "it may do slightly worse on new ones": n_pooled,
+        f"{n_copies} labelled bags are copies of others, and do not narrow the interval": n_copies,
+        f"the model does not know {quote_some(unknown)}, so those bags count as wrong; "
+        "adapt it with new_classes to add them": unknown,
+    }
+    return [text for text, applies in texts.items() if applies]

@@ -15,8 +15,10 @@ from scipy.stats import rankdata
 from core.analysis.drift import measure_drift
 from core.data.arrays import Floats, Ints
 from core.data.bags import Bags
+from core.data.wild import tame
 from core.fit.features import centred_kernel
 from core.fit.space import make_space
+from core.model.columns import narrow
 from core.model.form import Model, class_scores
 
 _MAX_CANDIDATES = 1500  # the plan keeps a matrix of candidates × candidates
@@ -31,7 +33,8 @@ def suggest(model: Model, bags: Bags, count: int, seed: int = 0) -> list[dict[st
     known, pool = np.flatnonzero(bags.labelled), np.flatnonzero(~bags.labelled)
     if count <= 0 or not len(pool):
         return []
-    rng = np.random.default_rng(seed)
+    rng, narrowed = np.random.default_rng(seed), narrow(bags, model)
+    bags, (model,) = tame(narrowed.bags)[0], narrowed.models
     predicted, doubt = _doubts(model, bags)
     doubt[known] = 0
     # A random order that favours doubt supplies the candidates, and whatever the plan leaves over.

@@ -10,3 +10,4 @@ from .labels import Label as Label
 from .labels import count_labels as count_labels
 from .npy import read_npy as read_npy
 from .npy import read_npz as read_npz
+from .wild import wild_warnings as wild_warnings

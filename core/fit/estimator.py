@@ -1,7 +1,8 @@
 """What the estimators share: scikit-learn's conventions around one method."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,17 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from core.data.arrays import Array, Floats
 from core.data.bags import as_bags, class_indices
+from core.data.labels import Label
 from core.errors import InputError
-from core.fit.calibration import calibrate
-from core.fit.parameters import Parameter
-from core.fit.problem import ClassWeight, Fit, Problem, make_problem, recall_class
-from core.fit.profiles import summarise
+from core.fit.goals import Goals, inherited
+from core.fit.parameters import SHARED, Method, Parameter
+from core.fit.problem import Fit, Problem
 from core.fit.progress import Callback, Progress
+from core.fit.round import Round
 from core.model.form import (
     Model,
     adopt_classes,
     align,
-    align_model,
     class_array,
     class_scores,
     replace,
@@ -29,56 +30,65 @@ from core.model.form import (
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class BagEstimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
+class BagEstimator(Goals, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """A classifier of `Bags`, of a list of matrices, or of a matrix whose rows are bags of one.
 
     After `fit`, `model_` is the `Model`, `report_` the report, and `classes_` the classes.
+    An adaptation takes the source's `min_recall` and the like where it has none; `inherit` can
+    turn that off, or name the ones to take.
     """
 
-    class_weight: ClassWeight = None
-    min_recall: float | None = None
-    positive_label: object = None
+    inherit: bool | Collection[str] = True
     random_state: int = 0
 
     @abstractmethod
-    def _parameters(self) -> Mapping[str, Parameter]:
-        """Return the method's parameters, from the registry."""
+    def _method(self) -> Method:
+        """Return the method's entry in the registry."""
 
     @abstractmethod
     def _solve(self, problem: Problem, progress: Progress) -> Fit:
         """Run the method."""
 
     def fit(
-        self, bags: Any, y: Iterable[object] | None = None, *, callback: Callback | None = None
+        self,
+        bags: Any,
+        y: Iterable[object] | None = None,
+        *,
+        callback: Callback | None = None,
+        ancestors: Iterable[Model] = (),
     ) -> Self:
         """Fit on `bags`, labelled by `y` or by their own labels; None marks an unlabelled bag.
 
         `callback(fraction, stage, objective)` follows the fit, and stops it by returning True.
+        `ancestors` are earlier versions of the source, latest first, which a fit may go back to.
         """
         Parameter(int, least=0).check("random_state", self.random_state)
-        for name, parameter in self._parameters().items():
-            parameter.check(name, getattr(self, name))
         bags, source = as_bags(bags, y), getattr(self, "source", None)
         if source is not None and not isinstance(source, Model):
             cause = f"expected a Model, such as an estimator's model_, got {type(source).__name__}"
             raise InputError(f"source: {cause}", "invalid_parameter")
-        problem = make_problem(bags, source, self.class_weight)
-        positive = recall_class(self.min_recall, self.positive_label, problem.classes)
-        progress = Progress(callback)
-        fit = self._solve(problem, progress)
-        model, entries, warnings = calibrate(
-            _described(fit.model, problem), problem, fit.held_out, self.min_recall, positive
-        )
-        model = replace(model, drift=summarise(align(model, bags)[1]))
+        method, progress = self._method(), Progress(callback)
+        params = {name: getattr(self, name) for name in method.parameters}
+        params = {name: value for name, value in params.items() if value is not None}
+        allowed = method.parameters if self.inherit is True else self.inherit or ()
+        taken = {} if source is None else inherited(source, params, allowed)
+        params |= {name: taken[name] for name in taken.keys() & method.parameters.keys()}
+        for name, value in params.items():
+            method.parameters[name].check(name, value)
+        settled = copy.copy(self).set_params(**params)
+        this_round = Round(bags, source, ancestors, params, method)
+        fit = settled._solve(this_round.problem, progress)
+        model, entries = this_round.finish(fit, settled, self.random_state)
         progress.update(1.0)
-        self.model_ = align_model(model, source.feature_names if source else None, None)
         self.report_ = {
-            "params": fit.params | self._shared_params(problem, positive),
+            "params": fit.params | _reported(settled, model.classes),
+            "inherited": [name for name in taken if name in params],
             "converged": fit.converged,
-            "warnings": fit.warnings + warnings,
+            "warnings": this_round.warnings,
             **fit.details,
             **entries,
         }
+        self.model_ = replace(model, metadata={"report": self.report_})
         self.classes_ = class_array(self.model_.classes)
         self.n_features_in_ = bags.n_features
         return self
@@ -107,30 +117,22 @@ class BagEstimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(np.average(right[known], weights=weights))
 
-    def _shared_params(self, problem: Problem, positive: int | None) -> dict[str, Any]:
-        """Those of the parameters that all methods take which were set, as JSON values."""
-        params: dict[str, Any] = {}
-        if isinstance(self.class_weight, dict):
-            weights = self.class_weight.items()
-            params["class_weight"] = {str(label): float(weight) for label, weight in weights}
-        elif self.class_weight is not None:
-            params["class_weight"] = self.class_weight
-        if self.min_recall is not None and positive is not None:
-            params["min_recall"] = float(self.min_recall)
-            params["positive_label"] = problem.classes[positive]
-        return params
-
     def _fitted(self) -> Model:
         check_is_fitted(self)
         return self.model_
 
 
-def _described(model: Model, problem: Problem) -> Model:
-    """Give a model the names and medians of its source, or else those of its bags."""
-    known, bags = problem.source or model, problem.bags
-    return replace(
-        model,
-        feature_names=known.feature_names or bags.feature_names,
-        feature_space=known.feature_space or bags.feature_space,
-        medians=bags.imputed.medians if bags.imputed else known.medians,
-    )
+def _reported(estimator: BagEstimator, classes: tuple[Label, ...]) -> dict[str, Any]:
+    """Return the goals and switches that were set, as JSON values."""
+    params: dict[str, Any] = {}
+    for name, parameter in estimator._method().parameters.items():
+        value = getattr(estimator, name)
+        if value is None or not (name in SHARED or parameter.kind is bool):
+            continue
+        if isinstance(value, dict):
+            params[name] = {str(label): float(number) for label, number in value.items()}
+        elif parameter.kind is not object:
+            params[name] = float(value) if parameter.kind is float else value
+    if (positive := estimator.positive_class(classes)) is not None:
+        params["positive_label"] = classes[positive]
+    return params

@@ -1,11 +1,9 @@
 """Cross-validation folds that never split a group."""
 
-import hashlib
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import pairwise
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -16,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from core.data.arrays import Array, Floats, Ints
 from core.data.bags import Bags
+from core.data.fingerprints import exact_hashes
 from core.fit.problem import Problem
 from core.fit.progress import Progress
 
@@ -29,10 +28,12 @@ _ENOUGH_OF_EACH = 100  # a threshold rests on the tail of one class
 
 def group_codes(bags: Bags) -> Ints:
     """Number the units that must stay together: a `group`, and bags that are exact copies."""
+    if not len(bags):
+        return np.empty(0, np.int64)
     first: dict[object, int] = {}
     links = [
         (index, first.setdefault(key, index))
-        for keys in (_fingerprints(bags), bags.groups or ())
+        for keys in (exact_hashes(bags).tolist(), bags.groups or ())
         for index, key in enumerate(keys)
         if key is not None
     ]
@@ -126,14 +127,3 @@ def _only_forwards(progress: Progress) -> Progress:
         progress.update(furthest)
 
     return Progress(follow)
-
-
-def _fingerprints(bags: Bags) -> Iterator[bytes]:
-    matrix = bags.instances
-    arrays: list[Array] = [matrix.data, matrix.indices] if bags.is_sparse else [matrix]
-    bounds = (matrix.indptr[bags.offsets] if bags.is_sparse else bags.offsets).tolist()
-    for start, end in pairwise(bounds):
-        digest = hashlib.sha256()
-        for array in arrays:
-            digest.update(array[start:end].tobytes())
-        yield digest.digest()

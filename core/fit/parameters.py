@@ -1,5 +1,6 @@
 """Parameters and their bounds, for estimators and the API alike. Keep this light to import."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -61,7 +62,23 @@ NON_NEGATIVE = Parameter(float, least=0)
 
 SHARED = {
     "class_weight": Parameter(dict, choices=("balanced",)),
+    "class_shares": Parameter(dict, "How common each class is at the site.", least=0, most=1),
     "min_recall": Parameter(float, "With two classes: the sensitivity to reach.", most=1),
-    "positive_label": Parameter(object, "The class that `min_recall` is about."),
+    "min_specificity": Parameter(float, "With two classes: the specificity to reach.", most=1),
+    "max_error": Parameter(float, "The most error among bags not sent to a person.", most=1),
+    "positive_label": Parameter(object, "The class that `min_recall` and the like are about."),
 }
 """What every method takes."""
+
+
+@dataclass(frozen=True)
+class Method:
+    routes: tuple[str, ...]
+    """"train", "adapt" or both. A route's default is the first method that has it."""
+    estimator: str
+    """Its class, as folder:name."""
+    parameters: Mapping[str, Parameter]
+    least_unlabelled: int | None = None
+    """How many bags it needs if none has a label; None if it needs labels."""
+    keeps_scorer: bool = False
+    """Whether it fits only the probabilities and the operating point."""

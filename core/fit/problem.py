@@ -1,17 +1,21 @@
 """What every method is given, and what it gives back."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeAlias
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import numpy as np
 
 from core.data.arrays import Array, Floats, Ints
-from core.data.bags import Bags, class_indices
-from core.data.labels import Label, as_label, count_labels, find_class, label_key
-from core.errors import InputError, quote, quote_some
+from core.data.bags import Bags, class_indices, unknown_labels
+from core.data.labels import Label, count_labels
+from core.errors import InputError, quote
+from core.fit.goals import Goals, class_weights, site_shares
+from core.fit.parameters import Method
 from core.model.form import Model, adopt_classes, align
 
-ClassWeight: TypeAlias = Literal["balanced"] | dict[Any, float] | None
+MIN_UNLABELLED = 50
+"""With no label, fewer bags show too little of a site to learn from."""
 
 
 @dataclass(frozen=True)
@@ -72,73 +76,54 @@ class Fit:
     """Whether the model's threshold already follows the problem's `class_shares`."""
 
 
-def make_problem(
-    bags: Bags, source: Model | None = None, class_weight: ClassWeight = None
-) -> Problem:
+def make_problem(bags: Bags, source: Model | None = None, **params: Any) -> Problem:
     """Check the bags, and split off the unlabelled ones."""
-    whole = check_problem(bags, source, class_weight)
+    return split(check_problem(bags, source, params))
+
+
+def split(whole: Problem) -> Problem:
     known = whole.targets >= 0
     return replace(whole.take(known), unlabelled=None if known.all() else whole.bags.take(~known))
 
 
 def check_problem(
-    bags: Bags, source: Model | None, class_weight: ClassWeight, owner: str = "the source"
+    bags: Bags,
+    source: Model | None,
+    params: Mapping[str, Any],
+    method: Method | None = None,
+    owner: str = "the source",
 ) -> Problem:
-    """Settle the features, the classes and their weights; unlabelled bags get the target -1.
+    """Settle the features, the classes and the goals; unlabelled bags get the target -1.
 
     It reads no instance, so the service calls it too, before it queues a job.
     """
+    goals = Goals(**{entry.name: params.get(entry.name) for entry in fields(Goals)})
     classes = tuple(count_labels(bags.labels or ()))
     if source is not None:
         source, bags = align(adopt_classes(source, bags, owner), bags, owner)
-    if not classes:
-        raise InputError(f"none of the {len(bags)} bags has a label", "no_labelled_bags")
+    if not classes and method is not None:
+        _check_unlabelled(len(bags), method, goals)
     if source is None and len(classes) == 1:
         cause = f"every labelled bag is {quote(classes[0])}, but training needs two classes or more"
         raise InputError(cause, "one_class")
-    classes = classes if source is None else source.classes
-    targets = class_indices(bags, classes, owner)
-    weights = _class_weights(class_weight, classes, targets[targets >= 0])
-    return Problem(bags, targets, classes, weights, source)
+    if source is not None:
+        added = unknown_labels(bags, source.classes) if params.get("new_classes") else ()
+        classes = source.classes + added
+    advice = "; to add it as a class, adapt with the method auto and the parameter new_classes"
+    targets = class_indices(bags, classes, owner, advice)
+    goals.positive_class(classes)
+    weights = class_weights(goals.class_weight, classes, targets[targets >= 0])
+    shares = site_shares(goals.class_shares, classes)
+    return Problem(bags, targets, classes, weights, source, class_shares=shares)
 
 
-def _class_weights(given: ClassWeight, classes: tuple[Label, ...], targets: Ints) -> Floats:
-    """Turn a `class_weight` parameter into one weight for each class."""
-    weights = np.ones(len(classes))
-    if isinstance(given, dict):
-        for label, weight in given.items():
-            weights[place_of_class(label, classes, "class_weight")] = weight
-    elif given == "balanced":
-        weights /= np.maximum(np.bincount(targets, minlength=len(classes)), 1)
-    weights /= weights[targets].mean()
-    return weights
-
-
-def place_of_class(value: object, classes: tuple[Label, ...], parameter: str) -> int:
-    """Find the class that a parameter names."""
-    label = as_label(value)
-    place = None if label is None else find_class(label, classes)
-    if place is None:
-        cause = f"{quote(value)} is not among the classes, {quote_some(classes)}"
-        raise InputError(f"{parameter}: {cause}", "unknown_label")
-    return place
-
-
-def recall_class(
-    min_recall: object, positive_label: object, classes: tuple[Label, ...]
-) -> int | None:
-    """Check the two parameters; return the place of the class whose recall is required, if any."""
-    named = positive_label is not None
-    place = place_of_class(positive_label, classes, "positive_label") if named else None
-    if min_recall is None:
-        return None
-    keys = [label_key(label) for label in classes]
-    if len(classes) != 2:
-        cause = f"it needs two classes, but there are {len(classes)}: {quote_some(classes)}"
-    elif named:
-        return place
-    elif set(keys) in ({0, 1}, {-1, 1}):
-        return keys.index(1)
+def _check_unlabelled(count: int, method: Method, goals: Goals) -> None:
+    if (least := method.least_unlabelled) is None:
+        advice = "; only the method auto adapts without labels" * ("adapt" in method.routes)
+    elif method.keeps_scorer and goals.class_shares is None:
+        advice = ", and there are no class_shares, so there is nothing to calibrate to"
+    elif count < least:
+        advice = f", and that is too few to learn from: send {least} or more, or label some"
     else:
-        cause = f"give positive_label too, to say which of {quote_some(classes)} must be found"
-    raise InputError(f"min_recall: {cause}", "invalid_parameter")
+        return
+    raise InputError(f"none of the {count} bags has a label{advice}", "no_labelled_bags")

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from core.data.arrays import Floats, Ints, Matrix
 from core.data.bags import Bags, replace
+from core.data.fingerprints import exact_hashes, first_copies
 from core.fit.features import centred_kernel
 from core.fit.folds import group_codes
 from core.fit.scaling import column_moments, inverse_spread
@@ -23,12 +24,10 @@ _GRAM_ROWS = 400  # 80,000 pairs settle the two shape parameters
 
 def summarise(bags: Bags) -> DriftReference | None:
     """Return the statistics to keep with a model, or None if they might give away a bag."""
-    bags = at_most(bags)
-    copies = group_codes(replace(bags, groups=None))
-    if copies.max() + 1 < MIN_BAGS:
+    if len(bags := at_most(bags)) < MIN_BAGS:
         return None
     level = column_moments(pool_mean(bags))[0]
-    profiles, groups = profiles_of(bags, level), group_codes(bags) if bags.groups else copies
+    profiles, groups = profiles_of(bags, level), group_codes(bags)
     mean, variance = column_moments(profiles)
     scale = inverse_spread(np.sqrt(variance), mean)
     freedom, kurtosis = _shape(profiles, scale)
@@ -42,9 +41,10 @@ def summarise(bags: Bags) -> DriftReference | None:
 
 
 def at_most(bags: Bags) -> Bags:
-    if len(bags) <= _MAX_BAGS:
-        return bags
-    return bags.take(np.sort(np.random.default_rng(0).choice(len(bags), _MAX_BAGS, replace=False)))
+    """Return a sample of the bags, without copies."""
+    if len(bags) > _MAX_BAGS:
+        bags = bags.take(np.sort(np.random.default_rng(0).choice(len(bags), _MAX_BAGS, False)))
+    return bags.take(first_copies(exact_hashes(bags)))
 
 
 def profiles_of(bags: Bags, level: Floats) -> Matrix:

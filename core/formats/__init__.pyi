@@ -7,6 +7,7 @@ from .cohorts.suffixes import is_hidden as is_hidden
 from .cohorts.suffixes import is_readable as is_readable
 from .cohorts.suffixes import suffix_of as suffix_of
 from .context import Context as Context
+from .detection import sniff as sniff
 from .json.bags import WouldBeSlowError as WouldBeSlowError
 from .json.bags import decode_bags as decode_bags
 from .json.numbers import decode_array as decode_array
@@ -15,4 +16,3 @@ from .json.plain import plain_request as plain_request
 from .options import Limits as Limits
 from .options import ReadOptions as ReadOptions
 from .reader import read_file as read_file
-from .sniff import sniff as sniff

@@ -14,8 +14,8 @@ import numpy as np
 from core.data.arrays import Array, allocate, row_steps
 from core.errors import InputError, quote, quote_some
 from core.formats.context import SCORES, Context, Draft, File
+from core.formats.detection import FEATURE_KEYS
 from core.formats.native import PER_BAG, from_features
-from core.formats.sniff import FEATURE_KEYS
 from core.formats.tables.cells import cell_text
 
 _OF_MANY_BAGS = ("offsets", "bag_ids", "coords", *PER_BAG)

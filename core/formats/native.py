@@ -9,7 +9,7 @@ from core.data.arrays import Array, Matrix, as_real
 from core.data.npy import read_npy, read_npz
 from core.errors import InputError, quote_some
 from core.formats.context import ROLES, SCORES, Context, Draft, File, NoInstancesError
-from core.formats.sniff import FEATURE_KEYS, open_zip
+from core.formats.detection import FEATURE_KEYS, open_zip
 from core.formats.spool import size_of
 from core.formats.tables.cells import cell_text
 from core.formats.variables import from_variables

@@ -19,10 +19,10 @@ from core.data.labels import count_labels
 from core.errors import MAX_PROBLEMS, InputError, LimitError, quote, quote_some
 from core.formats.cohorts.members import ARCHIVES, Member, folder_members
 from core.formats.context import SCORES, Context, Draft, parsing
+from core.formats.detection import unpacked
 from core.formats.dispatch import read_plain
 from core.formats.missing import MISSING_ADVICE, impute, values_of
 from core.formats.options import DEFAULT_LIMITS, DEFAULT_OPTIONS, Limits, ReadOptions
-from core.formats.sniff import unpacked
 from core.model.form import Model
 
 _Path: TypeAlias = str | PathLike[str]

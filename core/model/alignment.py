@@ -23,8 +23,10 @@ def check_space(given: str | None, known: str | None, owner: str) -> None:
 def implied_classes(bags: Bags, owner: str) -> tuple[Label, ...] | None:
     """Return the two classes that 0/1, ±1 or boolean labels imply; None if that is still open."""
     labels = list(count_labels(bags.labels or ()))
+    if not labels:
+        return None
     keys = [label_key(label) for label in labels]
-    booleans = bool(keys) and all(isinstance(key, bool) for key in keys)
+    booleans = all(isinstance(key, bool) for key in keys)
     for classes in [(False, True)] if booleans else [(-1, 1), (0, 1)]:
         if set(keys) <= set(classes):
             # Labels that are all 1 fit both spellings, so the choice stays open.

@@ -15,29 +15,30 @@ _WIDE = 1 << 13  # a model of fewer features is small even if most of them are u
 
 @dataclass(frozen=True)
 class Narrowed:
-    """A model and bags that have the same columns, and weights for all of them."""
+    """Bags, and models that have weights for just their columns."""
 
-    model: Model | None
     bags: Bags
+    models: list[Model]
     columns: Columns | None
     """Which of the original columns those are; None for all."""
 
 
-def narrow(model: Model | None, bags: Bags) -> Narrowed:
-    """Leave out the columns that neither aligned, wide, sparse bags nor their model use."""
+def narrow(bags: Bags, *models: Model, others: Bags | None = None) -> Narrowed:
+    """Leave out the columns of wide, sparse bags that they, `others` and the models do not use."""
     width = bags.n_features
-    if bags.is_sparse and width > _WIDE:
+    parts = [bags] if others is None else [bags, others]
+    if width > _WIDE and all(part.is_sparse for part in parts):
         # Column 0 stays, so that bags without any entry still have a feature.
-        used = ([0], bags.instances.indices, _in_use(model) if model else [0])
-        kept = np.unique(np.concatenate(used)).astype(np.int64)
-        if len(kept) < width:
+        used = ([0], *(part.instances.indices for part in parts), *map(_in_use, models))
+        if len(kept := np.unique(np.concatenate(used)).astype(np.int64)) < width:
             names = [bags.feature_names[j] if bags.feature_names else f"feature {j}" for j in kept]
             instances = bags.instances[:, kept]
             bags = replace(bags, instances=instances, feature_names=tuple(names), imputed=None)
-            return Narrowed(model and _on_columns(model, kept), bags, Columns(kept, width))
-    if model is not None and model.mean_weights.shape[1] != width:
-        model = _on_columns(model, np.arange(width))
-    return Narrowed(model, bags, None)
+            return Narrowed(bags, [_on_columns(m, kept) for m in models], Columns(kept, width))
+    full = [
+        m if m.mean_weights.shape[1] == width else _on_columns(m, np.arange(width)) for m in models
+    ]
+    return Narrowed(bags, full, None)
 
 
 def _own_columns(model: Model) -> Ints:

@@ -110,6 +110,8 @@ class Seen:
     """Row `held_rows[i]`, unless that is -1, has this model's scores as if without bag i."""
     feature_names: tuple[str, ...] = ()
     """The order of the features in the hashes."""
+    is_whole: bool = True
+    """False if an ancestor was adapted on bags of which there is no record."""
 
     def __post_init__(self) -> None:
         lists = (self.exact, self.near, self.targets, self.groups, self.tasks, self.held_rows)

@@ -20,10 +20,10 @@ from core.formats.cohorts.members import Member
 from core.formats.cohorts.roles import Roles, give_roles, is_named_for_labels
 from core.formats.cohorts.suffixes import ARRAY_SUFFIXES, PICKLES, TABLE_SUFFIXES
 from core.formats.context import KEY_ROLES, ROLES, Context, Draft, NoInstancesError
+from core.formats.detection import PICKLE_ADVICE, unpacked
 from core.formats.dispatch import read_plain
 from core.formats.joining import Joiner
 from core.formats.raw import advice_for
-from core.formats.sniff import PICKLE_ADVICE, unpacked
 from core.formats.spool import size_of
 from core.formats.tables import names as usual
 from core.formats.tables.grouping import Keys

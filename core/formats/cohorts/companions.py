@@ -14,7 +14,7 @@ from numpy.lib import format as npy_format
 from core.errors import InputError, quote_some
 from core.formats.cohorts.members import Member
 from core.formats.cohorts.suffixes import PICKLES
-from core.formats.sniff import FEATURE_KEYS
+from core.formats.detection import FEATURE_KEYS
 
 _TAG = re.compile(r"[._-]((?:(?:patch|inst|tile)_)?[A-Za-z]+)(\.\d)?$")
 _HINTS = {

@@ -8,7 +8,7 @@ from functools import cache
 from core.errors import InputError, quote_some
 from core.formats.cohorts.matching import Matcher
 from core.formats.context import KEY_ROLES, Context, File, parsing
-from core.formats.sniff import unpacked
+from core.formats.detection import unpacked
 from core.formats.tables import names as usual
 from core.formats.tables.cells import is_missing, is_number, is_word, whole
 from core.formats.tables.columns import Layout, given_layout

@@ -8,7 +8,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from core.errors import InputError, quote, quote_some
 from core.formats.context import Context, File
-from core.formats.sniff import open_zip
+from core.formats.detection import open_zip
 from core.formats.spool import size_of
 from core.formats.tables.cells import cell_text
 from core.formats.tables.columns import find_column

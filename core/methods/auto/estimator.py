@@ -1,19 +1,17 @@
 """The default adaptation: a blend that takes no tuning, with a report on whether it helped."""
 
 import dataclasses
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
 from core.errors import InputError, quote_some
 from core.fit.estimator import BagEstimator
-from core.fit.parameters import Parameter
+from core.fit.parameters import Method
 from core.fit.problem import Fit, Problem
 from core.fit.progress import Progress
 from core.methods.auto.learner import DTCPart, Learner
 from core.methods.auto.pruning import prune
-from core.methods.auto.report import describe
 from core.methods.auto.unlabelled import draw_pool
 from core.methods.auto.validation import Validation
 from core.methods.dsvm.sites import fit_sites
@@ -31,9 +29,12 @@ class AutoAdapter(BagEstimator):
     """
 
     source: Model | None = None
+    _: KW_ONLY
+    new_classes: bool | None = None
+    standalone: bool | None = None
 
-    def _parameters(self) -> Mapping[str, Parameter]:
-        return METHODS["auto"].parameters
+    def _method(self) -> Method:
+        return METHODS["auto"]
 
     def _solve(self, problem: Problem, progress: Progress) -> Fit:
         if problem.source is None:
@@ -54,7 +55,8 @@ class AutoAdapter(BagEstimator):
             fit.details["objective"] = objective
             fit.warnings += _warnings(problem, fit)
         fit.params["class_weight"] = None
-        fit.details |= describe(scores, problem.targets, validation.groups, len(validation.folds))
+        fit.n_folds = len(validation.folds)
+        fit.rivals = {name: scores[name] for name in ("target_only", "dtc")}
         if validation.folds:
             fit.held_out = scores["adapted"][:, -problem.signs.shape[1] :]
         return fit

@@ -1,10 +1,9 @@
 """Training a source model from labelled bags."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from core.fit.estimator import BagEstimator
-from core.fit.parameters import Parameter
+from core.fit.parameters import Method
 from core.fit.problem import Fit, Problem
 from core.fit.progress import Progress
 from core.methods.dictionary.parameters import DictionaryParameters
@@ -21,8 +20,8 @@ class DictionaryClassifier(DictionaryParameters, BagEstimator):
     A parameter left as None is chosen from the data.
     """
 
-    def _parameters(self) -> Mapping[str, Parameter]:
-        return METHODS["dictionary"].parameters
+    def _method(self) -> Method:
+        return METHODS["dictionary"]
 
     def _solve(self, problem: Problem, progress: Progress) -> Fit:
         return SourceFit(problem, self, self.random_state).run(progress)

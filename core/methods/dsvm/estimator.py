@@ -1,11 +1,10 @@
 """The estimator for D-SVM, MD-SVM and independent SVMs."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
 from core.errors import InputError
 from core.fit.estimator import BagEstimator
-from core.fit.parameters import Parameter
+from core.fit.parameters import Method, Parameter
 from core.fit.problem import Fit, Problem
 from core.fit.progress import Progress
 from core.methods.dsvm.candidates import DSVMParameters
@@ -27,14 +26,14 @@ class DSVM(DSVMParameters, BagEstimator):
 
     source: Model | None = None
 
-    def _parameters(self) -> Mapping[str, Parameter]:
+    def _method(self) -> Method:
         Parameter(str, choices=("dsvm", "mdsvm", "svm")).check("method", self.method or "")
         own = METHODS[self.method].parameters
         for name in METHODS["dsvm"].parameters:
             if name not in own and getattr(self, name) is not None:
                 cause = f"the method '{self.method}' has no such parameter; use 'dsvm' or 'mdsvm'"
                 raise InputError(f"{name}: {cause}", "invalid_parameter")
-        return own
+        return METHODS[self.method]
 
     def _solve(self, problem: Problem, progress: Progress) -> Fit:
         params = {entry.name: getattr(self, entry.name) for entry in fields(DSVMParameters)}

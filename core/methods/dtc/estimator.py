@@ -1,6 +1,5 @@
 """DTC: adapting a source model with a domain-transfer dictionary."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from math import sqrt
 from typing import Any
@@ -11,7 +10,7 @@ from core.data.arrays import Floats, Ints
 from core.errors import InputError, quote_some
 from core.fit.estimator import BagEstimator
 from core.fit.folds import calibration_folds, out_of_fold
-from core.fit.parameters import Parameter
+from core.fit.parameters import Method
 from core.fit.problem import Fit, Problem
 from core.fit.progress import Progress
 from core.fit.scaling import measure_scaling
@@ -45,8 +44,8 @@ class DTC(DictionaryParameters, BagEstimator):
 
     source: Model | None = None
 
-    def _parameters(self) -> Mapping[str, Parameter]:
-        return METHODS["dtc"].parameters
+    def _method(self) -> Method:
+        return METHODS["dtc"]
 
     def _solve(self, problem: Problem, progress: Progress) -> Fit:
         params = {entry.name: getattr(self, entry.name) for entry in fields(DictionaryParameters)}
@@ -54,14 +53,24 @@ class DTC(DictionaryParameters, BagEstimator):
         def solve(part: Problem, progress: Progress) -> Fit:
             return fit_dtc(part, progress, seed=self.random_state, **params)
 
+        pool, pool_scores = problem.unlabelled, []
+
         def score(train: Ints, test: Ints, progress: Progress) -> Floats:
-            return row_scores(solve(problem.take(train), progress).model, problem.bags.take(test))
+            model = solve(problem.take(train), progress).model
+            if pool is not None:
+                pool_scores.append(row_scores(model, pool[len(pool_scores) :: len(folds)]))
+            return row_scores(model, problem.bags.take(test))
 
         folds = calibration_folds(problem, self.random_state)
         share = 1 / (len(folds) + 1)
         fit = solve(problem, progress.part(0, share, "adapting"))
         rest = progress.part(share, 1, "calibrating", objective=False)
         fit.held_out = out_of_fold(folds, problem.signs.shape, score, rest)
+        fit.rivals, fit.n_folds = {}, len(folds)
+        if pool is not None and folds:
+            fit.held_out_pool = np.empty((len(pool), problem.signs.shape[1]))
+            for fold, scores in enumerate(pool_scores):
+                fit.held_out_pool[fold :: len(folds)] = scores
         return fit
 
 

@@ -98,7 +98,7 @@ def test_the_file_and_explanations_keep_the_scores(case):
 def test_sums_and_maps_of_scores_are_models(case):
     model, bags = case
     scores, n = class_scores(model, bags), len(model.classes)
-    model, other = narrow(model, bags).model, make_model("centred", n)
+    model, other = narrow(bags, model).models[0], make_model("centred", n)
     total = class_scores(blend([(2, model), (-1, other)]), bags)
     np.testing.assert_allclose(total, 2 * scores - class_scores(other, bags), atol=1e-4)
     mapping, shift = np.arange(4.0 * n).reshape(n, 4), np.arange(4.0)

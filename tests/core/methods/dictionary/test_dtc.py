@@ -16,7 +16,7 @@ from tests.shared_data import DATA, needs_data
 
 
 def fit(bags, source=None, class_weight=None, **params):
-    problem = make_problem(bags, source or witness_source(), class_weight)
+    problem = make_problem(bags, source or witness_source(), class_weight=class_weight)
     return fit_dtc(problem, Progress(), seed=0, **params)
 
 

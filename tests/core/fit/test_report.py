@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from core.methods.auto.report import describe, judge, paired_difference
 
 

@@ -1,0 +1,109 @@
+"""Short hashes of bags, by which they are known again in another upload, order or file format.
+
+The exact hash reads the numbers in single precision. The near hash survives a file that rounded
+them: it hashes the cell of a grid in which six measures of the bag's size fall. Neither depends on
+the order of the instances, or on whether they are sparse. Models store both, so they cannot change.
+"""
+
+import hashlib
+from collections.abc import Iterable
+from itertools import product
+
+import numpy as np
+from scipy import sparse
+
+from core.data.arrays import Array, Floats, Ints, row_steps
+from core.data.bags import Bags, with_medians
+
+_MEASURES = 6
+_CELL = 1e-3  # as a share of a measure; rounding to four digits moves one by far less
+_REACH = 0.25  # a look-up also tries the next cell, if it is within this part of a cell
+_LEAST_CELLS = 1e9  # if the bags spread over fewer, different ones could share a cell
+_PROBED_AT_ONCE = 4096  # bounds the memory of a look-up
+
+
+def exact_hashes(bags: Bags, places: Ints | None = None) -> Ints:
+    """Hash each bag. `places` gives each column's position, if they came in another order."""
+    matrix = _as_given(bags).instances
+    if bags.is_sparse:
+        columns = matrix.indices if places is None else places[matrix.indices]
+        sums = np.cumsum(np.append(np.uint64(0), _bits(matrix.data) * _mix(columns + 1)))
+        rows = np.diff(sums[matrix.indptr])
+    else:
+        keys = _mix(1 + (np.arange(bags.n_features) if places is None else places))
+        rows = np.concatenate([_bits(matrix[step]) @ keys for step in row_steps(matrix)])
+    return np.add.reduceat(_mix(rows + np.uint64(1)), bags.offsets[:-1]).view(np.int64)
+
+
+def measures(bags: Bags, places: Ints | None = None) -> Floats:
+    """Return each bag's root mean square in six fixed planes, on the scale of the grid."""
+    matrix, columns = _as_given(bags).instances, np.arange(bags.n_features)
+    if bags.is_sparse:
+        columns, indices = np.unique(matrix.indices, return_inverse=True)
+        parts = (matrix.data, indices, matrix.indptr)
+        matrix = sparse.csr_array(parts, (bags.n_instances, len(columns)))
+    columns = (columns if places is None else places[columns]).astype(np.int64)
+    draws = _mix(1 + 2 * _MEASURES * columns[:, None] + np.arange(2 * _MEASURES))
+    squares = np.square(matrix @ (draws / 2.0**63 - 1).astype(matrix.dtype), dtype=np.float64)
+    totals = np.add.reduceat(squares[:, ::2] + squares[:, 1::2], bags.offsets[:-1])
+    return np.asarray(np.log(np.maximum(totals, 1e-300)) / (2 * _CELL))
+
+
+def near_hashes(measured: Floats) -> Ints:
+    """Hash each bag's cell, or give zeros if the bags are too alike to be told apart so."""
+    spreads = np.linalg.svd(measured - measured.mean(axis=0), compute_uv=False)
+    n_cells = np.prod(np.maximum(spreads * np.sqrt(2 * np.pi / len(measured)), 1))
+    return _cell_hashes(measured) * (n_cells >= _LEAST_CELLS)
+
+
+def find_near(measured: Floats, known: Ints) -> Ints:
+    """Return each bag's place among `known` near hashes, or -1."""
+    corners = np.array(list(product((-_REACH, _REACH), repeat=_MEASURES)))
+    parts = np.split(measured, range(_PROBED_AT_ONCE, len(measured), _PROBED_AT_ONCE))
+    found = (find(_cell_hashes(part[:, None] + corners), known).max(axis=1) for part in parts)
+    return np.concatenate(list(found))
+
+
+def name_hashes(names: Iterable[str | None]) -> Ints:
+    """Hash groups or tasks, so that a model holds no patient's id. No name gives zero."""
+    digests = (hashlib.sha256(name.encode()).digest()[:8] if name else bytes(8) for name in names)
+    return np.frombuffer(b"".join(digests), "<i8").astype(np.int64)
+
+
+def find(hashes: Ints, known: Ints) -> Ints:
+    """Return the first place of each hash among the `known` ones, or -1."""
+    if not len(known):
+        return np.full(hashes.shape, -1)
+    order = np.argsort(known, kind="stable")
+    places = order[np.searchsorted(known[order], hashes).clip(max=len(known) - 1)]
+    return np.where(known[places] == hashes, places, -1)
+
+
+def first_copies(*keys: Ints) -> Array:
+    """Mark the entries that no earlier one equals in all the `keys`."""
+    is_first = np.zeros(len(keys[0]), bool)
+    is_first[np.unique(np.column_stack(keys), axis=0, return_index=True)[1]] = True
+    return is_first
+
+
+def _as_given(bags: Bags) -> Bags:
+    """Medians differ between uploads, so missing cells count as zero."""
+    return with_medians(bags, np.zeros(bags.n_features)) if bags.imputed else bags
+
+
+def _bits(values: Array) -> Array:
+    # Adding zero makes -0.0 into 0.0, whose bits add nothing, like a sparse matrix's gaps.
+    return np.add(values, 0, dtype=np.float32).view(np.uint32).astype(np.uint64)
+
+
+def _cell_hashes(measured: Floats) -> Ints:
+    cells = np.floor(measured).astype(np.int64) * _MEASURES + np.arange(_MEASURES)
+    return np.asarray(_mix(cells).sum(axis=-1)).view(np.int64)
+
+
+def _mix(values: Array) -> Array:
+    """Scatter integers over 64 bits, with the multipliers of SplitMix64."""
+    mixed = values.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return mixed

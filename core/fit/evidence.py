@@ -1,0 +1,89 @@
+"""The held-out scores that count as evidence, and the share of the site that each stands for."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.linear_model import LogisticRegression
+
+from core.data.arrays import Array, Floats, Ints
+from core.data.fingerprints import exact_hashes, first_copies, name_hashes
+from core.fit.estimates import by_shares
+from core.fit.folds import group_codes
+from core.fit.problem import Fit, Problem
+from core.model.form import by_class
+
+LEAST_POOL = 20
+"""Fewer unlabelled bags say little about the site."""
+_MOST_POOL = 4000  # more would not change the weights
+_PRIOR_VARIANCE = 0.25  # of each slope: chance differences then leave the weights nearly even
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Labelled bags that the scorer had not seen, without copies. There may be none."""
+
+    rows: Ints
+    """Their places among the problem's labelled bags."""
+    scores: Floats
+    """One column for each row of weights."""
+    targets: Ints
+    groups: Ints
+    weights: Floats
+    """Each one's share of the site's bags."""
+    pool: Floats | None = None
+    """The unlabelled bags' scores, made in the same way."""
+
+    def moved(self, move: Floats | float) -> "Evidence":
+        pool = None if self.pool is None else self.pool + move
+        return replace(self, scores=self.scores + move, pool=pool)
+
+
+def gather_evidence(
+    problem: Problem, fit: Fit, is_fair: Array, others: list[tuple[Floats, Floats]]
+) -> tuple[Evidence, list[str]]:
+    """Keep the held-out scores of the bags marked `is_fair`.
+
+    `others` has earlier models' class scores for the labelled and the unlabelled bags.
+    """
+    scores = np.full(problem.signs.shape, np.nan) if fit.held_out is None else fit.held_out
+    rows = np.flatnonzero(is_fair & np.isfinite(scores).all(axis=1))
+    if not len(rows):
+        return Evidence(rows, scores[rows], rows, rows, np.empty(0)), []
+    tasks = name_hashes(problem.bags.tasks or [None] * len(scores))
+    keys = (exact_hashes(problem.bags), problem.targets, tasks)
+    is_first = first_copies(*(key[rows] for key in keys))
+    rows, n_copies = rows[is_first], int(np.sum(~is_first))
+    targets, pool = problem.targets[rows], fit.held_out_pool
+    weights = by_shares(targets, problem.class_shares)
+    if pool is not None and len(pool) >= LEAST_POOL and np.isfinite(pool).all():
+        views = [(by_class(scores), by_class(pool)), *others]
+        ratios = _site_ratios([(own[rows], rest) for own, rest in views], weights)
+        weights = by_shares(targets, problem.class_shares, ratios)
+    else:
+        pool = None
+    groups = group_codes(problem.bags)[rows]
+    copies = f"{n_copies} labelled bags are copies of others, and do not count as evidence"
+    return Evidence(rows, scores[rows], targets, groups, weights, pool), [copies] * bool(n_copies)
+
+
+def _site_ratios(views: list[tuple[Floats, Floats]], weights: Floats) -> Floats:
+    """Return the inverse of each labelled bag's chance of being picked for a label.
+
+    Bags get picked for the models' doubts, their quarrels or their classes, so a logistic
+    regression on those tells labelled bags from unlabelled ones.
+    """
+    n, n_pool = len(weights), len(views[0][1])
+    step = 1 + (n_pool - 1) // _MOST_POOL
+    stacks = [np.vstack([own, rest[::step]]) for own, rest in views]
+    chosen = [scores.argmax(axis=1) for scores in stacks]
+    traits = [rankdata(np.diff(np.sort(scores, axis=1)[:, -2:])[:, 0]) for scores in stacks]
+    traits += [other != chosen[0] for other in chosen[1:]]
+    traits.append(np.log(np.bincount(chosen[0])[chosen[0]]))
+    table = np.array(traits, float).T
+    units = np.maximum(table.std(axis=0), 0.5)  # a rare or nearly even trait is not blown up
+    table = (table - table.mean(axis=0)) / units
+    counts = np.concatenate([n * weights / weights.sum(), np.full(len(table) - n, step)])
+    is_labelled = np.arange(len(table)) < n
+    fitted = LogisticRegression(C=_PRIOR_VARIANCE).fit(table, is_labelled, counts)
+    return np.asarray(1 / fitted.predict_proba(table[:n])[:, 1])
