@@ -65,3 +65,33 @@ def test_the_calibration_error_tells_true_probabilities_from_bold_ones():
     true, bold = (evaluate(replace(model, calibration=Calibration(s)), bags) for s in (1.0, 5.0))
     assert true["ece"] < 0.03 < 0.1 < bold["ece"]
     assert sum(row["count"] for row in true["calibration"]) == 4000
+
+
+def test_an_unknown_label_counts_as_wrong_and_is_listed():
+    bags = Bags(np.array([[-1.0], [1.0], [2.0], [3.0]]), labels=["a", "b", "b", "c"])
+    found = evaluate(Model(mean_weights=[1.0], classes=["a", "b"]), bags)
+    assert (found["accuracy"], found["unknown_labels"]) == (0.75, [{"label": "c", "count": 1}])
+    assert found["per_class"][1]["precision"] == pytest.approx(2 / 3)
+
+
+def test_by_group_counts_each_patient_once():
+    values, groups = np.array([[3.0], [-1.0], [-1.0], [-2.0]]), ["p", "p", "p", "q"]
+    model = Model(mean_weights=[1.0], classes=[0, 1])
+    found = evaluate(model, Bags(values, labels=[1, 1, None, 0], groups=groups), by="group")
+    assert (found["n_bags"], found["accuracy"]) == (2, 1)
+    with pytest.raises(InputError, match="group 'p' differ"):
+        evaluate(model, Bags(values, labels=[1, 0, 1, 0], groups=groups), by="group")
+
+
+def test_each_roc_point_is_what_its_threshold_gives():
+    model, bags = make_source(), make_bags([0, 1] * 40)
+    (curve,), scores = evaluate(model, bags)["roc"], model.decision_function(bags)
+    assert [np.mean(scores[1::2] >= cut) for cut in curve["thresholds"]] == curve["tpr"]
+
+
+def test_external_scores_in_another_order_get_a_warning():
+    targets, model = np.arange(30) % 3, Model.from_external(["a", "b", "c"])
+    for order, count in (([0, 1, 2], 0), ([2, 0, 1], 1)):
+        scores = np.eye(3)[targets][:, order]
+        bags = Bags(np.arange(30.0)[:, None], labels=list("abc") * 10, external_scores=scores)
+        assert sum("another order" in text for text in evaluate(model, bags)["warnings"]) == count

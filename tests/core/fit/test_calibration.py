@@ -3,18 +3,30 @@ import pytest
 from scipy.special import expit, softmax
 
 from core import DTC, Bags, InputError, Model
-from core.fit.calibration import calibrate, fit_scale
-from core.fit.problem import make_problem, recall_class
+from core.analysis import evaluate
+from core.fit.calibration import fit_scale
+from core.fit.goals import Goals
+from core.methods.calibrate.estimator import Calibrator
+from core.model import decide
 from tests.core.methods.dictionary.samples import witness_bags, witness_source
 
 IDENTITY = Model(mean_weights=[1.0], classes=[0, 1])
 
 
-def calibrated(scores, labels, *recall, held_out=True):
+def numbers(values, labels=None, **fields):
+    return Bags(np.asarray(values, float)[:, None], labels=labels, **fields)
+
+
+def calibrated(scores, labels, **goals):
     """Calibrate the model whose score is a bag's only number."""
-    column = np.asarray(scores, float)[:, None]
-    problem = make_problem(Bags(column, labels=labels), IDENTITY)
-    return calibrate(IDENTITY, problem, column if held_out else None, *recall)
+    fitted = Calibrator(IDENTITY, **goals).fit(numbers(scores, labels))
+    return fitted.model_, fitted.report_, fitted.report_["warnings"]
+
+
+def draw(labels, seed=0, gap=2.0):
+    return gap * (np.asarray(labels) - 0.5) + np.random.default_rng(seed).standard_normal(
+        len(labels)
+    )
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1.0, 1e6])
@@ -26,29 +38,52 @@ def test_recovers_the_true_scale(unit):
 
 
 def test_ten_separable_scores_do_not_give_certainty():
-    model, _, warnings = calibrated([-1, 1] * 5, [0, 1] * 5)
+    model, _, warnings = calibrated(np.tile([-1, 1], 5) + np.arange(10) / 99, [0, 1] * 5)
     assert 0.75 < model.predict_proba(np.ones((1, 1)))[0, 1] < 0.95
     assert "only 10" in warnings[0]
 
 
-def test_useless_scores_give_even_odds_but_keep_the_label():
-    model, _, _ = calibrated([-1, 1] * 50, [1, 0] * 50)
-    assert 0.5 < model.predict_proba(np.ones((1, 1)))[0, 1] < 0.53
+def test_useless_scores_give_even_odds():
+    model, _, _ = calibrated(np.tile([-1, 1], 50) + np.arange(100) / 9999, [1, 0] * 50)
+    assert model.predict_proba(np.ones((1, 1)))[0, 1] == pytest.approx(0.5, abs=0.03)
 
 
 def test_without_folds_it_is_cautious_and_says_so():
-    model, report, warnings = calibrated([-40, 40], [0, 1], held_out=False)
-    assert model.predict_proba(np.array([[40.0]]))[0, 1] == pytest.approx(2 / 3)
-    assert report["calibration"] == {"n_bags": 0}
-    assert "not calibrated" in warnings[0]
+    fitted = DTC(IDENTITY).fit(numbers([-40, 40], [0, 1]))
+    assert fitted.predict_proba(np.array([[40.0]]))[0, 1] == pytest.approx(2 / 3)
+    assert fitted.report_["calibration"] == {"n_bags": 0}
+    assert any("not calibrated" in text for text in fitted.report_["warnings"])
 
 
-def test_bags_that_no_fold_scored_are_left_out():
-    scores, labels = np.array([[-1.0], [2.0], [np.nan], [0.5]]), [0, 1, 1, 0]
-    problem = make_problem(Bags(np.nan_to_num(scores), labels=labels), IDENTITY)
-    model, report, _ = calibrate(IDENTITY, problem, scores)
-    assert report["calibration"] == {"n_bags": 3}
-    assert model.calibration.scale == calibrated([-1, 2, 0.5], [0, 1, 0])[0].calibration.scale
+def test_copies_are_no_evidence():
+    few = witness_bags(6, signal=0)
+    fitted = DTC(witness_source()).fit(few.take(np.arange(120) % 6))
+    assert fitted.report_["calibration"] == {"n_bags": 6}
+    assert any("rough" in text for text in fitted.report_["warnings"])
+    assert fitted.predict_proba(witness_bags(200, signal=0, seed=1)).max(axis=1).mean() < 0.75
+
+
+@pytest.mark.parametrize("n_unlabelled", [0, 500])
+def test_class_shares_make_the_probabilities_the_sites(n_unlabelled):
+    site = (np.arange(4000) % 20 == 0).astype(int)
+    labels = [0, 1] * 50
+    scores = np.append(draw(labels), draw(site[:n_unlabelled], 1))
+    model, _, _ = calibrated(scores, labels + [None] * n_unlabelled, class_shares={1: 0.05})
+    chances = model.predict_proba(numbers(draw(site, 2)))[:, 1]
+    assert 0.035 < chances.mean() < 0.07
+    assert np.mean(model.predict(numbers(draw(site, 2))) == site) > 0.94
+
+
+def test_class_shares_make_the_precision_the_sites():
+    labels = np.arange(4000) % 2
+    found = evaluate(IDENTITY, numbers(draw(labels), labels), {0: 0.95, 1: 0.05})
+    assert found["per_class"][1]["precision"] == pytest.approx(0.218, abs=0.02)
+
+
+@pytest.mark.parametrize("shares", [{0: 0.5, 1: 0.2}, {"maybe": 1.0}])
+def test_shares_that_cannot_be_are_refused(shares):
+    with pytest.raises(InputError, match="class_shares"):
+        calibrated([-1, 1], [0, 1], class_shares=shares)
 
 
 def test_rare_positives_are_calibrated():
@@ -66,12 +101,62 @@ def test_min_recall_is_reached_on_new_bags(positive, n):
     new = (2 * positive - 1) * 0.5 + rng.standard_normal((4000, 1))
     for _ in range(40):
         model, report, warnings = calibrated(
-            labels - 0.5 + rng.standard_normal(n), labels, 0.9, positive
+            labels - 0.5 + rng.standard_normal(n), labels, min_recall=0.9, positive_label=positive
         )
         recalls.append(np.mean(model.predict(new) == positive))
     assert np.mean(np.array(recalls) >= 0.9) >= 0.8
     assert np.median(recalls) < (0.96 if n == 200 else 0.995)
     assert report["threshold"]["assured"] == (n == 200) == (not warnings)
+
+
+def test_min_specificity_is_reached_and_a_prediction_names_the_threshold():
+    labels = np.arange(300) % 2
+    model, report, _ = calibrated(draw(labels), labels, min_specificity=0.95)
+    answers = decide(model, numbers(draw(np.zeros(4000), 1)))
+    assert 0.95 <= np.mean(answers.chosen == 0) < 0.99
+    assert answers.thresholds[0] == pytest.approx(report["threshold"]["probability"])
+    assert np.array_equal(answers.probabilities[:, 1] > answers.thresholds, answers.chosen)
+
+
+def test_a_recall_and_a_specificity_that_clash_are_not_assured():
+    labels = np.arange(300) % 2
+    _, report, warnings = calibrated(draw(labels), labels, min_specificity=0.95, min_recall=0.95)
+    assert not report["threshold"]["assured"]
+    assert "both" in warnings[0]
+
+
+def test_max_error_holds_on_the_bags_that_are_answered():
+    labels, new, errors = np.arange(400) % 2, np.arange(6000) % 2, []
+    for seed in range(20):
+        model, report, _ = calibrated(draw(labels, seed, 2.6), labels, max_error=0.05)
+        found = evaluate(model, numbers(draw(new, 99, 2.6), new))["review"]
+        errors += [found["error"]] * report["review"]["assured"]
+        assert found["kept"] == pytest.approx(report["review"]["kept"], abs=0.08)
+    assert len(errors) >= 18
+    assert 0.01 < np.median(errors) < max(errors) < 0.055
+
+
+def test_max_error_is_not_promised_on_few_labels():
+    _, report, warnings = calibrated(draw([0, 1] * 12), [0, 1] * 12, max_error=0.01)
+    assert not report["review"]["assured"]
+    assert "cannot be promised from 24" in warnings[0]
+
+
+def test_calibrate_uses_the_held_out_scores_of_bags_that_the_scorer_saw():
+    bags = witness_bags(120, signal=2.5)
+    plain, eager = (DTC(witness_source(), min_recall=recall).fit(bags) for recall in (None, 0.95))
+    again = Calibrator(plain.model_, min_recall=0.95).fit(bags[::-1])
+    np.testing.assert_allclose(again.model_.intercept, eager.model_.intercept)
+    np.testing.assert_array_equal(again.model_.weights, plain.model_.weights)
+    relaxed = Calibrator(again.model_, min_recall=0.5).fit(bags)
+    assert relaxed.model_.intercept < again.model_.intercept
+
+
+def test_calibrate_refuses_bags_that_the_scorer_saw_without_held_out_scores():
+    old, new = witness_bags(20), witness_bags(20, seed=1)
+    model = DTC(DTC(witness_source()).fit(old).model_).fit(new).model_
+    with pytest.raises(InputError, match="calibrate it on other bags"):
+        Calibrator(model).fit(old)
 
 
 def test_min_recall_moves_the_intercept_and_not_the_probabilities():
@@ -87,20 +172,21 @@ def test_min_recall_moves_the_intercept_and_not_the_probabilities():
 
 
 def test_a_recall_that_is_met_already_moves_nothing():
-    model, report, _ = calibrated([-1, 1] * 50, [0, 1] * 50, 0.9, 1)
+    model, report, _ = calibrated(draw([0, 1] * 50, gap=9), [0, 1] * 50, min_recall=0.9)
     assert report["threshold"]["moved_by"] == model.intercept[0] == 0
 
 
 def test_min_recall_without_positive_bags_warns():
-    _, report, warnings = calibrated([-1, -2] * 15, [0] * 30, 0.9, 1)
+    _, report, warnings = calibrated(draw([0] * 30), [0] * 30, min_recall=0.9)
     assert report["threshold"]["recall"] is None
     assert "not applied" in warnings[0]
 
 
 def test_the_positive_class_is_guessed_only_when_it_is_obvious():
-    assert recall_class(0.9, None, (1, 0)) == 0
-    assert recall_class(0.9, "cancer", ("cancer", "normal")) == 0
+    goals = Goals(min_recall=0.9)
+    assert goals.positive_class((1, 0)) == 0
+    assert Goals(min_recall=0.9, positive_label="cancer").positive_class(("cancer", "normal")) == 0
     with pytest.raises(InputError, match="give positive_label"):
-        recall_class(0.9, None, ("cancer", "normal"))
+        goals.positive_class(("cancer", "normal"))
     with pytest.raises(InputError, match="two classes"):
-        recall_class(0.9, 1, (0, 1, 2))
+        goals.positive_class((0, 1, 2))

@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
-from core.methods.auto.report import describe, judge, paired_difference
+
+from core.fit.estimates import paired_difference
+from core.fit.evidence import Evidence
+from core.fit.report import compare, judge
 
 
 @pytest.mark.parametrize(
@@ -36,6 +39,8 @@ def test_the_advice_notices_accuracy_bought_with_a_rare_class():
     targets = np.repeat([1, 0], [10, 190])
     calls = {"source": np.arange(200) < 60, "adapted": np.zeros(200, bool)}
     scores = {name: np.eye(2)[called.astype(int)] for name, called in calls.items()}
-    report = describe(scores, targets, np.arange(200), 5)
+    rows = np.arange(200)
+    evidence = Evidence(rows, scores["adapted"], targets, rows, np.full(200, 1 / 200))
+    report = compare(scores, evidence, moved=False)
     assert report["verdict"] == "helped"
     assert "class_weight" in report["advice"]

@@ -1,0 +1,157 @@
+"""Labelling over many rounds: no estimate rests on a bag that was fitted on."""
+
+import io
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from core import DSVM, DTC, AutoAdapter, Bags, Model
+from core.analysis import evaluate
+from core.data import replace
+from core.fit import remember
+from core.methods.calibrate.estimator import Calibrator
+from core.model import replace as replace_model
+from tests.core.methods.dictionary.samples import witness_bags, witness_source
+
+SOURCE = witness_source()
+
+
+def site(n=40, seed=0, **fields):
+    bags = witness_bags(n, turn=2, signal=2.5, seed=seed)
+    return Bags(bags.instances, bags.offsets, **{"labels": bags.labels} | fields)
+
+
+def exported(model):
+    model.save(file := io.BytesIO())
+    return Model.load(io.BytesIO(file.getvalue()))
+
+
+def warns(report, words):
+    return any(words in text for text in report["warnings"])
+
+
+@pytest.fixture(scope="module")
+def first():
+    return DTC(SOURCE).fit(site())
+
+
+@pytest.mark.parametrize("method", [DTC, AutoAdapter, DSVM])
+def test_adapting_again_on_the_same_labels_gives_the_same_model(method):
+    once = method(SOURCE).fit(site())
+    twice = method(exported(once.model_)).fit(site())
+    assert (once.report_["n_seen"], twice.report_["n_seen"]) == (0, 40)
+    assert twice.report_["estimates"]["adapted"] == once.report_["estimates"]["adapted"]
+    assert twice.report_["difference"]["accuracy"] == 0
+    test = site(50, 1)
+    np.testing.assert_allclose(twice.decision_function(test), once.decision_function(test))
+
+
+def test_a_second_round_is_compared_with_the_first_on_held_out_scores(first):
+    both = Bags.from_list([*site(), *site(20, 1)], labels=site().labels + site(20, 1).labels)
+    report = DTC(first.model_).fit(both).report_
+    old = first.report_["estimates"]["adapted"]["accuracy"] * 40
+    new = first.score(site(20, 1)) * 20
+    assert report["estimates"]["source"]["accuracy"] == pytest.approx((old + new) / 60)
+    assert (report["n_seen"], report["n_tested"]) == (40, 60)
+
+
+def test_where_labels_would_be_lost_only_the_unseen_bags_are_tested(first):
+    some = Bags.from_list([*site()[:10], *site(20, 1)], labels=[0, 1] * 15)
+    report = DTC(first.model_).fit(some).report_
+    assert (report["n_seen"], report["n_tested"]) == (10, 20)
+    assert warns(report, "the other 20 alone")
+    assert DTC(first.model_).fit(site()[:10]).report_["verdict"] == "unverified"
+
+
+def test_an_ancestor_two_rounds_back_is_found(first):
+    second = DTC(first.model_).fit(site(20, 1)).model_
+    both = Bags.from_list([*site(), *site(20, 1)], labels=[0, 1] * 30)
+    assert DTC(second).fit(both).report_["n_tested"] == 20
+    assert DTC(second).fit(both, ancestors=[first.model_, SOURCE]).report_["n_tested"] == 60
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        lambda bag: bag[::-1],
+        lambda bag: bag.astype(np.float32),
+        lambda bag: bag.astype(np.float16).astype(np.float32),
+        lambda bag: bag.round(4),
+        sparse.csr_array,
+    ],
+)
+def test_bags_are_known_again_in_any_form(first, disguise):
+    bags = Bags.from_list([*map(disguise, site())][::-1], labels=site().labels[::-1])
+    assert evaluate(exported(first.model_), bags)["n_seen"] == 40
+
+
+def test_bags_are_known_again_with_their_columns_in_another_order():
+    names = list("abcdefgh")
+    model = DTC(SOURCE).fit(site(feature_names=names)).model_
+    turned = Bags.from_list([bag[:, ::-1] for bag in site()], feature_names=names[::-1])
+    assert DTC(model).fit(turned, site().labels).report_["n_seen"] == 40
+
+
+def test_new_bags_are_not_taken_for_seen_ones(first):
+    assert evaluate(first.model_, site(3000, 1))["n_seen"] == 0
+
+
+def test_other_bags_of_a_seen_group_count_as_seen():
+    model = DTC(SOURCE).fit(site(groups=[f"p{i // 2}" for i in range(40)])).model_
+    found = evaluate(model, site(20, 1, groups=[f"p{i}" for i in range(15, 35)]))
+    assert (found["n_seen"], found["n_bags"]) == (5, 15)
+
+
+def test_evaluating_on_seen_bags_alone_warns(first):
+    assert warns(evaluate(first.model_, site()), "overstate")
+
+
+def test_a_corrected_label_replaces_the_wrong_one(first):
+    wrong = DTC(SOURCE).fit(site(labels=[1, 0] * 3 + [0, 1] * 17)).model_
+    mended = DTC(wrong).fit(site())
+    np.testing.assert_allclose(mended.decision_function(site()), first.decision_function(site()))
+
+
+def test_goals_are_inherited_unless_told_otherwise():
+    eager = DTC(SOURCE, min_recall=0.95).fit(site(80)).model_
+    heir = DTC(eager).fit(site(80, 1)).report_
+    assert heir["params"]["min_recall"] == 0.95
+    assert "min_recall" in heir["inherited"]
+    assert "threshold" not in DTC(eager, inherit=False).fit(site(80, 1)).report_
+    assert "min_recall" not in DTC(eager, min_specificity=0.9).fit(site(80, 1)).report_["params"]
+
+
+@pytest.mark.parametrize("method", [AutoAdapter, DTC, DSVM, Calibrator])
+def test_a_new_site_leaves_the_others_alone(method):
+    many = DSVM(SOURCE).fit(site(60, tasks=list("aabbcc") * 10)).model_
+    more = method(many).fit(site(30, 1, labels=[1, 0] * 15, tasks=["d"] * 30)).model_
+    test = site(60, 2, tasks=list("abc") * 20)
+    assert more.tasks.names == ("a", "b", "c", "d")
+    np.testing.assert_allclose(more.predict_proba(test), many.predict_proba(test), atol=1e-6)
+
+
+def test_the_estimate_is_for_the_site_when_the_hard_bags_were_labelled():
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(8):
+        labels = rng.integers(2, size=500)
+        values = rng.standard_normal((500, 1)) + 2.0 * (labels[:, None] - 0.5)
+        odds = np.exp(-1.5 * np.abs(values[:, 0]))
+        picked = np.isin(np.arange(500), rng.choice(500, 100, False, odds / odds.sum()))
+        bags = Bags(values, labels=np.where(picked, labels.astype(object), None))
+        fitted = DTC(Model(mean_weights=[1.0], classes=[0, 1])).fit(bags)
+        truth = fitted.score(values, labels)
+        naive = fitted.score(values[picked], labels[picked])
+        errors.append((fitted.report_["estimates"]["adapted"]["accuracy"] - truth, naive - truth))
+    weighted, plain = np.mean(errors, axis=0)
+    assert plain < -0.08
+    assert abs(weighted) < 0.04
+
+
+def test_a_model_without_a_record_says_so_until_it_is_given_one(first):
+    old = replace_model(first.model_, seen=None, start=None)
+    assert warns(evaluate(old, site()), "cannot be recognised")
+    assert warns(DTC(DTC(old).fit(site(20, 1)).model_).fit(site(20, 2)).report_, "recognised")
+    known = remember(old, replace(site(), labels=site().labels), SOURCE)
+    assert evaluate(known, site())["n_seen"] == 40
+    assert not warns(evaluate(known, site()), "cannot be recognised")
