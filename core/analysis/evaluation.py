@@ -64,7 +64,7 @@ def evaluate(
         "confusion_matrix": confusion_matrix(targets, chosen, labels=places)[
             : len(classes), : len(classes)
         ].tolist(),
-        "per_class": _per_class(classes, targets, chosen, weights),
+        "per_class": _per_class(classes, targets, chosen, weights / weights.max()),
         "roc": [_roc(model, *curve) for curve in one_against_rest(scores, targets)],
         **_probabilities(decisions, rows, chosen == targets, weights),
         "warnings": warnings,

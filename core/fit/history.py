@@ -161,7 +161,7 @@ def _merged(new: Seen, old: Seen | None) -> Seen:
     lists = {
         entry.name: np.concatenate([getattr(part, entry.name) for part in parts])
         for entry in fields(Seen)
-        if entry.name not in ("held_out", "feature_names")
+        if entry.type is Ints
     }
     order = np.argsort(lists["targets"] < 0, kind="stable")
     kept = order[fingerprints.first_copies(lists["exact"][order])]

@@ -8,10 +8,9 @@ from scipy import sparse
 
 from core import DSVM, DTC, AutoAdapter, Bags, Model
 from core.analysis import evaluate
-from core.data import replace
 from core.fit import remember
 from core.methods.calibrate.estimator import Calibrator
-from core.model import replace as replace_model
+from core.model import replace
 from tests.core.methods.dictionary.samples import witness_bags, witness_source
 
 SOURCE = witness_source()
@@ -149,9 +148,9 @@ def test_the_estimate_is_for_the_site_when_the_hard_bags_were_labelled():
 
 
 def test_a_model_without_a_record_says_so_until_it_is_given_one(first):
-    old = replace_model(first.model_, seen=None, start=None)
+    old = replace(first.model_, seen=None, start=None)
     assert warns(evaluate(old, site()), "cannot be recognised")
     assert warns(DTC(DTC(old).fit(site(20, 1)).model_).fit(site(20, 2)).report_, "recognised")
-    known = remember(old, replace(site(), labels=site().labels), SOURCE)
+    known = remember(old, site(), SOURCE)
     assert evaluate(known, site())["n_seen"] == 40
     assert not warns(evaluate(known, site()), "cannot be recognised")
