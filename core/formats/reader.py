@@ -110,6 +110,8 @@ def _finish(draft: Draft, context: Context) -> Bags:
     draft.feature_space = context.options.feature_space or draft.feature_space
     try:
         bags = draft.to_bags(context.limits)
+    except LimitError:
+        raise
     except InputError as error:
         # `Bags` names the unusable values in this same order.
         values = values_of(draft.instances)

@@ -49,7 +49,7 @@ def find_companions(members: Sequence[Member]) -> dict[Member, str]:
             namesakes[key].append(member)
     shape = cache(_shape)
     for name, files in series.items():
-        if files[0].suffix in PICKLES or len(series) == 1:
+        if files[0].suffix in PICKLES or (len(series) == 1 and not _is_named_coords(files[0])):
             continue
         # A few namesakes show a file's kind; a name such as "slide" has thousands.
         pairs = ((f, other) for f in files for key in keys_of(f) for other in namesakes[key][:6])
@@ -57,8 +57,9 @@ def find_companions(members: Sequence[Member]) -> dict[Member, str]:
         member, main = next(pairs, (files[0], None))
         if main and (role := _role(member, shape(member), main, shape(main))):
             roles |= dict.fromkeys(files, role)
-        elif _hint(member) == "coordinates" and shape(member)[1:] == (2, True):
-            roles |= dict.fromkeys(files, "coordinates")
+        elif _hint(member) == "coordinates" and shape(member).width == 2:
+            is_sure = shape(member).is_whole or _is_named_coords(member)
+            roles |= dict.fromkeys(files * is_sure, "coordinates")
     return roles
 
 
@@ -84,6 +85,10 @@ def _hint(member: Member) -> str | None:
     tag = _TAG.search(member.bare.name)
     words = [tag[1].lower() if tag else "", member.path.parent.name.lower()]
     return next((role for w in words for role, hint in _HINTS.items() if hint.fullmatch(w)), None)
+
+
+def _is_named_coords(member: Member) -> bool:
+    return "coord" in str(member.path).lower() and member.suffix in (".npy", ".npz")
 
 
 def _role(member: Member, own: _Shape, main: Member, theirs: _Shape) -> str | None:

@@ -94,6 +94,8 @@ def open_sheet(
         columns = [keys.cells() for keys in table.read(range(table.width))[0]]
     context.raise_problems()
     layout = given_layout(table, context, _OPTIONS)
+    # pandas' index counts the rows, unless it has words or is all that a Series has for ids.
+    table.has_index &= table.width > 2 and not any(map(is_word, columns[0]))
     layout.ignored += [0] * table.has_index
     return Sheet(title, table, columns, layout, context)
 

@@ -178,7 +178,10 @@ def _labelling(
     # A table of patients is joined for its labels, whatever else the table of slides holds.
     spare = [pair for pair in spare if pair[0].parent] or spare
     names = list(dict.fromkeys(join.sheet.table.name(column) for join, column in spare))
-    if len(names) == 1:
+    # Beside a tool's counts and sizes, a column of words is as likely one more of its records.
+    sheets = {join.sheet for join, _ in spare if not is_meant and not join.parent}
+    is_tools = any(usual.is_bookkeeping(s.name(c)) for s in sheets for c in spare_columns(s))
+    if len(names) == 1 and not is_tools:
         for join, column in spare:
             join.sheet.layout.roles["label"] = column
         if not is_meant:
@@ -186,7 +189,8 @@ def _labelling(
             context.warn(f"{spare[0][0].sheet.title}: {cause}; `label_column=none` leaves it out")
         return [join for join, _ in spare]
     if names:
-        doubt = f"it is not clear which of the columns {quote_some(names, 30)} holds the labels"
+        which = "which of the columns" if len(names) > 1 else "whether the column"
+        doubt = f"it is not clear {which} {quote_some(names, 30)} holds the labels"
         doubt = f"{spare[0][0].sheet.title}: {doubt}; {_ADVICE}"
         if (is_meant or spare[0][0].parent) and not context.options.score_columns:
             raise InputError(doubt, "ambiguous_file")

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as pa_csv
@@ -55,8 +55,7 @@ def _count_cells(file: File, skipped: int, context: Context, column: int, distin
         return 0
     file.seek(0)
     encoding, delimiter = context.details["encoding"], context.details["delimiter"]
-    seen: list[Any] = []
-    count, next_check = 0, most
+    hashes, count = np.empty(0, np.int64), 0
     with suppress(pa.ArrowInvalid, pa.ArrowKeyError, UnicodeError):  # Reading will name the fault.
         # Arrow reads ahead on a thread of its own, so it gets a block of whole lines at a time.
         while encoding in ("utf-8", "cp1252") and (block := file.read(8 * COPY_BYTES)):
@@ -69,13 +68,13 @@ def _count_cells(file: File, skipped: int, context: Context, column: int, distin
                 pa_csv.ConvertOptions(column_types={name: pa.binary()}, include_columns=[name]),
             )[name]
             cells, skipped = cells.filter(pc.not_equal(cells, b"")), 0
-            seen += [pc.unique(cells)] if distinct else []
-            count += len(seen[-1] if distinct else cells)
-            if count > next_check:
-                seen = [pc.unique(pa.chunked_array(seen))] if distinct else []
-                if (count := len(seen[0]) if distinct else count) > most:
-                    return count
-                next_check = count + most // 4  # Merging after each block would take long.
+            count += len(cells)
+            if distinct:  # Sorting hashes is quicker than a set; a collision only counts too few.
+                runs = pc.run_end_encode(cells.combine_chunks()).values.to_pylist()
+                hashes = np.sort(np.append(hashes, np.fromiter(map(hash, runs), np.int64)))
+                count = 1 + int(np.count_nonzero(np.diff(hashes)))
+            if count > most:
+                return count
     return 0
 
 
@@ -102,15 +101,19 @@ def _head(lines: Iterable[str], skipped: int) -> Iterator[str]:
 
 def _find_delimiter(head: list[str]) -> str:
     """Choose the character that splits most lines, and leaves the fewest cells half split."""
-    scores = {}
+    scores, widths = {}, {}
     # What stands in quotes says nothing about the delimiter.
     head = _QUOTED.sub(r"\1a", "".join(head)).strip("\n").split("\n")
     for delimiter in "\t;,| ":
         rows = list(csv.reader(head, delimiter=delimiter, skipinitialspace=True))
+        widths[delimiter] = [len(row) for row in rows]
         rows = [row for row in rows[len(rows) // 3 :] if row]
         if rows and Counter(len(row) > 1 for row in reversed(rows)).most_common(1)[0][0]:
             cells = [cell for row in rows for cell in row[:50]]
             scores[delimiter] = 1 - sum(map(_is_unsplit, cells)) / len(cells)
+    # Where one mark splits all lines alike, another that the header lacks stands within cells.
+    if any(len(set(widths[mark])) == 1 for mark in scores if mark != " "):
+        scores = {mark: score for mark, score in scores.items() if widths[mark][0] > 1}
     # Spaces also stand within names and after commas, so any other fair split beats them.
     if len(scores) > 1 and max(scores[other] for other in scores if other != " ") > 0.6:
         scores.pop(" ", None)

@@ -52,7 +52,10 @@ _BOOKKEEPING = _spelled("instance inst row conformation conformer patch tile") |
 }
 _ENDS_IN_ID = re.compile(r"(?i:[\W_]id)$|[a-z](Id|ID)$")
 _COUNTERS = {"index", "idx", "level0", "no", "nr", "n", "sn", "serial"} | _spelled("row")
-_SPLIT = re.compile(r"(train(ing)?|val(id|idation)?|test(ing)?|dev|holdout|fold|split)(set)?\d*")
+_SPLIT = re.compile(
+    r"(is|in|for|cv|k|data)?(train(ing)?|val(id|idation)?|test(ing)?|dev|holdout|fold|split)"
+    r"(test(split)?|set)?\d*"
+)
 _TOOLS_COLUMN = re.compile(
     r"(sub|data)?set|partition|phase|process(ed)?|done|error|(seg|vis|patch)?level|mpp|"
     r"mag(nification)?|width|height|(n|num)?(patches|tiles|instances)|.*(count|size|path|bytes)"

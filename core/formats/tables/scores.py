@@ -45,7 +45,7 @@ def demand_scores(context: Context) -> None:
 
 def warn_of_scores(rows: Array, names: Sequence[str], context: Context) -> None:
     """Point out features that are named like probabilities, or a run of them that sums to 1."""
-    shares: Any = (rows >= 0).all(0) & (rows <= 1).all(0) & (rows % 1 > 0).any(0)
+    shares: Any = (rows >= 0).all(0) & (rows <= 1).all(0) & (rows != rows.round()).any(0)
     found = [column for column in np.flatnonzero(shares).tolist() if _NAME.search(names[column])]
     found = found if len(found) <= _MOST_CLASSES else []
     found += [column for column, name in enumerate(names) if "logit" in name.lower()]

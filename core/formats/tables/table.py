@@ -10,8 +10,8 @@ from typing import TypeAlias
 import numpy as np
 
 from core.data.arrays import Array
-from core.errors import InputError, quote
-from core.formats.context import Context
+from core.errors import quote
+from core.formats.context import Context, NoInstancesError
 from core.formats.spool import Spool, batched
 from core.formats.tables.grouping import Keys
 from core.formats.tables.numbers import find_decimal, parse_numbers
@@ -86,7 +86,7 @@ class TextTable(Table):
         self.sample = [cells for _, cells in sample_rows(self.rows())]
         if not self.sample:
             context.raise_problems()
-            raise InputError("the table has no rows of data", "empty_file")
+            raise NoInstancesError("the table has no rows of data", "empty_file")
 
     def read(
         self, keys: Sequence[int], blocks: Sequence[Sequence[int]] = ()

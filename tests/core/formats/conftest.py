@@ -16,9 +16,10 @@ def read(tmp_path):
         return tmp_path / name
 
     def read(content, *, labels=None, model=None, limits=None, **options):
+        tables = labels if isinstance(labels, list) else [labels] * (labels is not None)
         reading = read_file(
             spool("upload", content),
-            labels=None if labels is None else spool("table", labels),
+            labels=[spool(f"table{n}", table) for n, table in enumerate(tables)],
             options=ReadOptions(**options),
             limits=Limits(**limits or {}),
             model=model,
