@@ -5,7 +5,7 @@ mean square norm. No step reads a label, so a block may be made once and shared 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -33,6 +33,8 @@ class Block:
     shift: Floats
     scale: Floats
     codewords: Floats | None = None
+    stretch: Floats | None = None
+    """If each row was rescaled for the fit: the factors that give the rows that a model sees."""
 
     @property
     def width(self) -> int:
@@ -54,17 +56,24 @@ def pool_features(
     parts: Sequence[Bags], source: Model | None, seed: int, others: Sequence[Bags] = ()
 ) -> Pooled:
     """Pool `parts`, one below the other. `others` only help to place the directions."""
+    pooled = pool_own(parts, seed, others)
+    return pooled if source is None else _with_maxima(pooled, parts, "source", source.dictionary)
+
+
+def pool_own(parts: Sequence[Bags], seed: int, others: Sequence[Bags] = ()) -> Pooled:
+    """Return the means and the maxima over directions, which depend on no label and no model."""
     each = [pool_mean(bags) for bags in parts]
     means = sparse.vstack(each, format="csr") if parts[0].is_sparse else np.vstack(each)
-    centre = None if parts[0].is_sparse else means.mean(axis=0)
-    dictionaries = {"directions": learn_directions([*parts, *others], _N_DIRECTIONS, seed)}
-    dictionaries |= {} if source is None else {"source": source.dictionary}
-    maxima = {
-        name: (np.vstack([pool_max(bags, codewords, centre) for bags in parts]), codewords)
-        for name, codewords in dictionaries.items()
-        if len(codewords)
-    }
-    return Pooled(means, centre, maxima)
+    pooled = Pooled(means, None if parts[0].is_sparse else means.mean(axis=0), {})
+    directions = learn_directions([*parts, *others], _N_DIRECTIONS, seed)
+    return _with_maxima(pooled, parts, "directions", directions)
+
+
+def _with_maxima(pooled: Pooled, parts: Sequence[Bags], name: str, codewords: Floats) -> Pooled:
+    if not len(codewords):
+        return pooled
+    maxima = np.vstack([pool_max(bags, codewords, pooled.centre) for bags in parts])
+    return replace(pooled, maxima=pooled.maxima | {name: (maxima, codewords)})
 
 
 def scaled_block(

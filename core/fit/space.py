@@ -73,11 +73,15 @@ class Space:
         blank = (np.zeros((block.width, weights.shape[1])) for block in self.blocks.values())
         return np.vstack([parts.get(*pair) for pair in zip(self.blocks, blank, strict=True)])
 
-    def scores(self, weights: Floats) -> Floats:
-        """Apply weights on all the blocks to every row."""
+    def scores(self, weights: Floats, *, as_model: bool = False) -> Floats:
+        """Apply weights on all the blocks to every row, as it is fitted or as a model sees it."""
         cuts = np.cumsum([block.width for block in self.blocks.values()])[:-1]
-        pairs = zip(self.blocks.values(), np.split(weights, cuts), strict=True)
-        return np.asarray(sum(block.values @ part for block, part in pairs))
+        total = np.zeros((self.blocks["mean"].values.shape[0], weights.shape[1]))
+        for block, part in zip(self.blocks.values(), np.split(weights, cuts), strict=True):
+            if part.any():
+                stretch = block.stretch[:, None] if as_model and block.stretch is not None else 1
+                total += stretch * (block.values @ part)
+        return total
 
 
 def make_space(parts: Sequence[Bags], source: Model, seed: int) -> Space:
@@ -103,4 +107,5 @@ def _unit_length(block: Block) -> Block:
         return block
     factors = np.divide(1, lengths, out=np.zeros(len(lengths)), where=lengths > 0)
     values = sparse.csr_array(sparse.diags_array(factors) @ block.values)
-    return replace(block, values=values, scale=block.scale / lengths[lengths > 0].mean())
+    typical = lengths[lengths > 0].mean()
+    return replace(block, values=values, scale=block.scale / typical, stretch=lengths / typical)

@@ -1,31 +1,35 @@
-"""The default adaptation: a blend that takes no tuning, with a report on whether it helped."""
+"""The default adaptation: one method that takes no tuning, from no labels to thousands."""
 
-import dataclasses
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
+from core.data.arrays import Floats, Ints
 from core.errors import InputError, quote_some
 from core.fit.estimator import BagEstimator
 from core.fit.parameters import Method
 from core.fit.problem import Fit, Problem
 from core.fit.progress import Progress
-from core.methods.auto.learner import DTCPart, Learner
+from core.methods.auto.changes import Changes
+from core.methods.auto.experts import Labels
+from core.methods.auto.learner import Blend, Learner, Wishes
 from core.methods.auto.pruning import prune
-from core.methods.auto.unlabelled import draw_pool
+from core.methods.auto.site import Site
 from core.methods.auto.validation import Validation
 from core.methods.dsvm.sites import fit_sites
-from core.methods.dtc.estimator import fit_dtc
 from core.methods.registry import METHODS
-from core.model.form import Model
+from core.model.form import Model, to_rows
+
+_STANDALONE_BAGS = 30  # of each class; with fewer, the features stand in poorly for a network
 
 
 @dataclass(eq=False, repr=False)
 class AutoAdapter(BagEstimator):
-    """Adapt `source` with a blend of itself, ridge regressions on pooled features, and DTC.
+    """Adapt `source` to a site's bags, of which any number, or none, may have a label.
 
-    Unlabelled bags are used too. Bags of several tasks get the many-site adaptation instead.
-    `report_` compares the result with the source, DTC and a target-only model, on the same folds.
+    With `standalone`, the result needs no external scores even if the source does. Labelled bags
+    of several tasks get the many-site adaptation instead. `report_` compares the result with the
+    source, DTC and a target-only model, on the same folds.
     """
 
     source: Model | None = None
@@ -39,44 +43,100 @@ class AutoAdapter(BagEstimator):
     def _solve(self, problem: Problem, progress: Progress) -> Fit:
         if problem.source is None:
             raise InputError("source: an adaptation needs a source model", "invalid_parameter")
-        seed = self.random_state
-        problem = dataclasses.replace(problem, unlabelled=draw_pool(problem.unlabelled, seed))
-        validation = Validation(problem, seed)
-        first = progress.part(0.0, 0.15, "adapting")
-        fit = (fit_sites if validation.has_sites else fit_dtc)(problem, first, seed=seed)
-        scores = validation.run(progress.part(0.15, 0.95, "validating"))
-        if validation.has_sites:
-            assert problem.source is not None
-            fit.model = prune(fit.model, problem.source, problem.bags)
+        seed, n = self.random_state, len(problem.targets)
+        standalone = bool(self.standalone) and problem.source.needs_external_scores
+        balanced = self.class_weight == "balanced"
+        wishes = Wishes(problem.class_shares, problem.class_weights, balanced, standalone)
+        progress.part(0.0, 0.2, "pooling").update(0.0)
+        site = Site(problem, seed)
+        problem, learner = replace(problem, source=site.source), Learner(site, wishes, seed)
+        sites = None if standalone else _site_codes(problem)
+        strata = problem.targets + (0 if sites is None else len(problem.classes) * sites)
+        validation = Validation.of(problem, site, strata, seed)
+        first = progress.part(0.2, 0.3, "adapting", objective=sites is None)
+        changes = Changes(problem, site, seed, first) if n else None
+        tables: list[Floats] = []
+        if changes is not None and validation.folds:
+            tables = changes.validate(validation.folds, progress.part(0.3, 0.6, "validating"))
+        last = progress.part(0.6, 0.7, "blending")
+        if sites is None:
+            last.update(0.0)
+            fit = _fit_blend(learner, validation.labels, changes, tables[-1] if tables else None)
+            fit.warnings += _standalone_warnings(problem, site) if standalone else []
         else:
-            progress.part(0.95, 1.0, "blending").update(0.0)
-            dtc, objective = DTCPart(fit.model, scores["dtc"]), fit.details["objective"]
-            fit = Learner(problem, validation.groups, seed).adapted(dtc)
-            fit.details["objective"] = objective
-            fit.warnings += _warnings(problem, fit)
+            fit = fit_sites(problem, last, seed=seed)
+            fit.model = prune(fit.model, site.source, problem.bags)
         fit.params["class_weight"] = None
-        fit.n_folds = len(validation.folds)
-        fit.rivals = {name: scores[name] for name in ("target_only", "dtc")}
+        fit.rivals, fit.held_out, fit.n_folds = {}, None, len(validation.folds)
         if validation.folds:
-            fit.held_out = scores["adapted"][:, -problem.signs.shape[1] :]
+            rest = progress.part(0.7, 1.0, "validating", objective=False)
+            scores = validation.run(learner, tables, rest, None if sites is None else problem)
+            adapted = scores.pop("adapted") @ to_rows(len(problem.classes))
+            fit.held_out, fit.held_out_pool = adapted[:n], adapted[n:] if len(site) > n else None
+            fit.rivals = {name: values[:n] for name, values in scores.items()}
         return fit
 
 
-def _warnings(problem: Problem, fit: Fit) -> list[str]:
-    counts = np.bincount(problem.targets, minlength=len(problem.classes))
-    absent = [label for label, count in zip(problem.classes, counts, strict=True) if not count]
-    if np.count_nonzero(counts) == 1:
-        return ["all labelled bags are of one class, so the source's answers are kept"]
+def _site_codes(problem: Problem) -> Ints | None:
+    """Number the labelled bags' tasks, if there are several."""
+    sites = [task or "" for task in problem.bags.tasks or ()]
+    return np.unique(sites, return_inverse=True)[1] if len(set(sites) - {""}) > 1 else None
+
+
+def _fit_blend(
+    learner: Learner, labels: Labels, changes: Changes | None, table: Floats | None
+) -> Fit:
+    site = learner.site
+    rows = np.arange(len(site) if learner.uses_pool(len(labels)) else len(labels))
+    blend = learner.adapted(rows, labels, table)
+    details = {
+        "objective": changes.objective if changes else [],
+        "blend": {
+            "n_unlabelled": blend.n_unlabelled,
+            "clusters": blend.clarity,
+            "favours_rare_classes": blend.favours_rare_classes,
+        },
+    }
+    return Fit(
+        site.model(blend.logits, changes.model if changes else None),
+        {},
+        warnings=_warnings(site, labels, blend),
+        details=details,
+        minds_shares=learner.wishes.shares is not None and not blend.keeps_source,
+    )
+
+
+def _warnings(site: Site, labels: Labels, blend: Blend) -> list[str]:
+    if blend.keeps_source and site.is_blind and len(site) > 1:
+        return ["the source gives all these bags the same scores: label some of each class"]
+    if blend.keeps_source:
+        return [
+            "all labelled bags are of one class, so the source's answers are kept; "
+            "send the site's unlabelled bags along to learn from them"
+        ]
     warnings = []
-    if absent:
+    absent = [label for label, seen in zip(site.classes, labels.present, strict=True) if not seen]
+    if absent and labels.tell_apart:
         warnings.append(
-            f"no labelled bag is of {quote_some(absent)}: "
-            "the model knows these classes from the source alone, and the report does not test them"
+            f"no labelled bag is of {quote_some(absent)}: what the model knows of these classes "
+            "rests on the source, and the report does not test them"
         )
-    if fit.details["blend"]["favours_rare_classes"]:
+    if blend.favours_rare_classes:
         warnings.append(
             "the most accurate threshold would seldom name the rare classes, so it was moved "
             "towards them, which also raises their probabilities; "
             "class_weight or min_recall sets that balance"
         )
+    return warnings
+
+
+def _standalone_warnings(problem: Problem, site: Site) -> list[str]:
+    warnings, needed = [], _STANDALONE_BAGS * max(len(problem.classes), 5)
+    if len(site) < needed:
+        warnings.append(
+            f"standalone: {len(site)} bags are too few to learn what the external model knows; "
+            f"send {needed} or more, which need no labels, or leave standalone out"
+        )
+    if site.source.tasks is not None or _site_codes(problem) is not None:
+        warnings.append("standalone: the result is one model for all tasks, with no terms for each")
     return warnings

@@ -1,146 +1,134 @@
-"""One adaptation without its report: from labelled bags to a blended `Model`."""
+"""One adaptation, on some of a site's bags: the labels, then the clusters, then the threshold."""
 
-import dataclasses
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
 from core.data.arrays import Floats, Ints
-from core.fit.features import to_model
-from core.fit.problem import Fit, Problem
-from core.fit.scaling import SMALLEST_SPREAD
-from core.fit.space import make_space
-from core.methods.auto.decision import fit_logistic, to_logits
-from core.methods.auto.experts import Expert, Labels, recentred, spread
-from core.methods.auto.pruning import prune
-from core.methods.auto.ridge import MAX_EXACT
-from core.methods.auto.stacking import add_dtc, regress
-from core.methods.auto.unlabelled import self_train
-from core.model.blending import blend
-from core.model.form import Model, class_scores, replace
+from core.fit.problem import MIN_UNLABELLED
+from core.methods.auto.clusters import Clusters
+from core.methods.auto.decision import favour_rare, log_shares, match_shares, to_logits
+from core.methods.auto.experts import Expert, Labels, spread
+from core.methods.auto.site import Site
+from core.methods.auto.smoothing import Basis, SiteRidge
+from core.methods.auto.stacking import coverage, mix_in, regress
 
-_CLEARANCE = 0.1
+_MIN_POOL = 20  # fewer unlabelled bags add nothing to the labelled ones
+_TEACHING = 3.0  # the spread of the log-odds that a standalone model is fitted to
+_NEVER = -1e6
 
 
 @dataclass(frozen=True)
-class DTCPart:
-    """DTC fitted on a problem, and class scores for its bags from fits that did not see them."""
+class Wishes:
+    """What the user asked for."""
 
-    model: Model
-    held_out: Floats
+    shares: Floats | None
+    class_weights: Floats
+    balanced: bool
+    standalone: bool
 
 
+@dataclass(frozen=True)
+class Blend:
+    """The outcome of one fit."""
+
+    logits: Expert
+    teacher: Expert
+    """The same, or, if that is standalone, the blend with the source that it was fitted to."""
+    n_unlabelled: int
+    clarity: float | None
+    favours_rare_classes: bool
+    keeps_source: bool
+
+
+@dataclass(frozen=True)
 class Learner:
-    """Fits the blend, and a model of the target alone, on features that are pooled once."""
+    """Each fit takes the site's `rows` to use, and `labels` for the first of them."""
 
-    def __init__(self, problem: Problem, groups: Ints, seed: int) -> None:
-        assert problem.source is not None
-        self._problem, self._source, self._seed = problem, problem.source, seed
-        self._present, targets = np.unique(problem.targets, return_inverse=True)
-        self._labels = Labels(targets, groups, len(self._present))
-        self._pool = problem.unlabelled if len(targets) <= MAX_EXACT else None
-        parts = [problem.bags] if self._pool is None else [problem.bags, self._pool]
-        self._space = make_space(parts, self._source, seed)
-        self._source_scores = np.vstack([class_scores(self._source, bags) for bags in parts])
-        # Maps scores for all the classes to centred scores for those that are present.
-        chosen = np.eye(len(problem.classes))[:, self._present]
-        self._contrast = chosen - chosen.mean(axis=1, keepdims=True)
+    site: Site
+    wishes: Wishes
+    seed: int
 
-    def target_only(self) -> Model:
-        """Fit the ridge regressions with no help from the source."""
-        shift = np.where(np.isin(np.arange(len(self._contrast)), self._present), 0.0, -1e6)
-        if len(self._present) == 1:
-            return _mapped(self._source, np.zeros((len(shift),) * 2), shift)
-        expert = regress(self._space, self._labels, None, self._seed)
-        return self._model(self._logits(expert)[0], None, np.zeros((len(shift),) * 2), shift)
+    @cached_property
+    def basis(self) -> Basis:
+        return Basis(self.site.space, self.seed)
 
-    def adapted(self, dtc: DTCPart) -> Fit:
-        """Fit the blend. With one class there is nothing to learn, and the source is kept."""
-        labels, n = self._labels, len(self._labels.targets)
-        if len(self._present) == 1:
-            size = self._source_factor(float(np.abs(self._source_scores).mean())) or 1.0
-            mapping = size * np.eye(len(self._contrast))
-            kept = _mapped(self._source, mapping, np.zeros(len(mapping)))
-            return Fit(kept, {}, details={"blend": _details(0, False)})
-        scores, zero = self._source_scores @ self._contrast, np.zeros(labels.n_classes)
-        factor = self._source_factor(spread(scores[:n]))
-        source = recentred(Expert(scores[:n], zero, source=1.0) * factor, labels)
-        expert = regress(self._space, labels, source, self._seed)
-        if self._pool is not None:
-            expert = self_train(self._space, labels, expert, scores[n:])
-        expert = add_dtc(expert, Expert(dtc.held_out @ self._contrast, zero, dtc=1.0), labels)
-        logits, tilted = self._logits(expert)
-        model = self._model(logits, dtc.model, *self._absent(source, logits))
-        details = _details(len(scores) - n, tilted)
-        return Fit(prune(model, self._source, self._problem.bags), {}, details={"blend": details})
+    def uses_pool(self, n_labelled: int) -> bool:
+        """Whether the job has enough unlabelled bags. Its folds follow suit, with a few less."""
+        n_bags = len(self.site)
+        return n_bags - n_labelled >= _MIN_POOL and n_bags >= MIN_UNLABELLED
 
-    def _source_factor(self, size: float) -> float:
-        """Return 1 / `size`, or zero if the source's scores vary only by rounding."""
-        source = self._source
-        largest = max(np.abs(w).max(initial=0) for w in (source.weights, source.mean_weights))
-        least = max(1e-7 * np.abs(self._source_scores).max(), SMALLEST_SPREAD * largest)
-        return 1 / size if size > least else 0.0
+    def adapted(self, rows: Ints, labels: Labels, change: Floats | None) -> Blend:
+        """Fit the blend. `change` has what DTC adds to the source, for every row of the site."""
+        site, wishes = self.site, self.wishes
+        source = site.source_expert()
+        start = source = replace(source, held=source.held[rows])
+        if labels.tell_apart:
+            start = self._taught(rows, labels, source, change)
+        n_unlabelled, clarity = len(rows) - len(labels), None
+        has_pool = n_unlabelled >= _MIN_POOL // 2 and (labels.tell_apart or not site.is_blind)
+        if has_pool or wishes.standalone:
+            ridge = SiteRidge(self.basis, rows)
+        if has_pool:
+            logits, clarity = Clusters(ridge, labels, wishes.shares).learn(start)
+            shares = softmax(logits.held, axis=1).mean(axis=0)
+            shares = shares if wishes.shares is None else wishes.shares
+        elif labels.tell_apart:
+            logits, shares = to_logits(start, labels, wishes.shares)
+        else:
+            logits, shares = source, np.full(labels.n_classes, 1 / labels.n_classes)
+        keeps_source = not (has_pool or labels.tell_apart)
+        shift, tilted = (0 * shares, False) if keeps_source else self._lean(logits, labels, shares)
+        teacher = logits = logits.shifted(shift)
+        if wishes.standalone:
+            logits = self._student(teacher, ridge, rows, labels)
+        return Blend(logits, teacher, n_unlabelled * has_pool, clarity, tilted, keeps_source)
 
-    def _logits(self, expert: Expert) -> tuple[Expert, bool]:
-        return to_logits(expert, self._labels, self._problem.class_weights[self._present])
+    def target_only(self, rows: Ints, labels: Labels) -> Expert:
+        """Fit the ridge regressions with no help from the source or from unlabelled bags."""
+        never = np.where(labels.present, 0.0, _NEVER)
+        if not labels.tell_apart:
+            return Expert(never[None], never)
+        expert = regress(self.site.space, rows[: len(labels)], labels, None, self.seed)
+        logits, shares = to_logits(expert, labels, self.wishes.shares)
+        return logits.shifted(self._lean(logits, labels, shares)[0] + never)
 
-    def _absent(self, source: Expert, logits: Expert) -> tuple[Floats, Floats]:
-        """Score the classes without a labelled bag as the source does, but win no labelled bag.
+    def _taught(self, rows: Ints, labels: Labels, source: Expert, change: Floats | None) -> Expert:
+        """Return the source, as the labels amend it."""
+        site = self.site
+        useful = source * 0.0 if site.is_blind else source
+        blend = regress(site.space, rows, labels, useful, self.seed)
+        if change is None:
+            return blend
+        dtc = Expert(change[rows], dtc=1.0)
+        if source.source:
+            dtc += source * (1 / source.source)
+        dtc *= 1 / (spread(dtc.held) or 1.0)
+        share = coverage(labels, source.held)
+        return (mix_in(blend, dtc, labels) * share + blend * (1 - share)).standardised()
 
-        Returns a map from the source's class scores to theirs, and a shift.
-        """
-        identity = np.eye(len(self._contrast))
-        mapping = identity - identity[:, self._present].mean(axis=1, keepdims=True)
-        is_absent = ~identity[self._present].any(axis=0)
-        scale = fit_logistic(source.held, self._labels, np.zeros(len(self._present)))[0]
-        mapping *= scale * source.source * is_absent
-        own = self._source_scores[: len(logits.held)] @ mapping
-        leads = (own - logits.held.max(axis=1, keepdims=True))[logits.scored]
-        return mapping, np.minimum(0, -leads.max(axis=0) - _CLEARANCE) * is_absent
+    def _lean(self, logits: Expert, labels: Labels, shares: Floats) -> tuple[Floats, bool]:
+        """Return the shift that class weights ask for, or else one for rare classes, and which."""
+        wishes = self.wishes
+        if wishes.balanced:
+            return -log_shares(shares), False
+        if np.ptp(wishes.class_weights) or wishes.shares is not None or not labels.tell_apart:
+            logs = np.log(wishes.class_weights)
+            return logs - logs.mean(), False
+        shift = favour_rare(logits, labels, shares)
+        return shift, bool(shift.any())
 
-    def _model(self, logits: Expert, dtc: Model | None, mapping: Floats, shift: Floats) -> Model:
-        """Return the expert as a model, plus the source's class scores @ `mapping` + `shift`."""
-        place = np.eye(len(shift))[self._present]
-        rows = place @ _to_rows(len(shift))
-        space, classes = self._space, self._problem.classes
-        weights, bias = (np.asarray(logits.weights) @ rows).T, logits.bias @ rows
-        learnt = to_model(list(space.blocks.values()), weights, bias, classes, space.centre)
-        through = self._contrast @ place
-        parts = [learnt, _mapped(self._source, logits.source * through + mapping, shift)]
-        if dtc is not None and logits.dtc:
-            parts.append(_mapped(dtc, logits.dtc * through, 0 * shift))
-        model = blend([(1.0, part) for part in parts])
-        return replace(model, classes=None) if self._source.has_default_classes else model
-
-
-def _details(n_unlabelled: int, tilted: bool) -> dict[str, Any]:
-    return {"n_unlabelled": n_unlabelled, "favours_rare_classes": tilted}
-
-
-def _to_rows(n_classes: int) -> Floats:
-    """Map class scores to the rows of a model, which for two classes are one."""
-    return np.array([[-0.5], [0.5]]) if n_classes == 2 else np.eye(n_classes)
-
-
-def _mapped(model: Model, mapping: Floats, shift: Floats) -> Model:
-    """Return the model whose class scores are this one's @ `mapping` + `shift`."""
-    to_rows = _to_rows(len(shift))
-    matrix = (np.linalg.pinv(to_rows) @ mapping @ to_rows).T
-    tasks = model.tasks
-    if tasks is not None:
-        tasks = dataclasses.replace(
-            tasks,
-            weights=matrix @ tasks.weights,
-            mean_weights=matrix @ tasks.mean_weights,
-            intercept=tasks.intercept @ matrix.T,
-        )
-    return Model(
-        model.dictionary,
-        matrix @ model.weights,
-        mean_weights=matrix @ model.mean_weights,
-        intercept=matrix @ model.intercept + shift @ to_rows,
-        classes=None if model.has_default_classes else model.classes,
-        centre=model.centre,
-        tasks=tasks,
-    )
+    def _student(self, teacher: Expert, ridge: SiteRidge, rows: Ints, labels: Labels) -> Expert:
+        """Fit the teacher's answers, and the labels, from the pooled features alone."""
+        targets = softmax(_TEACHING * teacher.standardised().held, axis=1)
+        targets[: len(labels)] = labels.indicators
+        student = ridge.expert(targets).standardised()
+        if labels.tell_apart:
+            student = mix_in(
+                student, regress(self.site.space, rows, labels, None, self.seed), labels
+            )
+        student *= spread(teacher.held)
+        shares = softmax(teacher.held, axis=1).mean(axis=0)
+        return student.shifted(match_shares(student.held, shares))

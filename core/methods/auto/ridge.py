@@ -1,4 +1,4 @@
-"""Ridge regressions with a free intercept, and what each predicts for bags that it has not seen."""
+"""Ridge regressions on the labelled bags, and what each predicts for bags that it has not seen."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,14 +7,16 @@ from functools import partial
 import numpy as np
 from sklearn import linear_model
 
-from core.data.arrays import Floats, Ints
+from core.data.arrays import Floats, Ints, Matrix
 from core.fit.features import centred_kernel
+from core.fit.folds import make_folds
 from core.fit.space import Mix, Space
 
 PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0)
 MAX_EXACT = 800
 """No matrix of bags × bags is built for more labelled bags than this."""
 _CG_ROUNDS = 200
+_LARGE_FOLDS = 3  # with that many bags, a third fewer changes little
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Ridge:
     mix: Mix
     penalty: float
     held: Floats
-    """Each bag's targets as predicted without its group; NaN for the bags never held out."""
+    """Each bag's targets as predicted without its group."""
     solve: Callable[[Floats], Floats]
     """From other targets for the same bags to weights on all the blocks."""
 
@@ -63,37 +65,32 @@ def exact_ridges(
     space: Space, mixes: Sequence[Mix], rows: Ints, targets: Floats, groups: Ints
 ) -> Iterator[Ridge]:
     """Fit every kernel and penalty on `rows`, leaving out each group in closed form."""
+
+    def solve(mix: Mix, matrix: Matrix, smoother: Smoother, penalty: float, of: Floats) -> Floats:
+        return space.spread_out(mix, matrix.T @ smoother.dual(of, penalty))
+
     for mix, kernel in zip(mixes, space.kernels(mixes, rows), strict=True):
-        smoother = Smoother(kernel, groups)
+        smoother, matrix = Smoother(kernel, groups), space.matrix(mix, rows)
         for penalty in PENALTIES:
-            solve = partial(dual_weights, space, mix, rows, smoother, penalty)
-            yield Ridge(mix, penalty, smoother.held(targets, penalty), solve)
-
-
-def dual_weights(
-    space: Space, mix: Mix, rows: Ints, smoother: Smoother, penalty: float, targets: Floats
-) -> Floats:
-    """Return the weights on all the blocks that a smoother of `rows` gives for `targets`."""
-    return space.spread_out(mix, space.matrix(mix, rows).T @ smoother.dual(targets, penalty))
+            held = smoother.held(targets, penalty)
+            yield Ridge(mix, penalty, held, partial(solve, mix, matrix, smoother, penalty))
 
 
 def large_ridge(
-    space: Space, like: Ridge, targets: Floats, groups: Ints, rng: np.random.Generator
+    space: Space, like: Ridge, rows: Ints, targets: Floats, groups: Ints, seed: int
 ) -> Ridge:
-    """Fit one kernel and penalty in time linear in the bags, holding out a fifth of them."""
+    """Fit one kernel and penalty on `rows`, in time linear in their number."""
 
-    def solve(rows: Ints, wanted: Floats) -> Floats:
+    def solve(among: Ints, wanted: Floats) -> Floats:
         ridge = linear_model.Ridge(like.penalty, copy_X=False, max_iter=_CG_ROUNDS)
-        weights = ridge.fit(space.matrix(like.mix, rows), wanted[rows]).coef_
+        weights = ridge.fit(space.matrix(like.mix, rows[among]), wanted[among]).coef_
         return space.spread_out(like.mix, weights.T)
 
-    ranks = rng.permutation(groups.max() + 1)[groups]
-    is_held = ranks <= np.quantile(ranks, 0.2, method="lower")
-    if is_held.all():
-        is_held = ranks < ranks.max()
-    scores = space.scores(solve(np.flatnonzero(~is_held), targets))[: len(targets)]
-    held = np.where(is_held[:, None], scores - scores.mean(axis=0), np.nan)
-    return Ridge(like.mix, like.penalty, held, partial(solve, np.arange(len(targets))))
+    held, units = np.empty(targets.shape), groups if np.ptp(groups) else np.arange(len(rows))
+    for train, test in make_folds(np.zeros(len(rows), np.int64), units, _LARGE_FOLDS, seed):
+        scores = space.scores(solve(train, targets))[rows]
+        held[test] = scores[test] - scores.mean(axis=0)
+    return Ridge(like.mix, like.penalty, held, partial(solve, np.arange(len(rows))))
 
 
 def _members_by_size(groups: Ints) -> list[Ints]:

@@ -1,97 +1,87 @@
-"""The outer cross-validation, in which every method is fitted anew without the bags it scores."""
+"""The cross-validation. A fold's bags, labelled or not, are new to the fit that scores them."""
 
-import dataclasses
+from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 
 from core.data.arrays import Floats, Ints
-from core.fit.folds import group_codes, make_folds, out_of_fold, run_each
+from core.data.bags import Bags
+from core.fit.folds import Folds, group_codes, make_folds, run_each
 from core.fit.problem import Problem
 from core.fit.progress import Progress
-from core.methods.auto.learner import DTCPart, Learner
-from core.methods.auto.unlabelled import MIN_BAGS
+from core.methods.auto.changes import PARALLEL_VALUES
+from core.methods.auto.experts import Labels
+from core.methods.auto.learner import Learner
+from core.methods.auto.site import Site
 from core.methods.dsvm.sites import fit_sites
-from core.methods.dtc.estimator import fit_dtc
 from core.model.form import class_scores
 
-_FITTED = ("target_only", "dtc", "adapted")
 _N_FOLDS = 5
-_FEWER_FOLDS = 3
-_HUGE_VALUES = 1 << 27
-_ALL_PAIRS_UP_TO = 100
-_PARALLEL_VALUES = 1 << 24
-_PARALLEL_BAGS = 5000
+_PARALLEL_BAGS = 5000  # each thread copies its bags' features
 
 
+@dataclass(frozen=True)
 class Validation:
-    """Folds of a problem's labelled bags. There are none if all are of one group."""
+    """Folds of the labelled bags. There are none if all are of one group."""
 
-    def __init__(self, problem: Problem, seed: int) -> None:
-        self._problem, self._seed = problem, seed
-        self.groups = group_codes(problem.bags)
-        sites = [task or "" for task in problem.bags.tasks or ()]
-        self.has_sites = len(set(sites) - {""}) > 1
-        strata = problem.targets
-        if self.has_sites:
-            strata = strata + len(problem.classes) * np.unique(sites, return_inverse=True)[1]
-        is_huge = problem.bags.instances.size > _HUGE_VALUES
-        self.folds = make_folds(strata, self.groups, _FEWER_FOLDS if is_huge else _N_FOLDS, seed)
+    labels: Labels
+    folds: Folds
+    places: Ints
+    """The fold that holds out each row of the site."""
 
-    def run(self, progress: Progress) -> dict[str, Floats]:
-        """Return each method's class scores for every bag, from the fold that held it out."""
-        problem = self._problem
-        assert problem.source is not None
-        shape = (len(problem.targets), len(problem.classes))
-        inner = np.full((len(self.folds), *shape), np.nan)
-        pairs = self._pairs()
-        jobs = [partial(self._dtc_without, *pair) for pair in pairs]
-        small = problem.bags.instances.size <= _PARALLEL_VALUES and shape[0] <= _PARALLEL_BAGS
-        found = run_each(jobs, progress.part(0.0, 0.3), parallel=small)
-        for (one, other), scores in zip(pairs, found, strict=True):
-            inner[one, self.folds[other][1]], inner[other, self.folds[one][1]] = scores[::-1]
-        fold, stacked = partial(self._fold, inner), (shape[0], len(_FITTED), shape[1])
-        held = out_of_fold(self.folds, stacked, fold, progress.part(0.3, 1.0), parallel=small)
-        source = class_scores(problem.source, problem.bags)
-        return {"source": source} | dict(zip(_FITTED, held.swapaxes(0, 1), strict=True))
+    @classmethod
+    def of(cls, problem: Problem, site: Site, strata: Ints, seed: int) -> "Validation":
+        groups = group_codes(problem.bags) if len(strata) else strata
+        folds = make_folds(strata, groups, _N_FOLDS, seed) if len(strata) else []
+        places = np.zeros(len(site), np.int64)
+        for place, (_, test) in enumerate(folds):
+            places[test] = place
+        if folds and len(site) > len(strata):
+            places[len(strata) :] = _deal_pool(site, places[: len(strata)], seed)
+        return cls(Labels(problem.targets, groups, len(problem.classes)), folds, places)
 
-    def _pairs(self) -> list[tuple[int, int]]:
-        """Pairs of folds. DTC fitted without both scores each one for the other's blend."""
-        count = len(self.folds)
-        if count < 3 or self.has_sites:
-            return []
-        if len(self.groups) <= _ALL_PAIRS_UP_TO:
-            return list(combinations(range(count), 2))
-        return [(k, (k + 1) % count) for k in range(count)]
+    def run(
+        self, learner: Learner, changes: list[Floats], progress: Progress, sites: Problem | None
+    ) -> dict[str, Floats]:
+        """Return each method's class scores for all rows, from the fold that held each out.
 
-    def _dtc_without(self, one: int, other: int, progress: Progress) -> list[Floats]:
-        train = np.intersect1d(self.folds[one][0], self.folds[other][0])
-        model = fit_dtc(self._problem.take(train), progress, seed=self._seed).model
-        tests = (self._problem.bags.take(self.folds[k][1]) for k in (one, other))
-        return [class_scores(model, bags) for bags in tests]
+        `changes` are DTC's, for each fold. Given `sites`, its many-site fit is the adapted model.
+        """
+        site, n = learner.site, len(self.labels)
 
-    def _fold(self, inners: Floats, train: Ints, test: Ints, progress: Progress) -> Floats:
-        inner = inners[[own[0] for _, own in self.folds].index(test[0])]
-        tested = self._problem.bags.take(test)
-        problem = _without_groups(self._problem.take(train), set(tested.groups or ()) - {None})
-        dtc = fit_dtc(problem, progress, seed=self._seed).model
-        learner = Learner(problem, self.groups[train], self._seed)
-        progress.update(0.5)
-        if self.has_sites:
-            adapted = fit_sites(problem, progress, seed=self._seed)
-        else:
-            adapted = learner.adapted(DTCPart(dtc, inner[train]))
-        models = (learner.target_only(), dtc, adapted.model)
-        return np.stack([class_scores(model, tested) for model in models], axis=1)
+        def score(place: int, progress: Progress) -> dict[str, Floats]:
+            train, change, tested = self.folds[place][0], changes[place], self.places == place
+            rows = np.flatnonzero(~tested) if learner.uses_pool(n) else train
+            labels = self.labels.take(train)
+            found = {"target_only": site.scores(learner.target_only(rows, labels))[tested]}
+            found["dtc"] = (site.source_scores + change)[tested]
+            if sites is not None:
+                model = fit_sites(sites.take(train), progress, seed=learner.seed).model
+                parts = zip(site.parts, (tested[:n], tested[n:]), strict=False)
+                each = [class_scores(model, bags.take(own)) for bags, own in parts if own.any()]
+                return found | {"adapted": np.vstack(each)}
+            fit = learner.adapted(rows, labels, change if len(self.folds) > 2 else None)
+            if learner.wishes.standalone:
+                found["with_external_scores"] = site.scores(fit.teacher, change)[tested]
+            return found | {"adapted": site.scores(fit.logits, change)[tested]}
+
+        is_small = len(site) <= _PARALLEL_BAGS
+        is_small &= sites is None or sites.bags.instances.size <= PARALLEL_VALUES
+        jobs = [partial(score, place) for place in range(len(self.folds))]
+        results: dict[str, Floats] = {}
+        for place, found in enumerate(run_each(jobs, progress, parallel=is_small)):
+            for name, scores in found.items():
+                table = results.setdefault(name, np.empty(site.source_scores.shape))
+                table[self.places == place] = scores
+        return results
 
 
-def _without_groups(problem: Problem, groups: set[str | None]) -> Problem:
-    """Drop the unlabelled bags that belong with the ones to be scored."""
-    pool = problem.unlabelled
-    if pool is None or pool.groups is None or not groups:
-        return problem
-    kept = np.flatnonzero([group not in groups for group in pool.groups])
-    return dataclasses.replace(
-        problem, unlabelled=pool.take(kept) if len(kept) >= MIN_BAGS else None
-    )
+def _deal_pool(site: Site, labelled: Ints, seed: int) -> Ints:
+    """Give each unlabelled bag the fold of its group or its copy, or else one at random."""
+    names = [name for bags in site.parts for name in bags.groups or (None,) * len(bags)]
+    # Copies have equal means, which are far quicker to compare than their instances.
+    units = group_codes(Bags(site.space.blocks["plain mean"].values, groups=names))
+    places = np.random.default_rng(seed).permutation(units.max() + 1) % (labelled.max() + 1)
+    places[units[: len(labelled)]] = labelled
+    return np.asarray(places[units[len(labelled) :]])

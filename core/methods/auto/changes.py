@@ -1,0 +1,101 @@
+"""What DTC adds to the source: fitted on all labels, without each fold, and without each two."""
+
+import dataclasses
+from collections.abc import Sequence
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from core.data.arrays import Floats, Ints
+from core.data.bags import Bags, bare, with_fields
+from core.fit.folds import Folds, run_each
+from core.fit.problem import Problem
+from core.fit.progress import Progress
+from core.methods.auto.site import Site
+from core.methods.dtc.estimator import fit_dtc
+from core.model.form import Model, by_class, replace, to_rows
+from core.model.parts import External
+from core.model.pooling import pool_argmax, pool_max
+
+_INNER_ROUNDS = 12  # these fits only show how much to trust DTC, which is plain by then
+_LARGE_VALUES = 1 << 22  # bags with fewer numbers than this in all are never cut down
+_VALUES_A_BAG = 1 << 16  # about how many numbers are kept of a bag that is
+_FEWEST_INSTANCES = 32
+PARALLEL_VALUES = 1 << 24  # each thread copies its bags
+
+
+class Changes:
+    """DTC on a working set of instances. Its scores are always those of the whole bags."""
+
+    def __init__(self, problem: Problem, site: Site, seed: int, progress: Progress) -> None:
+        self._site, self._seed = site, seed
+        # The source's scores ride along as external ones, so no fit computes them again.
+        scores = site.source_scores[: len(problem.targets)]
+        bags = with_fields(working_set(problem.bags, site), external_scores=scores)
+        rows = to_rows(len(problem.classes)).T
+        stand_in = Model(
+            mean_weights=np.zeros((len(rows), bags.n_features)),
+            classes=problem.classes,
+            external=External("scores", rows),
+        )
+        self._problem = dataclasses.replace(problem, bags=bags, source=stand_in)
+        fit = fit_dtc(self._problem, progress, seed=seed)
+        self.model, self.objective = replace(fit.model, external=None), fit.details["objective"]
+
+    def validate(self, folds: Folds, progress: Progress) -> list[Floats]:
+        """Return scores for all rows: for each fold's fit, and last for the fit on all labels.
+
+        No labelled bag is scored by a fit that saw it, and a fold's table owes nothing to the
+        labels that it holds out. With two folds, their training bags are left as NaN.
+        """
+        pairs = list(combinations(range(len(folds)), 2)) if len(folds) > 2 else []
+        jobs = [partial(self._fit, train, None) for train, _ in folds]
+        for one, other in pairs:
+            train = np.intersect1d(folds[one][0], folds[other][0])
+            jobs.append(partial(self._fit, train, _INNER_ROUNDS))
+        is_small = self._problem.bags.instances.size <= PARALLEL_VALUES
+        models = run_each(jobs, progress, parallel=is_small)
+        outer, inner = models[: len(folds)], models[len(folds) :]
+        labelled, *pool = self._site.parts
+        tables = np.full((len(folds) + 1, *self._site.source_scores.shape), np.nan)
+        if pool:
+            tables[:, len(labelled) :] = _scores([*outer, self.model], pool[0])
+        for fold, (_, test) in enumerate(folds):
+            others = {
+                sum(pair) - fold: m for pair, m in zip(pairs, inner, strict=True) if fold in pair
+            }
+            found = _scores([outer[fold], *others.values()], labelled.take(test))
+            for table, scores in zip([-1, fold, *others], [found[0], *found], strict=True):
+                tables[table, test] = scores
+        return list(tables)
+
+    def _fit(self, train: Ints, rounds: int | None, progress: Progress) -> Model:
+        return fit_dtc(self._problem.take(train), progress, seed=self._seed, max_iter=rounds).model
+
+
+def working_set(bags: Bags, site: Site) -> Bags:
+    """Keep, of long bags, the instances that win the codewords on which the bags differ most."""
+    count = max(_FEWEST_INSTANCES, _VALUES_A_BAG // bags.n_features)
+    block = site.space.blocks.get("directions")
+    is_short = bags.n_instances <= 2 * np.minimum(bags.sizes, count).sum()
+    if block is None or block.codewords is None or is_short or bags.instances.size <= _LARGE_VALUES:
+        return bags
+    widest = np.argsort(np.where(block.scale > 0, block.scale, np.inf), kind="stable")[:count]
+    rows = np.unique(pool_argmax(bags, block.codewords[widest], site.space.centre)[1])
+    return bare(bags.instances[rows], np.searchsorted(rows, bags.offsets), bags)
+
+
+def _scores(models: Sequence[Model], bags: Bags) -> list[Floats]:
+    """Return the centred class scores of the models' codewords, from one pass over the bags."""
+    centre = next((model.centre for model in models if model.centre is not None), None)
+    maxima = pool_max(bags, np.vstack([model.dictionary for model in models]), centre)
+    cuts, found = np.cumsum([len(model.dictionary) for model in models])[:-1], []
+    for model, own in zip(models, np.hsplit(maxima, cuts), strict=True):
+        if centre is not None:
+            own = own + model.dictionary @ (
+                centre if model.centre is None else centre - model.centre
+            )
+        scores = by_class(own @ model.weights.T + model.intercept)
+        found.append(scores - scores.mean(axis=1, keepdims=True))
+    return found
