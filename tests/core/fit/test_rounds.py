@@ -40,8 +40,9 @@ def test_adapting_again_on_the_same_labels_gives_the_same_model(method):
     once = method(SOURCE).fit(site())
     twice = method(exported(once.model_)).fit(site())
     assert (once.report_["n_seen"], twice.report_["n_seen"]) == (0, 40)
-    assert twice.report_["estimates"]["adapted"] == once.report_["estimates"]["adapted"]
-    assert twice.report_["difference"]["accuracy"] == 0
+    if method is not DSVM:  # which gives no estimates
+        assert twice.report_["estimates"]["adapted"] == once.report_["estimates"]["adapted"]
+        assert twice.report_["difference"]["accuracy"] == 0
     test = site(50, 1)
     np.testing.assert_allclose(twice.decision_function(test), once.decision_function(test))
 
