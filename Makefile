@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo serve test lint lock
+.PHONY: demo serve test lint wheels lock
 
 demo: $(VENV)/.runtime
 	$(BIN)/bagshift demo
@@ -22,6 +22,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+wheels: $(VENV)/.dev
+	PATH=$(abspath $(BIN)):$$PATH requirements/check_wheels.sh
 
 # Needs uv. Add UPGRADE=--upgrade to move the pins.
 lock:
