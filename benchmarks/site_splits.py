@@ -1,0 +1,26 @@
+"""A site as it comes: a pool of bags in the order in which they get labels, and bags to test on."""
+
+import numpy as np
+
+from core import Bags
+from core.data.arrays import Ints
+from core.data.bags import as_bags
+
+
+def site_split(bags: Bags, seed: int, *, skewed: bool = False) -> tuple[Ints, Ints]:
+    """Deal whole groups into two halves; `skewed` thins the classes, to a fifth at the far end."""
+    rng = np.random.default_rng(seed)
+    groups = np.unique(bags.groups or np.arange(len(bags)), return_inverse=True)[1]
+    classes, places = np.unique(bags.labels or (), return_inverse=True)
+    is_pooled = (rng.permutation(groups.max() + 1) % 2 == 0)[groups]
+    order = rng.permutation(len(bags))
+    if skewed:
+        kept = np.geomspace(1, 0.2, len(classes))[:: (-1) ** seed]
+        order = order[rng.random(len(bags)) < kept[places[order]]]
+    return order[is_pooled[order]], order[~is_pooled[order]]
+
+
+def only_labelled(bags: Bags, kept: Ints | list[int]) -> Bags:
+    """Hide the labels of all bags but those `kept`."""
+    shown = set(map(int, kept))
+    return as_bags(bags, [y if k in shown else None for k, y in enumerate(bags.labels or ())])
