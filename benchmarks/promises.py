@@ -1,0 +1,101 @@
+"""How often `min_recall`, `min_specificity` and `max_error` fail on new bags, and what
+`class_shares` does to the probabilities.
+
+python -m benchmarks.promises [thresholds] [review] [shares] [--seeds N ...] [--reverse]
+"""
+
+import argparse
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.data import DEFAULT_DATA, budget_split, labels_of, load_pair, source_model
+from benchmarks.site_splits import only_labelled, site_split
+from benchmarks.table import print_table
+from core import AutoAdapter, Bags, Model
+from core.analysis import evaluate
+from core.methods import make_estimator
+
+Lines = Iterator[list[object]]
+_SENT = {False: "labelled bags alone", True: "with the unlabelled bags"}
+
+
+def _fits(
+    options: argparse.Namespace, name: str, n_labels: int, with_pool: bool
+) -> Iterator[tuple[Model, Bags, Bags]]:
+    """Yield an adapted model, its bags and the test bags. `calibrate` then sets each promise."""
+    source = source_model(options.data, name, reverse=options.reverse)
+    target = load_pair(options.data, name, reverse=options.reverse)[1]
+    for seed in options.seeds:
+        pool, test = (target.take(half) for half in site_split(target, seed))
+        sent = only_labelled(pool, np.arange(n_labels)) if with_pool else pool[:n_labels]
+        yield AutoAdapter(source).fit(sent).model_, sent, test
+
+
+def _promised(model: Model, sent: Bags, test: Bags, **goals: Any) -> tuple[Any, Any]:
+    fitted = make_estimator("calibrate", model, **goals).fit(sent)
+    return fitted.report_, evaluate(fitted.model_, test)
+
+
+def thresholds(options: argparse.Namespace) -> Lines:
+    """pair | sent | assured | fell short | mean | lowest"""
+    for name, with_pool in product(("reviews", "reviews-minilm", "news"), _SENT):
+        reached = []
+        for model, sent, test in _fits(options, name, 100, with_pool):
+            for place, goal in enumerate(("min_specificity", "min_recall")):
+                goals = {goal: 0.9, "positive_label": model.classes[1]}
+                report, found = _promised(model, sent, test, **goals)
+                reached += [found["per_class"][place]["recall"]] * report["threshold"]["assured"]
+        shown = f"{len(reached)} of {2 * len(options.seeds)}", sum(np.less(reached, 0.9))
+        yield [f"`{name}`", _SENT[with_pool], *shown, np.mean(reached), min(reached)]
+
+
+def review(options: argparse.Namespace) -> Lines:
+    """pair | sent | assured | failed | mean error | highest | answered | least"""
+    for name, with_pool in product(("digits", "office-dino"), _SENT):
+        bands = []
+        for fit in _fits(options, name, 300, with_pool):
+            report, found = _promised(*fit, max_error=0.05)
+            bands += [found["review"]] * report["review"]["assured"]
+        errors, kept = (np.array([band[key] for band in bands]) for key in ("error", "kept"))
+        figures = [errors.mean(), errors.max(), kept.mean(), kept.min()] if bands else [""] * 4
+        shown = f"{len(bands)} of {len(options.seeds)}", sum(errors > 0.05)
+        yield [f"`{name}`", _SENT[with_pool], *shown, *figures]
+
+
+def shares(options: argparse.Namespace) -> Lines:
+    """class_shares | mean probability | lowest | highest | estimate less truth"""
+    source = source_model(options.data, "reviews", reverse=options.reverse)
+    target = load_pair(options.data, "reviews", reverse=options.reverse)[1]
+    site = dict(zip(source.classes, (0.95, 0.05), strict=True))
+    for given in (None, site):
+        means, errors = [], []
+        for seed in options.seeds:
+            train, test = (target.take(rows) for rows in budget_split(target, 100, seed))
+            fitted = AutoAdapter(source, class_shares=given).fit(train)
+            weights = [site[label] for label in labels_of(test).tolist()]
+            means.append(np.average(fitted.predict_proba(test)[:, 1], weights=weights))
+            truth = evaluate(fitted.model_, test, site)["accuracy"]
+            errors.append(fitted.report_["estimates"]["adapted"]["accuracy"] - truth)
+        yield ["given" if given else "no", np.mean(means), min(means), max(means), np.mean(errors)]
+
+
+def main() -> None:
+    studies = {study.__name__: study for study in (thresholds, review, shares)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*", metavar="STUDY", help=", ".join(studies))
+    parser.add_argument("--data", type=Path, default=DEFAULT_DATA)
+    parser.add_argument("--seeds", nargs="+", type=int, default=range(20))
+    parser.add_argument("--reverse", action="store_true", help="swap source and target")
+    options = parser.parse_args()
+    for study in (studies[name] for name in options.studies or studies):
+        lines = ([f"{c:.3f}" if isinstance(c, float) else c for c in row] for row in study(options))
+        print_table(str(study.__doc__).split(" | "), lines)
+        print()
+
+
+if __name__ == "__main__":
+    main()
