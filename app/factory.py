@@ -2,9 +2,10 @@
 
 import asyncio
 import gc
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -15,14 +16,27 @@ from app.http.dispatch import Dispatcher
 from app.http.gateway import Gateway
 from app.http.openapi import build_schema
 from app.http.problems import handle_framework_errors
+from app.http.recorder import Recorder
 from app.http.state import State
 from app.logs import configure_logging
 from app.processes.scratch import scratch_folder
-from app.routes import analysis, datasets, health, inference, jobs, models, pages, predictions
+from app.routes import (
+    analysis,
+    datasets,
+    health,
+    inference,
+    jobs,
+    models,
+    pages,
+    predictions,
+    records,
+)
+from app.services import upkeep
 from app.services.model_cache import ModelCache
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.migrate import prepare_database
+from app.storage.records import WRITE_SECONDS
 
 _DESCRIPTION = """\
 Adapt a classifier of bags to a new site from a few labels, learn whether that helped, and serve it.
@@ -47,7 +61,17 @@ def create_app(settings: Settings) -> FastAPI:
     database = Database(settings)
     app.state.shared = State(settings, database, ModelCache(database, settings.model_cache_bytes))
     # Routes are tried in order, so the busiest come first.
-    for routes in (predictions, analysis, inference, models, datasets, jobs, health, pages):
+    for routes in (
+        predictions,
+        analysis,
+        inference,
+        models,
+        datasets,
+        jobs,
+        records,
+        health,
+        pages,
+    ):
         app.include_router(routes.router)
     pages.mount_static(app)
     handle_framework_errors(app)
@@ -66,11 +90,17 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     with scratch_folder(state.settings) as state.scratch, threadpool_limits(1):
         state.dispatcher = Dispatcher(state.settings, state.database, state.models, state.scratch)
         warming = asyncio.create_task(state.dispatcher.warm_up())
+        state.recorder, stopping = Recorder(state.database), threading.Event()
+        upkeep.repeat(state.recorder.flush, WRITE_SECONDS, stopping)
+        tidy = partial(upkeep.tidy, state.database, state.settings)
+        upkeep.repeat(tidy, upkeep.UPKEEP_SECONDS, stopping)
         gc.freeze()  # a full collection over the imports would pause requests for 100 ms
         gc.enable()
         try:
             yield
         finally:
             warming.cancel()
+            stopping.set()
             state.dispatcher.close()
+            state.recorder.flush()
             state.database.engine.dispose()

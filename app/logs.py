@@ -11,6 +11,8 @@ import msgspec
 from app.settings import Settings
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+actor: ContextVar[str | None] = ContextVar("actor", default=None)
+"""The name or fingerprint of the request's key."""
 _LIBRARIES = ("dbos", "alembic", "uvicorn", "uvicorn.error", "httpx", "python_multipart")
 
 

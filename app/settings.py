@@ -51,6 +51,7 @@ class Settings(BaseSettings):
 
     api_keys: Words = Field((), repr=False)
     predict_keys: Words = Field((), repr=False)
+    key_names: Words = ()
     allow_no_keys: bool = False
     allowed_hosts: Words = ()
     root_path: str = Field("", pattern=r"^[A-Za-z0-9._~/-]*$")
@@ -61,12 +62,17 @@ class Settings(BaseSettings):
     model_cache_bytes: PositiveInt = 1 << 30
     shutdown_seconds: PositiveFloat = 20
 
+    record_predictions: bool = False
+    record_retention_days: PositiveFloat = 400
+
     job_time_limit_seconds: PositiveFloat = 6 * 3600
     job_max_attempts: PositiveInt = 3
     worker_timeout_seconds: float = Field(10, ge=2)
     max_queued_jobs: PositiveInt = 1000
 
     request_time_limit_seconds: PositiveFloat = 3600
+    client_timeout_seconds: PositiveFloat = 60
+    max_reply_numbers: PositiveInt = 10_000_000
     max_body_bytes: PositiveInt = 32 << 30
     max_json_bytes: PositiveInt = 512 << 20
     max_model_bytes: PositiveInt = 1 << 30

@@ -11,40 +11,52 @@ from starlette.types import Scope
 
 from app.errors import ServiceError
 from app.http.problems import route_path
+from app.schemas.common import Caller
 from app.settings import Settings
 from core.errors import quote
 
 _HEALTH = re.compile(r"/(healthz|readyz|v2/health/(live|ready))")
 _PAGES = re.compile(r"/?|/docs|/openapi\.json|/static/.*")
-_PREDICTING = re.compile(r"/predict|/v2(/.*)?")
+_PREDICTING = re.compile(r"/predict|/access|/v2(/.*)?")
+_FINGERPRINT_DIGITS = 8  # tells any likely number of keys apart
+_ANYONE = Caller(access="full", actor=None)
 
 
 class Access:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._full = [_digest(key.encode()) for key in settings.api_keys]
-        self._predicting = [_digest(key.encode()) for key in settings.predict_keys]
+        keys = [(key, "full") for key in settings.api_keys]
+        keys += [(key, "predict") for key in settings.predict_keys]
+        names = iter(settings.key_names)
+        self._callers: list[tuple[bytes, Caller]] = []
+        for key, access in keys:
+            digest = _digest(key.encode())
+            name = next(names, f"key-{digest.hex()[:_FINGERPRINT_DIGITS]}")
+            self._callers.append((digest, Caller.model_validate({"access": access, "actor": name})))
         self._hosts = {_host_name(host) for host in settings.allowed_hosts}
 
-    def check(self, scope: Scope, headers: dict[bytes, bytes]) -> None:
-        """Raise a `ServiceError` unless the request may go on."""
+    def check(self, scope: Scope, headers: dict[bytes, bytes]) -> Caller:
+        """Return who is asking, or raise a `ServiceError` if the request may not go on."""
         path = route_path(scope)
         if _HEALTH.fullmatch(path):
-            return
+            return _ANYONE
         if not self._settings.has_keys:
             self._check_local(scope, headers)
         elif not _PAGES.fullmatch(path):
-            self._check_key(path, headers.get(b"authorization", b""))
+            return self._check_key(path, headers.get(b"authorization", b""))
+        return _ANYONE
 
-    def _check_key(self, path: str, authorization: bytes) -> None:
+    def _check_key(self, path: str, authorization: bytes) -> Caller:
         scheme, _, key = authorization.partition(b" ")
         given = _digest(key.strip() if scheme.lower() == b"bearer" else b"")
-        is_full, can_predict = _is_among(given, self._full), _is_among(given, self._predicting)
-        if not (is_full or can_predict):
+        # Every key is compared, so that the time tells nothing of which one matched, or how far.
+        found = [caller for digest, caller in self._callers if hmac.compare_digest(given, digest)]
+        if not found:
             cause = "send a valid API key, as the header `Authorization: Bearer KEY`"
             raise ServiceError(401, "unauthorized", cause)
-        if not is_full and not _PREDICTING.fullmatch(path):
+        if found[0].access != "full" and not _PREDICTING.fullmatch(path):
             raise ServiceError(403, "forbidden", "this API key can only predict")
+        return found[0]
 
     def _check_local(self, scope: Scope, headers: dict[bytes, bytes]) -> None:
         if not self._settings.allow_no_keys and _is_outward((scope.get("server") or ("",))[0]):
@@ -64,11 +76,6 @@ class Access:
 
 def _digest(key: bytes) -> bytes:
     return hashlib.sha256(key).digest()
-
-
-def _is_among(given: bytes, keys: list[bytes]) -> bool:
-    """Compare with every key, so that the time tells nothing of which one matched, or how far."""
-    return sum(hmac.compare_digest(given, key) for key in keys) > 0
 
 
 def _host_name(host: str) -> str:

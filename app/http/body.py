@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from fastapi import Request
+from starlette.requests import ClientDisconnect
 
 from app.errors import ServiceError
 from app.http.multipart import FormReader, boundary_of
@@ -18,19 +19,20 @@ from core.errors import InputError, LimitError, quote
 
 IN_MEMORY_BYTES = 8 << 20  # sound JSON of this size is decoded in some tens of milliseconds
 _WRITE_BYTES = 1 << 20  # handing less to a thread costs more than writing it
+_UNCHECKED_BYTES = 256 << 20  # as for files: a small body may be as compressible as it likes
 _KEPT_HEADERS = (b"accept", b"idempotency-key", b"inference-header-content-length")
 
 
 @asynccontextmanager
-async def receive(request: Request, *, forms: bool = True) -> AsyncIterator[Call]:
+async def receive(request: Request, ref: str = "", *, forms: bool = True) -> AsyncIterator[Call]:
     """Yield the whole request as a `Call`. Its files are deleted afterwards."""
     state = state_of(request)
     headers = dict(request.scope["headers"])
     query = request.query_params.multi_items() if request.scope["query_string"] else []
     kept = {key.decode(): headers[key].decode("latin-1") for key in _KEPT_HEADERS if key in headers}
-    call = Call(b"", query, kept)
+    call = Call(b"", query, kept, ref=ref)
     boundary = boundary_of(headers.get(b"content-type", b"")) if forms else None
-    batches = _batches(request, headers)
+    batches = _batches(request, headers, call)
     first, more = await anext(batches)
     if not more and boundary is None:
         call.body = first
@@ -50,7 +52,7 @@ async def receive(request: Request, *, forms: bool = True) -> AsyncIterator[Call
 
 
 async def _batches(
-    request: Request, headers: dict[bytes, bytes]
+    request: Request, headers: dict[bytes, bytes], call: Call
 ) -> AsyncIterator[tuple[bytes, bool]]:
     """Yield the decoded body in batches, each with whether more may follow."""
     settings = state_of(request).settings
@@ -62,19 +64,39 @@ async def _batches(
     # A body that is known to be large goes to disk at once, without one big copy on the way.
     room = _WRITE_BYTES if size > IN_MEMORY_BYTES else IN_MEMORY_BYTES
     parts: list[bytes] = []
-    held = total = 0
-    async for chunk in request.stream():
+    held = total = sent = 0
+    more = True
+    while more:
+        chunk, more = await _next_chunk(request, settings.client_timeout_seconds)
+        sent += len(chunk)
         for part in (chunk,) if inflater is None else _inflate(inflater, chunk):
             parts.append(part)
             held, total = held + len(part), total + len(part)
             if total > settings.max_body_bytes:
                 raise _too_large(settings.max_body_bytes)
+            if total > max(
+                _UNCHECKED_BYTES, sent * (ratio := settings.file_limits.max_unpack_ratio)
+            ):
+                raise LimitError(f"the body unpacks to more than {ratio} times its size")
             if held > room:
                 yield b"".join(parts), True
                 parts, held, room = [], 0, _WRITE_BYTES
     if inflater is not None and not inflater.eof:
         raise InputError("the compressed body is cut short", "corrupt_file")
+    call.inflation = total / sent if total > sent else 1.0
     yield b"".join(parts), False
+
+
+async def _next_chunk(request: Request, seconds: float) -> tuple[bytes, bool]:
+    try:
+        async with asyncio.timeout(seconds):
+            message = await request.receive()
+    except TimeoutError:
+        cause = f"nothing more of the body arrived for {seconds:g} s"
+        raise ServiceError(408, "request_timeout", cause) from None
+    if message["type"] == "http.disconnect":
+        raise ClientDisconnect
+    return message.get("body", b""), message.get("more_body", False)
 
 
 def _inflater(encoding: bytes) -> "zlib._Decompress | None":

@@ -7,23 +7,31 @@ large, and every file, goes to a helper process; a parser that crashes there cos
 import asyncio
 import contextvars
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
 
 from app.processes.children import ChildDiedError, Children
+from app.processes.sharing import share
 from app.requests.calls import LIGHT_BYTES, Call, Context, Handler, Result, Served, run_handler
 from app.requests.parsing import is_json_object
 from app.services.model_cache import ModelCache
 from app.settings import Settings
-from app.storage.database import Database
+from app.storage import blobs
+from app.storage.database import Database, new_id
 from app.storage.queue import load_queue
 from core.errors import InputError, LimitError
 from core.formats import WouldBeSlowError
 
 _WARM_UP_DELAY_SECONDS = 1.0  # the first predictions after a start are over by then
+_SENT_BYTES = 4 << 20  # a smaller model crosses the pipe in a millisecond or two
 _WRITERS = 8  # they take turns at the database, so more would only wait
 _HELPERS = min(16, max(4, os.cpu_count() or 1))
 """At least four, so that one long upload blocks nobody; at most sixteen, for their memory."""
@@ -44,6 +52,8 @@ class Dispatcher:
         # These threads wait for the model cache, which needs the loop's own threads to be free.
         self._turns = ThreadPoolExecutor(_HELPERS, "helper")
         self._writers = ThreadPoolExecutor(_WRITERS, "writer")
+        self._scratch, self._sharing = scratch, threading.Lock()
+        self._shared: WeakKeyDictionary[Served, object] = WeakKeyDictionary()
         self._closed = False
 
     async def warm_up(self) -> None:
@@ -57,7 +67,7 @@ class Dispatcher:
         for pool in (self._turns, self._writers):
             pool.shutdown(wait=False, cancel_futures=True)
 
-    async def score(self, handler: Handler, call: Call) -> Result:
+    async def score(self, handler: Handler, call: Call, receive: Receive) -> Result:
         """Run a handler that predicts: on the event loop, unless it finds that too slow."""
         context = self._on_loop
         while isinstance(call.body, bytes):
@@ -68,26 +78,66 @@ class Dispatcher:
                 context = replace(context, find_model={ref: served}.__getitem__)
             except WouldBeSlowError:
                 break
-        return await self.in_helper(handler, call)
+        return await self.in_helper(handler, call, receive)
 
-    async def write(self, handler: Handler, call: Call) -> Result:
+    async def write(self, handler: Handler, call: Call, receive: Receive) -> Result:
         """Run a handler that stores something: in a thread for small JSON, else in a helper."""
         body = call.body
-        if isinstance(body, bytes) and len(body) <= LIGHT_BYTES and is_json_object(body):
+        if (
+            isinstance(body, bytes)
+            and len(body) <= LIGHT_BYTES
+            and (not body or is_json_object(body))
+        ):
             context = Context(self._settings, self._database, self._find_model)
             return await self._run_in(self._writers, handler, context, call)
-        return await self.in_helper(handler, call)
+        return await self.in_helper(handler, call, receive)
 
-    async def in_helper(self, handler: Handler, call: Call) -> Result:
-        run = partial(self._children.run, on_message=self._find_model, watch=self._watch)
+    async def in_helper(self, handler: Handler, call: Call, receive: Receive) -> Result:
+        """Run a handler in a process of its own, which is killed if the client hangs up."""
+        # Once the body has been read, all that can still arrive is the client's leaving.
+        leaving = asyncio.ensure_future(receive())
         try:
-            return await self._run_in(self._turns, run, run_handler, handler, call)
+            return await self._run_in(self._turns, self._help, handler, call, leaving.done)
         except ChildDiedError as death:
             if death.was_killed:
                 cause = "the process that read this was killed, most likely for lack of memory"
                 raise LimitError(cause, "out_of_memory") from None
             cause = f"the process that read this died ({death}): the file is most likely damaged"
             raise InputError(cause, "corrupt_file") from None
+        finally:
+            leaving.cancel()
+
+    def _help(self, handler: Handler, call: Call, has_left: Callable[[], bool]) -> Result:
+        prefix, lent = new_id("blob"), []
+
+        def watch(seconds: float) -> None:
+            if has_left():
+                raise ClientDisconnect
+            if self._closed or seconds > self._settings.request_time_limit_seconds:
+                raise LimitError(f"the request was stopped after {seconds:.0f} s", "time_limit")
+
+        def lend(ref: str) -> object:
+            lent.append(self._stand_in(self._find_model(ref)))
+            return lent[-1]
+
+        watch(0)
+        try:
+            result: Result = self._children.run(
+                run_handler, handler, call, prefix, on_message=lend, watch=watch
+            )
+        except (ClientDisconnect, ChildDiedError, LimitError):
+            blobs.erase_staged(self._database, prefix)
+            raise
+        return result
+
+    def _stand_in(self, served: Served) -> object:
+        """Return what to send a helper for a model: a large one is written out once, and mapped."""
+        if served.n_bytes < _SENT_BYTES:
+            return served
+        with self._sharing:
+            if served not in self._shared:
+                self._shared[served] = share(served, self._scratch)
+            return self._shared[served]
 
     async def _run_in(
         self, pool: ThreadPoolExecutor, work: Callable[..., Result], *arguments: object
@@ -102,7 +152,3 @@ class Dispatcher:
 
     def _find_model(self, ref: str) -> Served:
         return asyncio.run_coroutine_threadsafe(self._models.get(ref), self._loop).result()
-
-    def _watch(self, seconds: float) -> None:
-        if self._closed or seconds > self._settings.request_time_limit_seconds:
-            raise LimitError(f"the request was stopped after {seconds:.0f} s", "time_limit")

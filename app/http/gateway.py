@@ -51,7 +51,8 @@ class Gateway:
             await send(message)
 
         try:
-            self._access.check(scope, headers)
+            caller = scope["caller"] = self._access.check(scope, headers)
+            logs.actor.set(caller.actor)
             # The pages' relative links need the slash after a prefix.
             app = self._app if path else RedirectResponse(f"{scope['path']}/")
             await app(scope, receive, send_marked)

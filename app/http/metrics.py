@@ -17,11 +17,17 @@ from app.storage.database import Database
 from app.storage.tables import Job, Worker
 
 _OWN = CollectorRegistry()
-_METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
+_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}
 _STATUSES = ("queued", "running", "succeeded", "failed", "cancelled")
 _JOB_BUCKETS = (0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0, 1800.0, 7200.0)
 
-BAGS_SCORED = Counter("bagshift_bags_scored", "Bags that were given a prediction.", registry=_OWN)
+_BAGS_SCORED = Counter("bagshift_bags_scored", "Bags that were given a prediction.", registry=_OWN)
+_PREDICTIONS = Counter(
+    "bagshift_predictions", "The same, by the version that answered.", ["model"], registry=_OWN
+)
+RECORDS_DROPPED = Counter(
+    "bagshift_records_dropped", "Predictions that could not be recorded.", registry=_OWN
+)
 _LATENCY = Histogram(
     "bagshift_request_duration_seconds",
     "The time from a request's first byte to its reply's last.",
@@ -33,6 +39,11 @@ _LATENCY = Histogram(
 
 def observe(method: str, route: str | None, status: int, seconds: float) -> None:
     _series(method if method in _METHODS else "other", route or "other", status).observe(seconds)
+
+
+def count_predictions(ref: str, n_bags: int) -> None:
+    _BAGS_SCORED.inc(n_bags)
+    _count_of(ref).inc(n_bags)
 
 
 def render(settings: Settings, database: Database) -> bytes:
@@ -48,6 +59,11 @@ def render(settings: Settings, database: Database) -> bytes:
 @lru_cache(maxsize=1024)
 def _series(method: str, route: str, status: int) -> Histogram:
     return _LATENCY.labels(method, route, status)
+
+
+@lru_cache(maxsize=1024)
+def _count_of(ref: str) -> Counter:
+    return _PREDICTIONS.labels(ref)
 
 
 class _DatabaseCollector(Collector):

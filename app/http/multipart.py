@@ -33,7 +33,7 @@ class FormReader:
         self._boundary, self._call, self._folder = boundary, call, folder
         self._parser: MultipartParser | None = None
         self._header = [b"", b""]
-        self._name, self._seen, self._ended = "", set[str](), False
+        self._name, self._has_file, self._ended = "", False, False
         self._sink: IO[bytes] = io.BytesIO()
 
     def __enter__(self) -> Self:
@@ -43,10 +43,8 @@ class FormReader:
         self._sink.close()
         if kind is None and not self._ended:
             raise InputError("the multipart body is cut short", "corrupt_file")
-        if kind is None and "file" not in self._seen:
+        if kind is None and not self._has_file:
             raise InputError("file: a multipart upload needs this field", "invalid_field")
-        if "labels" in self._seen:
-            self._call.labels = self._folder / "labels"
 
     def write(self, data: bytes) -> None:
         try:
@@ -78,13 +76,17 @@ class FormReader:
             self._name = parse_options_header(value)[1].get(b"name", b"").decode(errors="replace")
 
     def _on_part_start(self) -> None:
-        if self._name in self._seen or len(self._call.query) > _MAX_FIELDS:
+        tables = self._call.labels
+        is_repeat = self._name == "file" and self._has_file
+        if is_repeat or len(self._call.query) + len(tables) > _MAX_FIELDS:
             raise InputError(f"{quote(self._name)}: this field came too often", "invalid_field")
-        if self._name in _FILES:
-            self._seen.add(self._name)
-        self._sink = (
-            (self._folder / self._name).open("wb") if self._name in _FILES else io.BytesIO()
-        )
+        if self._name == "file":
+            self._has_file, self._sink = True, (self._folder / "file").open("wb")
+        elif self._name == "labels":
+            tables.append(self._folder / f"labels-{len(tables) + 1}")
+            self._sink = tables[-1].open("wb")
+        else:
+            self._sink = io.BytesIO()
 
     def _on_data(self, data: bytes, start: int, end: int) -> None:
         self._sink.write(memoryview(data)[start:end])

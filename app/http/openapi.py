@@ -20,14 +20,20 @@ _FILE_FIELDS = "x-file-fields"
 
 
 def takes(
-    schema: type[BaseModel], example: object, *file_fields: str, reads_bags: bool = True
+    schema: type[BaseModel],
+    example: object,
+    *file_fields: str,
+    reads_bags: bool = True,
+    takes_file: bool = False,
+    required: bool = True,
 ) -> dict[str, Any]:
     """Describe a JSON body, or a file that comes with `file_fields` in the query string."""
     _BODIES[schema.__name__] = schema
     content: dict[str, Any] = {"application/json": {**_body(schema), "example": example}}
-    extra: dict[str, Any] = {"requestBody": {"required": True, "content": content}}
-    if file_fields:
-        parts = {"file": _BINARY, "labels": _BINARY} if reads_bags else {"file": _BINARY}
+    extra: dict[str, Any] = {"requestBody": {"required": required, "content": content}}
+    if file_fields or takes_file:
+        tables = {"labels": {"type": "array", "items": _BINARY}} if reads_bags else {}
+        parts = {"file": _BINARY, **tables}
         form = {"type": "object", "properties": parts, "required": ["file"]}
         content["multipart/form-data"] = {"schema": form}
         content["application/octet-stream"] = {"schema": _BINARY}

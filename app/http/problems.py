@@ -1,6 +1,7 @@
 """Errors as RFC 9457 problem documents, or under /v2 as that protocol has them."""
 
 from http import HTTPStatus
+from typing import Any
 
 import msgspec
 from fastapi import FastAPI, Request, Response
@@ -17,10 +18,11 @@ from app.schemas.validation import field_error
 PROBLEM_TYPE = "application/problem+json"
 _HEADERS = {
     401: {"www-authenticate": "Bearer"},
+    408: {"connection": "close"},
     429: {"retry-after": "5"},
     503: {"retry-after": "2"},
 }
-_METHODS = ("GET", "POST", "PUT", "DELETE")
+_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 
 
 def route_path(scope: Scope) -> str:
@@ -29,14 +31,10 @@ def route_path(scope: Scope) -> str:
     return path.removeprefix(scope["root_path"])
 
 
-def problem_response(scope: Scope, error: BaseException) -> Response:
+def problem_of(error: BaseException) -> dict[str, Any]:
     fault = explain_fault(error)
     status, detail = status_of(fault), _printable(str(fault))
-    if f"{route_path(scope)}/".startswith("/v2/"):
-        status = 400 if status == 422 else status
-        content = msgspec.json.encode({"error": detail})
-        return Response(content, status, _HEADERS.get(status), "application/json")
-    document = {
+    return {
         "type": "about:blank",
         "title": HTTPStatus(status).phrase,
         "status": status,
@@ -45,7 +43,15 @@ def problem_response(scope: Scope, error: BaseException) -> Response:
         "problems": list(map(_printable, getattr(fault, "problems", [detail]))),
         "request_id": request_id.get(),
     }
-    return Response(msgspec.json.encode(document), status, _HEADERS.get(status), PROBLEM_TYPE)
+
+
+def problem_response(scope: Scope, error: BaseException) -> Response:
+    problem = problem_of(error)
+    status, kind = problem["status"], PROBLEM_TYPE
+    if f"{route_path(scope)}/".startswith("/v2/"):
+        status, kind = 400 if status == 422 else status, "application/json"
+        problem = {"error": problem["detail"]}
+    return Response(msgspec.json.encode(problem), status, _HEADERS.get(status), kind)
 
 
 def handle_framework_errors(app: FastAPI) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from app.http.dispatch import Dispatcher
+from app.http.recorder import Recorder
 from app.services.model_cache import ModelCache
 from app.settings import Settings
 from app.storage.database import Database
@@ -19,6 +20,7 @@ class State:
     models: ModelCache
     scratch: Path = field(init=False)
     dispatcher: Dispatcher = field(init=False)
+    recorder: Recorder = field(init=False)
     draining: bool = False
     """Set on SIGTERM: long polls and event streams end, so that the process can."""
 

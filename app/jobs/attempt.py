@@ -164,8 +164,9 @@ class Attempt:
         database = self._database
         with blobs.staged(database, copy) as blob_id, database.write() as session:
             job = self._held(session)
-            ref = models.add_version(database, session, job.name, blob_id, described).ref
+            ref = models.add_version(database, session, job.name, blob_id, described, job).ref
             result = {"model": ref, "report": described["details"]["report"], "progress": 1.0}
+            result["verdict"] = described["summary"]["verdict"]
             objective = self._live["objective"]
             jobs.finish(database, session, job, "succeeded", objective=objective, **result)
         log.info("job succeeded", extra=fields(job=self._job_id, model=ref))

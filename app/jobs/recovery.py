@@ -6,15 +6,14 @@ database's clock, and any worker recovers the jobs of those whose row has gone s
 
 import logging
 import time
-from collections.abc import Callable
+from functools import partial
 
 import sqlalchemy as sa
 from dbos import DBOS
 
-from app.faults import explain_fault
 from app.jobs.attempt import WorkerContext
 from app.logs import fields
-from app.storage import blobs
+from app.services.upkeep import UPKEEP_SECONDS, repeat, tidy
 from app.storage.queue import enqueue
 from app.storage.tables import UNFINISHED, Job, Worker
 
@@ -23,6 +22,14 @@ log = logging.getLogger("bagshift")
 # Both are small beside a worker's timeout of ten seconds, so that a few can be missed.
 _BEAT_SECONDS = 1.0
 _ROUND_SECONDS = 2.0
+_ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+
+
+def prune_queue() -> None:
+    """Erase some of the queue's ended entries. All that is worth keeping is in the jobs' rows."""
+    ended = DBOS.list_workflows(status=_ENDED, limit=500, load_input=False, load_output=False)
+    if ended:
+        DBOS.delete_workflows([entry.workflow_id for entry in ended])
 
 
 class Recovery:
@@ -31,14 +38,12 @@ class Recovery:
         self._timeout = context.settings.worker_timeout_seconds
         self._beat_at = self._steady_since = -float("inf")
 
-    def keep_beating(self) -> None:
-        self._repeat(self.beat, min(_BEAT_SECONDS, self._timeout / 4))
-
-    def keep_recovering(self) -> None:
-        self._repeat(self._recover, min(_ROUND_SECONDS, self._timeout / 4))
-
-    def keep_sweeping(self) -> None:
-        self._repeat(lambda: blobs.sweep(self._database), _ROUND_SECONDS)
+    def start(self) -> None:
+        settings, stopping = self._context.settings, self._context.stopping
+        self.beat()
+        repeat(self.beat, min(_BEAT_SECONDS, self._timeout / 4), stopping)
+        repeat(self._recover, min(_ROUND_SECONDS, self._timeout / 4), stopping)
+        repeat(partial(tidy, self._database, settings), UPKEEP_SECONDS, stopping)
 
     def beat(self) -> None:
         row = {"id": self._id, "seen_at": self._database.now}
@@ -52,13 +57,6 @@ class Recovery:
     def sign_off(self) -> None:
         self._database.execute(sa.delete(Worker).filter_by(id=self._id))
         DBOS.recover_workflows([self._id])
-
-    def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
-        while not self._context.stopping.wait(seconds):
-            try:
-                chore()
-            except Exception as error:
-                explain_fault(error)
 
     def _recover(self) -> None:
         # After an outage every row is stale. The others get time to beat before they are judged.

@@ -12,11 +12,12 @@ from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
 from app.faults import explain_fault
 from app.jobs.attempt import Attempt, WorkerContext
-from app.jobs.recovery import Recovery
+from app.jobs.recovery import Recovery, prune_queue
 from app.logs import configure_logging, fields
 from app.processes import lifeline
 from app.processes.children import Children
 from app.processes.scratch import scratch_folder
+from app.services.upkeep import UPKEEP_SECONDS, repeat
 from app.settings import Settings
 from app.storage import queue
 from app.storage.database import IDLE_TRANSACTION_SECONDS, Database, new_id
@@ -54,10 +55,9 @@ def _work(context: WorkerContext) -> None:
     _on_stop(lambda: stops.append(1))
     worker_id, busy = new_id("worker"), threading.Lock()
     recovery = Recovery(context, worker_id)
-    recovery.beat()
-    for chore in (recovery.keep_beating, recovery.keep_recovering, recovery.keep_sweeping):
-        threading.Thread(target=chore, daemon=True).start()
+    recovery.start()
     _launch(context, worker_id, busy)
+    repeat(prune_queue, UPKEEP_SECONDS, context.stopping)
     log.info("worker ready", extra=fields(worker=worker_id))
     while not stops:
         time.sleep(_POLL_SECONDS)

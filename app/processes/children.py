@@ -14,11 +14,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from multiprocessing.util import get_temp_dir
 from pathlib import Path
 from typing import Any
 
 from app.faults import explain_fault
-from app.logs import configure_logging, request_id
+from app.logs import actor, configure_logging, request_id
+from app.processes import lifeline
 from app.settings import Settings
 
 _FORKS = multiprocessing.get_context("forkserver")
@@ -52,6 +54,12 @@ class Parent:
             self._line.send(("ask", question))
             return _unwrap(*self._line.recv())
 
+    def check_in(self) -> None:
+        """Return once the parent has run its watch, and so still wants this work."""
+        with self._turn:
+            self._line.send(("check", None))
+            self._line.recv()
+
 
 class Children:
     """Starts children at a lower priority. `preload` names the modules that they need."""
@@ -59,6 +67,7 @@ class Children:
     def __init__(self, settings: Settings, scratch: Path, preload: list[str]) -> None:
         self._setup = settings, scratch
         _FORKS.set_forkserver_preload(preload)
+        os.environ[lifeline.SOCKET_FOLDER] = get_temp_dir()
 
     def warm_up(self) -> None:
         """Wait until the fork server has done its imports."""
@@ -77,7 +86,9 @@ class Children:
         `watch` gets the seconds so far, ten times a second; by raising, it kills the child.
         """
         ours, theirs = _FORKS.Pipe()
-        child = _FORKS.Process(target=_main, args=(theirs, request_id.get(), *self._setup))
+        child = _FORKS.Process(
+            target=_main, args=(theirs, (request_id.get(), actor.get()), *self._setup)
+        )
         with ours:
             with theirs:
                 child.start()
@@ -105,6 +116,9 @@ def _converse(
                 on_message(value)
             elif kind == "ask":
                 line.send(_outcome(on_message, value))
+            elif kind == "check":
+                watch(time.monotonic() - start)
+                line.send(None)
             else:
                 return _unwrap(kind, value)
         watch(time.monotonic() - start)
@@ -124,7 +138,10 @@ def _unwrap(kind: str, value: Any) -> Any:
 
 
 def _main(
-    line: "Connection[Any, Any]", request: str | None, settings: Settings, scratch: Path
+    line: "Connection[Any, Any]",
+    asker: tuple[str | None, str | None],
+    settings: Settings,
+    scratch: Path,
 ) -> None:
     from app.processes.threads import cap_threads
 
@@ -134,7 +151,8 @@ def _main(
         signal.signal(stop, signal.SIG_IGN)
     os.nice(_NICENESS)
     configure_logging(settings)
-    request_id.set(request)
+    request_id.set(asker[0])
+    actor.set(asker[1])
     work, arguments = line.recv()
     work = pkgutil.resolve_name(work) if isinstance(work, str) else work
     tempfile.tempdir = str(scratch)

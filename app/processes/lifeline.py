@@ -1,12 +1,16 @@
 """Leaving no orphans: noticing that `bagshift serve` is gone, and taking our children along."""
 
 import os
+import shutil
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
 VARIABLE = "BAGSHIFT_LIFELINE_FD"
+SOCKET_FOLDER = "_BAGSHIFT_SOCKET_FOLDER"
+"""Names the folder of the fork server's socket, which only an orderly exit would remove."""
 
 
 def when_orphaned(action: Callable[[], object]) -> None:
@@ -27,4 +31,11 @@ def leave(exit_code: int) -> NoReturn:
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             child.kill()
+    remove_socket_folder()
     os._exit(exit_code)
+
+
+def remove_socket_folder() -> None:
+    folder = os.environ.get(SOCKET_FOLDER, "")
+    if Path(folder).name.startswith("pymp-"):
+        shutil.rmtree(folder, ignore_errors=True)

@@ -1,5 +1,6 @@
 """The work that a fork server does once, so that none of its children has to."""
 
+import atexit
 import gc
 import importlib
 import pkgutil
@@ -7,6 +8,7 @@ import pkgutil
 from pydantic import BaseModel
 from sqlalchemy.orm import configure_mappers
 
+from app.processes.lifeline import remove_socket_folder
 from app.processes.threads import controller
 
 _DRIVERS = ("psycopg", "sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite")
@@ -14,6 +16,7 @@ _DRIVERS = ("psycopg", "sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sq
 
 def preload(*modules: str, libraries: tuple[str, ...] = ()) -> None:
     """Import `modules` with all inside them, and finish what they and the libraries put off."""
+    atexit.register(remove_socket_folder)  # a fork server ends by itself if its parent is killed
     gc.disable()
     for name in modules:
         inside = getattr(importlib.import_module(name), "__path__", [])

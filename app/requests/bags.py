@@ -1,8 +1,6 @@
 """The bags of a request, wherever they come from: JSON, a file or a stored data set."""
 
-import tempfile
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from app.requests.calls import LIGHT_BYTES, Context, Served
@@ -34,17 +32,12 @@ def take_bags(
         return ReceivedBags(_json_bags(context, parsed, served))
     from core.formats import read_file
 
-    with tempfile.NamedTemporaryFile() as small:
-        path = parsed.call.body
-        if isinstance(path, bytes):
-            small.write(path)
-            small.flush()
-            path = Path(small.name)
+    with parsed.call.file() as path:
         reading = read_file(
             path,
             labels=parsed.call.labels,
             options=parsed.options,
-            limits=context.settings.file_limits,
+            limits=parsed.call.limits(context.settings),
             model=served.model if served else None,
         )
     return ReceivedBags(reading.bags, reading.format, reading.details, reading.warnings)
@@ -72,7 +65,8 @@ def _json_bags(context: Context, parsed: ParsedRequest[Any], served: Served | No
     if served is not None and fields.n_features is None:
         # Wrong names explain a wrong width, so they are checked first.
         align_model(served.model, fields.feature_names, fields.feature_space, served.owner)
-        width = {"n_features": served.model.n_features, "owner": f"{served.owner} takes"}
+        if served.model.n_features:
+            width = {"n_features": served.model.n_features, "owner": f"{served.owner} takes"}
     return decode_bags(
         raw_bags,
         feature_names=fields.feature_names,

@@ -11,11 +11,11 @@ from typing import Any, Generic, TypeVar, get_origin, get_type_hints
 import msgspec
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from app.requests.calls import Call
+from app.requests.calls import LIGHT_BYTES, Call
 from app.schemas.validation import field_error, validate
 from app.settings import Settings
 from core.errors import InputError, LimitError, quote
-from core.formats import ReadOptions, mark_constants, plain_request
+from core.formats import ReadOptions, WouldBeSlowError, mark_constants, plain_request
 
 _Schema = TypeVar("_Schema", bound=BaseModel)
 
@@ -24,7 +24,8 @@ _REQUEST_KEYS = {"bags", "dataset", "name"}
 _OBJECT_START = re.compile(rb"\s*\{")
 _FIRST_OF_LINES = re.compile(rb"\s*+([^\r\n]*+)\s++\S")
 _CONSTANT = re.compile(rb"NaN|Infinity")
-_LIST_PARAMETERS = {"indices", "feature_names"}
+_LIST_PARAMETERS = {"indices", "index", "feature_names"}
+_JSON_PARAMETERS = {"params", "class_shares"}
 _OPTIONS = get_type_hints(ReadOptions)
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _BAG_LIST = msgspec.json.Decoder(list[msgspec.Raw] | None)
@@ -43,27 +44,43 @@ class ParsedRequest(Generic[_Schema]):
     """How to read the body, if it is a file."""
 
 
-def parse_request(call: Call, schema: type[_Schema], settings: Settings) -> ParsedRequest[_Schema]:
+def parse_request(
+    call: Call,
+    schema: type[_Schema],
+    settings: Settings,
+    *,
+    files: bool = True,
+    on_loop: bool = False,
+) -> ParsedRequest[_Schema]:
     """Fields come from the query string, and from the body too if that is a JSON request."""
     given, options = _split_query(call.query)
     body, known = call.view(), schema.model_fields
     if not body:
         raise InputError("the body is empty: send a JSON request or a file", "empty_body")
-    members = _members(body, settings, predicts="model" in known)
-    if members is None or members.keys().isdisjoint({*_REQUEST_KEYS, *known}):
+    members = _members(
+        body, settings, predicts="model" in known and "bags" in known, on_loop=on_loop
+    )
+    if members is None or (files and members.keys().isdisjoint({*_REQUEST_KEYS, *known})):
         fields = validate(schema, given, strict=False)
         return ParsedRequest(call, fields, options=_read_options(options))
     if extra := [name for name in options if name not in known]:
         raise InputError(f"{extra[0]}: this option is for files, but the body is a JSON request")
-    if call.labels is not None:
+    if call.labels:
         raise InputError("labels: a table of labels goes with a file, not with a JSON request")
     bags = members.pop("bags", None) if "bags" in known else None
     arrays = {name: members.pop(name) for name in ARRAYS if name in members and name in known}
+    if on_loop and sum(map(len, members.values())) > LIGHT_BYTES:
+        raise WouldBeSlowError
     values = _small_values(members, settings)
     for name, value in _query_values(schema, given | options).items():
         if values.setdefault(name, value) != value:
             raise InputError(f"{quote(name)}: the query and the body differ", "invalid_field")
     return ParsedRequest(call, validate(schema, values, strict=True), _bag_list(bags), arrays)
+
+
+def parse_query(call: Call, schema: type[_Schema]) -> _Schema:
+    given, options = _split_query(call.query)
+    return validate(schema, given | options, strict=False)
 
 
 def is_json_object(body: bytes | memoryview) -> bool:
@@ -82,23 +99,29 @@ def _without_mark(body: memoryview) -> memoryview:
     return body[3:] if bytes(body[:3]) == codecs.BOM_UTF8 else body
 
 
-def _members(body: memoryview, settings: Settings, *, predicts: bool) -> dict[str, Any] | None:
+def _members(
+    body: memoryview, settings: Settings, *, predicts: bool, on_loop: bool
+) -> dict[str, Any] | None:
     """Return a JSON object's members, the large ones undecoded, or None for any other body."""
     if not is_json_object(body):
         return None
     body = _without_mark(body)
-    members = (plain_request(body) if predicts else None) or _object(body, settings)
+    members = (plain_request(body) if predicts else None) or _object(body, settings, on_loop)
     if members is not None:
         check_json_size(len(body), settings)
     return members
 
 
-def _object(body: memoryview | bytes, settings: Settings) -> dict[str, msgspec.Raw] | None:
+def _object(
+    body: memoryview | bytes, settings: Settings, on_loop: bool = False
+) -> dict[str, msgspec.Raw] | None:
     try:
         return _OBJECT.decode(body)
     except RecursionError:
         raise _too_deep("the request", settings) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        if on_loop and len(body) > LIGHT_BYTES:
+            raise WouldBeSlowError from None
         if _is_json_lines(body):
             return None
         if isinstance(body, memoryview) and _CONSTANT.search(body):
@@ -157,11 +180,11 @@ def _split_query(query: list[tuple[str, str]]) -> tuple[dict[str, Any], dict[str
         target = options if name in _OPTIONS else given
         if name in _LIST_PARAMETERS or get_origin(_OPTIONS.get(name)) is tuple:
             target.setdefault(name, []).append(value)
-        elif name == "params":
+        elif name in _JSON_PARAMETERS:
             try:
                 target[name] = msgspec.json.decode(value)
             except (msgspec.DecodeError, RecursionError):
-                raise InputError("params: expected a JSON object", "invalid_json") from None
+                raise InputError(f"{name}: expected a JSON object", "invalid_json") from None
         elif target.setdefault(name, value) != value:
             raise InputError(f"{quote(name)}: this parameter came twice", "invalid_field")
     return given, options
@@ -170,7 +193,7 @@ def _split_query(query: list[tuple[str, str]]) -> tuple[dict[str, Any], dict[str
 def _query_values(schema: type[BaseModel], given: dict[str, Any]) -> dict[str, Any]:
     """Give query parameters the types that they would have had in the JSON body."""
     values = dict(given)
-    for name in given.keys() & schema.model_fields.keys() - {"params"}:
+    for name in given.keys() & schema.model_fields.keys() - _JSON_PARAMETERS:
         kind: Any = schema.model_fields[name].annotation
         try:
             values[name] = _adapter(kind).validate_python(given[name])

@@ -1,14 +1,17 @@
 """The Open Inference Protocol's tensors, in JSON and in binary."""
 
 import math
+from contextlib import suppress
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
+import simdjson
 
+from app.requests.calls import LIGHT_BYTES, Context
 from core.data import Array, allocate
 from core.errors import InputError, quote
-from core.formats import decode_array
+from core.formats import decode_array, fast_array
 
 _ABSENT = msgspec.Raw(b"null")
 _DTYPES = {
@@ -18,6 +21,7 @@ _DTYPES = {
     **{f"FP{8 * size}": np.dtype(f"<f{size}") for size in (2, 4, 8)},
 }
 _TEXTS = msgspec.json.Decoder(list[str | list[str]])
+_BOOLEANS = msgspec.json.Decoder(list[bool | list[bool]])
 _Extent = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
 
@@ -29,7 +33,9 @@ class Tensor(msgspec.Struct, forbid_unknown_fields=True):
     data: msgspec.Raw = _ABSENT
 
 
-def decode_tensors(tensors: list[Tensor], binary: memoryview) -> dict[str, Array | list[str]]:
+def decode_tensors(
+    context: Context, tensors: list[Tensor], binary: memoryview
+) -> dict[str, Array | list[str]]:
     """Decode the inputs; those sent in binary take their bytes from `binary`, in order."""
     decoded: dict[str, Array | list[str]] = {}
     for tensor in tensors:
@@ -42,8 +48,9 @@ def decode_tensors(tensors: list[Tensor], binary: memoryview) -> dict[str, Array
         if (size is None) == (tensor.data == _ABSENT):
             raise InputError(f"{place}: give either `data` or `binary_data_size`")
         if size is None:
-            values = _from_json(tensor, place)
+            values = _from_json(context, tensor, place)
         elif type(size) is int and 0 <= size <= len(binary):
+            context.leave_loop_if(tensor.datatype == "BYTES" and size > LIGHT_BYTES)
             values, binary = _from_binary(tensor, binary[:size], place), binary[size:]
         else:
             raise InputError(f"{place}: binary_data_size is {quote(size)}, of {len(binary)} left")
@@ -53,33 +60,39 @@ def decode_tensors(tensors: list[Tensor], binary: memoryview) -> dict[str, Array
     return decoded
 
 
-def encode_tensor(
-    name: str, values: Array | list[str], *, binary: bool
-) -> tuple[dict[str, Any], bytes]:
-    """Return an output's JSON entry, and the bytes that follow the header for it."""
-    if isinstance(values, list):
-        entry: dict[str, Any] = {"name": name, "datatype": "BYTES", "shape": [len(values)]}
-        if not binary:
-            return entry | {"data": values}, b""
-        payload = b"".join(
-            len(text).to_bytes(4, "little") + text for text in map(str.encode, values)
-        )
+def encode_tensor(name: str, values: Array, *, binary: bool) -> tuple[dict[str, Any], bytes]:
+    """Return an output's JSON entry, and the bytes that follow the header for it.
+
+    The values are floats, booleans, or strings as objects.
+    """
+    datatype = {"f": "FP64", "b": "BOOL", "O": "BYTES"}[values.dtype.kind]
+    entry = {"name": name, "datatype": datatype, "shape": values.shape}
+    if not binary:
+        return entry | {"data": values.reshape(-1).tolist()}, b""
+    if datatype == "BYTES":
+        texts = map(str.encode, values.flat)
+        payload = b"".join(len(text).to_bytes(4, "little") + text for text in texts)
     else:
-        entry = {"name": name, "datatype": "FP64", "shape": values.shape}
-        if not binary:
-            return entry | {"data": values.reshape(-1).tolist()}, b""
-        payload = values.astype("<f8", copy=False).tobytes()
+        payload = values.astype(_DTYPES[datatype], copy=False).tobytes()
     return entry | {"parameters": {"binary_data_size": len(payload)}}, payload
 
 
-def _from_json(tensor: Tensor, place: str) -> Array | list[str]:
+def _from_json(context: Context, tensor: Tensor, place: str) -> Array | list[str]:
+    is_long = context.on_loop and len(tensor.data) > LIGHT_BYTES
+    context.leave_loop_if(is_long and tensor.datatype in ("BYTES", "BOOL"))
     if tensor.datatype == "BYTES":
         try:
             items = _TEXTS.decode(tensor.data)
         except (msgspec.DecodeError, UnicodeDecodeError):
             raise InputError(f"{place}: expected a list of strings") from None
         return [text for item in items for text in ([item] if isinstance(item, str) else item)]
-    values = decode_array(tensor.data, place)
+    if tensor.datatype == "BOOL":
+        with suppress(msgspec.DecodeError, ValueError):  # zeros and ones are read below
+            return np.array(_BOOLEANS.decode(tensor.data), bool)
+    values = fast_array(tensor.data, simdjson.Parser())
+    if values is None:
+        context.leave_loop_if(is_long)
+        values = decode_array(tensor.data, place)
     if _DTYPES[tensor.datatype].kind == "f":
         return values
     if not np.array_equal(values, values.round()) or np.abs(values).max(initial=0) > 2**53:

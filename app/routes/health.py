@@ -1,13 +1,14 @@
-"""/healthz, /readyz and /metrics."""
+"""/healthz, /readyz, /metrics and /access."""
 
 import asyncio
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from app.errors import ServiceError
 from app.http import metrics
 from app.http.state import Shared, State
+from app.schemas.common import Caller
 
 router = APIRouter(tags=["operations"])
 
@@ -34,6 +35,13 @@ async def readyz(state: Shared) -> dict[str, str]:
     """Answer 200 if the database does, and 503 if not."""
     await check_ready(state)
     return {"status": "ready"}
+
+
+@router.get("/access")
+async def get_access(request: Request) -> Caller:
+    """Tell what the request's key may do. A key that can only predict may ask this too."""
+    caller: Caller = request.scope["caller"]
+    return caller
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

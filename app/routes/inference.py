@@ -8,9 +8,8 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from app.errors import not_found
-from app.http.body import receive
 from app.http.openapi import takes
-from app.http.replies import respond
+from app.http.replies import predict_with
 from app.http.state import Shared, state_of
 from app.routes import examples
 from app.routes.health import check_ready
@@ -33,12 +32,9 @@ def _ref(request: Request) -> str:
 
 
 async def infer(request: Request) -> Response:
-    """Classify bags sent as `instances` [N, d], `lengths` [bags] and optionally `tasks`."""
-    state, ref = state_of(request), _ref(request)
-    async with receive(request, forms=False) as call:
-        call.ref = ref
-        await state.models.get(ref)  # an unknown model outweighs any fault of the body
-        return respond(request, await state.dispatcher.score(inference.infer, call))
+    """Classify bags sent as `instances` [N, d], `lengths` [bags] and optional per-bag inputs."""
+    await state_of(request).models.get(ref := _ref(request))  # a 404 outweighs a faulty body
+    return await predict_with(request, inference.infer, ref, forms=False)
 
 
 async def model_metadata(request: Request) -> ModelMetadata:
@@ -76,7 +72,7 @@ for suffix, path in {"": "/models/{name}", "_version": "/models/{name}/versions/
 
 @router.get("")
 async def server_metadata() -> ServerMetadata:
-    extensions = ["binary_tensor_data"]
+    extensions = ["binary_tensor_data", "classification"]
     return ServerMetadata(
         name="bagshift", version=package_version("bagshift"), extensions=extensions
     )

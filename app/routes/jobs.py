@@ -1,6 +1,7 @@
 """/train, /adapt and /jobs."""
 
 import asyncio
+import json
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -10,8 +11,10 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from sqlalchemy.exc import SQLAlchemyError
 
+from app.errors import ServiceError
 from app.http.body import receive
 from app.http.openapi import takes
+from app.http.problems import problem_of
 from app.http.replies import respond
 from app.http.state import Shared, State, state_of
 from app.requests.calls import Handler
@@ -43,7 +46,7 @@ async def _submit(request: Request, handler: Handler, wait: float) -> Response:
     state = state_of(request)
     async with receive(request) as call:
         call.query = [(name, value) for name, value in call.query if name != "wait"]
-        result = await state.dispatcher.write(handler, call)
+        result = await state.dispatcher.write(handler, call, request.receive)
     job = _reported(state, JobInfo.model_validate_json(result.content))
     if wait:
         # The job is stored, so this must answer 202 even if the database fails meanwhile.
@@ -88,6 +91,12 @@ async def get_job(request: Request, state: Shared, job_id: IdPath, wait: Wait = 
     return await (_awaited(request, job_id, wait) if wait else _current(state, job_id))
 
 
+@router.delete("/jobs/{job_id}", status_code=204)
+def delete_job(state: Shared, job_id: IdPath) -> None:
+    """Delete a job that has ended; its model stays. For any other, this gives 409."""
+    jobs.delete_job(state.database, job_id)
+
+
 @router.post("/jobs/{job_id}/cancel")
 async def cancel_job(state: Shared, job_id: IdPath) -> JobInfo:
     """Cancel a job. One that has ended stays as it is."""
@@ -109,6 +118,15 @@ async def job_events(state: Shared, job_id: IdPath) -> Response:
 
 
 async def _events(state: State, job_id: str) -> AsyncIterator[str]:
+    """End with an event of the type `error` if the job can no longer be followed."""
+    try:
+        async for event in _changes(state, job_id):
+            yield event
+    except (SQLAlchemyError, ServiceError) as error:
+        yield f"event: error\ndata: {json.dumps(problem_of(error))}\n\n"
+
+
+async def _changes(state: State, job_id: str) -> AsyncIterator[str]:
     last, sent_at = None, time.monotonic()
     async for pulse in _pulses(state, job_id, float("inf")):
         if pulse != last:

@@ -2,16 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
+from starlette.background import BackgroundTask
 
-from app.http.body import receive
 from app.http.openapi import takes
-from app.http.replies import forward
+from app.http.replies import forward, small_json
 from app.http.state import Shared
-from app.requests.parsing import parse_request
 from app.routes import examples
 from app.routes.parameters import AliasPath, NamePath, RefPath
 from app.schemas.common import Page, Paging
@@ -19,13 +18,14 @@ from app.schemas.model_uploads import NewModel
 from app.schemas.models import (
     AliasInfo,
     AliasTarget,
+    HistoryEntry,
     ModelInfo,
     ModelPaging,
     ModelSummary,
+    Rollback,
 )
-from app.services import model_uploads, models
-from app.storage.blobs import CHUNK_BYTES, open_blob
-from core.errors import InputError
+from app.services import aliases, card, exports, model_uploads, models
+from app.storage.blobs import CHUNK_BYTES
 
 
 async def _expire_references(state: Shared) -> AsyncIterator[None]:
@@ -80,30 +80,56 @@ def list_versions(
     response_class=Response,
     responses={200: {"content": {"application/octet-stream": {}}}},
 )
-def export_model(state: Shared, ref: RefPath) -> Response:
-    """Download a version as an `.npz`, for POST /models or for `core.Model.load`."""
-    exact, blob_id = models.locate(state.database, ref)
-    stream = open_blob(state.database, blob_id)
-    headers = {
-        "content-disposition": f'attachment; filename="{exact.replace(":", "-")}.npz"',
-        "content-length": str(stream.seek(0, 2)),
-    }
-    stream.seek(0)
-    chunks = iter(lambda: stream.read(CHUNK_BYTES), b"")
-    return StreamingResponse(chunks, headers=headers, media_type="application/octet-stream")
+async def export_model(
+    request: Request, state: Shared, ref: RefPath, format: Literal["npz", "onnx"] = "npz"
+) -> Response:
+    """Download a version: an `.npz` for POST /models and `core.Model.load`, or an ONNX graph."""
+    if format == "onnx":
+        return await forward(request, exports.export_onnx, ref)
+    exact, file = await asyncio.to_thread(
+        exports.export_npz, state.database, ref, str(state.scratch)
+    )
+    headers = exports.download_headers(exact, format) | {"content-length": str(file.tell())}
+    file.seek(0)
+    chunks = iter(lambda: file.read(CHUNK_BYTES), b"")
+    closing = BackgroundTask(file.close)
+    return StreamingResponse(chunks, 200, headers, "application/octet-stream", closing)
+
+
+@router.get(
+    "/{ref}/card", response_class=Response, responses={200: {"content": {"text/markdown": {}}}}
+)
+def model_card(state: Shared, ref: RefPath) -> Response:
+    """Give a version's model card, as Markdown."""
+    return Response(card.model_card(state.database, ref), media_type="text/markdown")
+
+
+@router.get("/{name}/history")
+def model_history(
+    state: Shared, name: NamePath, paging: Annotated[Paging, Query()]
+) -> Page[HistoryEntry]:
+    """List the versions made and deleted and the aliases moved, newest first."""
+    return aliases.list_history(state.database, name, paging)
 
 
 @router.put("/{name}/aliases/{alias}", openapi_extra=takes(AliasTarget, {"version": 1}))
 async def set_alias(request: Request, state: Shared, name: NamePath, alias: AliasPath) -> AliasInfo:
-    """Point an alias at a version: this promotes, and it rolls back."""
-    async with receive(request, forms=False) as call:
-        if not isinstance(call.body, bytes):
-            raise InputError("expected a small JSON object with `version`", "invalid_field")
-        version = parse_request(call, AliasTarget, state.settings).fields.version
-    return await asyncio.to_thread(models.set_alias, state.database, name, alias, version)
+    """Promote a version, by pointing an alias at it."""
+    asked = await small_json(request, AliasTarget)
+    return await asyncio.to_thread(aliases.promote, state.database, name, alias, asked)
+
+
+@router.post(
+    "/{name}/aliases/{alias}/rollback",
+    openapi_extra=takes(Rollback, {"reason": "too many false alarms"}, required=False),
+)
+async def roll_back(request: Request, state: Shared, name: NamePath, alias: AliasPath) -> AliasInfo:
+    """Undo an alias's last promotion. If no version served before, this gives 409."""
+    asked = await small_json(request, Rollback)
+    return await asyncio.to_thread(aliases.roll_back, state.database, name, alias, asked)
 
 
 @router.delete("/{name}/aliases/{alias}", status_code=204)
 async def delete_alias(state: Shared, name: NamePath, alias: AliasPath) -> None:
-    await asyncio.to_thread(models.delete_alias, state.database, name, alias)
+    await asyncio.to_thread(aliases.delete_alias, state.database, name, alias)
     state.models.forget(f"{name}:{alias}")

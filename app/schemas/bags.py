@@ -1,10 +1,10 @@
 """Bags in requests, and data sets."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from app.schemas.common import Id, Label, Reply, Request, Time
+from app.schemas.common import Id, Label, Page, Paging, Reply, Request, Time
 
 
 class SparseInstance(Request):
@@ -15,13 +15,29 @@ class SparseInstance(Request):
 Instances = list[list[float] | SparseInstance]
 
 
-class Bag(Request):
-    instances: Instances
+class _BagFields(Request):
     id: str | int | None = None
     label: Label | None = Field(None, description="Null marks an unlabelled bag.")
     group: str | int | None = Field(None, description="A group is never split in validation.")
     task: str | int | None = Field(None, description="The bag's site or task.")
+    external_scores: float | list[float] | None = Field(
+        None, description="An external model's output: one number a class, or the second's alone."
+    )
+
+
+class Bag(_BagFields):
+    instances: Instances
     coords: list[list[float]] | None = Field(None, description="One row for each instance.")
+
+
+class BagChange(_BagFields):
+    """`index` or `id` names the bag. A field left out stays as it is, and null removes it."""
+
+    index: int | None = Field(None, ge=0)
+
+
+class BagChanges(Request):
+    bags: list[BagChange] | None = None
 
 
 class WithBags(Request):
@@ -39,6 +55,32 @@ class WithBagsOrDataset(WithBags):
 
 class NewDataset(WithBags):
     name: str | None = Field(None, max_length=200, description="Any text, to know it by.")
+    dry_run: bool = Field(False, description="Say how the bags would be read, and store nothing.")
+
+
+class DatasetName(Request):
+    name: str | None = Field(max_length=200)
+
+
+class BagPaging(Paging):
+    labelled: bool | None = Field(None, description="Only the bags with, or without, a label.")
+    id: str | None = Field(None, description="Only the bags with this id.")
+    index: list[Annotated[int, Field(ge=0)]] | None = Field(None, description="Only these bags.")
+
+
+class BagItem(Reply):
+    index: int
+    id: str | None
+    label: Label | None
+    group: str | None
+    task: str | None
+    external_scores: list[float] | None = None
+    n_instances: int
+
+
+class BagPage(Page[BagItem]):
+    total: int = Field(description="How many bags pass the filters, on all pages.")
+    revision: int
 
 
 class LabelCount(Reply):
@@ -64,10 +106,8 @@ class BagSizes(Reply):
     histogram: list[SizeBin]
 
 
-class DatasetInfo(Reply):
-    id: str
+class _Description(Reply):
     name: str | None
-    created_at: Time
     n_bags: int
     n_instances: int
     n_features: int
@@ -79,7 +119,18 @@ class DatasetInfo(Reply):
     sparse: bool
     has_coords: bool
     has_feature_names: bool
+    has_external_scores: bool = False
     feature_space: str | None
     format: str
     reading: dict[str, Any] = Field(description="How the file was read.")
     warnings: list[str]
+
+
+class DatasetInfo(_Description):
+    id: str
+    created_at: Time
+    revision: int = Field(description="It starts at 1, and each change of the bags raises it.")
+
+
+class DatasetPreview(_Description):
+    preview: list[BagItem] = Field(description="The first few bags, and the first of each label.")

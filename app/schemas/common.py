@@ -1,7 +1,7 @@
 """What many requests and replies share."""
 
 from datetime import datetime
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -44,7 +44,12 @@ class Page(Reply, Generic[_Item]):
 
 class Paging(Request, defer_build=False):
     limit: int = Field(100, ge=1, le=1000)
-    cursor: str | None = Field(None, pattern="^[0-9]{1,9}$", description="A reply's `next`.")
+    cursor: str | None = Field(None, pattern="^[0-9]{1,18}$", description="A reply's `next`.")
+
+
+class Caller(Reply):
+    access: Literal["full", "predict"]
+    actor: str | None = Field(description="The key's name or fingerprint; null without keys.")
 
 
 class Problem(Reply):

@@ -1,6 +1,6 @@
 """The Open Inference Protocol's messages, as the OpenAPI schema shows them."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -30,6 +30,13 @@ class InferRequest(_Message):
     parameters: dict[str, Any] | None = None
     inputs: list[Tensor]
     outputs: list[WantedOutput] | None = None
+
+
+class InferOptions(_Message):
+    """The request's `parameters` that mean what they do in /predict."""
+
+    by: Literal["bag", "group"] | None = None
+    record: bool | None = None
 
 
 class InferReply(_Message):

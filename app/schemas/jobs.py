@@ -26,6 +26,9 @@ class JobSummary(Reply):
     warnings: list[str] = Field(description="About how the job's file was read.")
     source: str | None
     dataset: str | None
+    dataset_name: str | None = Field(description="Null if it has none, or has been deleted.")
+    revision: int | None = Field(None, description="The data set's, when the job was submitted.")
+    verdict: str | None
     model: str | None = Field(description="The reference of the result.")
     error: str | None
     error_code: str | None

@@ -53,7 +53,12 @@ class ModelInfo(ModelSummary):
     report: dict[str, Any] | None
 
 
-class AliasTarget(Request):
+class Rollback(Request):
+    reason: str | None = Field(None, max_length=2000, description="For the model's history.")
+    dry_run: bool = Field(False, description="Give the reply with its warnings, and move nothing.")
+
+
+class AliasTarget(Rollback):
     version: int = Field(ge=1, lt=10**9, strict=True)
 
 
@@ -63,3 +68,16 @@ class AliasInfo(Reply):
     version: int
     ref: str
     previous_version: int | None = Field(description="Where the alias pointed before, if anywhere.")
+    warnings: list[str] = Field(description="Reasons to think twice about this version.")
+
+
+class HistoryEntry(Reply):
+    action: str = Field(
+        description="`created`, `deleted`, `promoted`, `rolled_back` or `alias_deleted`."
+    )
+    alias: str | None
+    version: int | None
+    previous_version: int | None
+    actor: str | None = Field(description="The key's name or fingerprint; null without keys.")
+    reason: str | None
+    created_at: Time

@@ -20,6 +20,10 @@ class PredictRequest(Question):
     output: Literal["json", "csv"] | None = Field(
         None, description="`csv` gives a table, as does `Accept: text/csv`."
     )
+    by: Literal["bag", "group"] | None = Field(None, description="`group` answers once a group.")
+    record: bool | None = Field(
+        None, description="Keep the answers, for feedback. The service's setting is the default."
+    )
 
 
 class Answer(Reply):
@@ -38,6 +42,15 @@ class Prediction(Reply, json_schema_serialization_defaults_required=False):
     label: Label
     scores: list[float]
     probabilities: list[float] | None = Field(description="Null if the model is not calibrated.")
+    prediction_id: str | None = Field(None, description="Present if the answer is recorded.")
+    group: str | None = Field(None, description="Present if any bag has a group.")
+    bags: list[int] | None = Field(None, description="With `by`: the bags that it answers for.")
+    review: bool | None = Field(
+        None, description="Present for a model with `max_error`: whether a person should decide."
+    )
+    threshold: float | None = Field(
+        None, description="The second class is chosen from this probability on. Absent at one half."
+    )
     task: str | None = Field(
         None, description="Present for a model with tasks; null where the shared weights were used."
     )

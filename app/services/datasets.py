@@ -1,38 +1,92 @@
 """Stored data sets."""
 
-from collections import Counter
-from functools import partial
-from itertools import pairwise
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import sqlalchemy as sa
 
-from app.schemas.bags import DatasetInfo
+from app.requests.bags import check_class_count, take_bags
+from app.requests.calls import Call, Context, Result, created, replied
+from app.requests.parsing import parse_query, parse_request
+from app.schemas.bags import BagPage, BagPaging, DatasetInfo, DatasetPreview, NewDataset
 from app.schemas.common import Page, Paging
+from app.services.dataset_summary import bag_items, preview, slips, summarise
 from app.services.jobs import check_unneeded
 from app.services.paging import page_of
 from app.storage import blobs
-from app.storage.bag_blobs import find_dataset, write_bags
+from app.storage.bag_blobs import find_dataset, read_dataset, staged_bags, unstored
+from app.storage.contents import Contents
 from app.storage.database import Database, new_id
 from app.storage.tables import Dataset
-from core.data import Bags, Ints, count_labels
-from core.errors import quote_some
-
-_SIZE_BINS = 20  # as many bars as a small chart shows
-_TASKS_LISTED = 1000  # keeps a list of data sets small
 
 
-def store_dataset(database: Database, bags: Bags, **facts: Any) -> DatasetInfo:
-    """Store bags with `facts`: the `name`, `format`, `reading` and `warnings` of their upload."""
-    summary = _summary(bags) | facts
-    summary["warnings"] = [*facts["warnings"], *_warnings(bags)]
-    with blobs.staged(database, partial(write_bags, bags)) as blob_id, database.write() as session:
-        blobs.publish(session, blob_id)
-        row = Dataset(id=new_id("ds"), blob_id=blob_id, created_at=database.now, summary=summary)
-        session.add(row)
-        session.flush()
-        return _info(row)
+def upload_dataset(context: Context, call: Call) -> Result:
+    database, parsed = context.database, parse_request(call, NewDataset, context.settings)
+    received = take_bags(context, parsed)
+    contents = unstored(received.bags)
+    summary = _checked_summary(context, contents, received.warnings)
+    summary |= {"name": parsed.fields.name, "format": received.format, "reading": received.reading}
+    if parsed.fields.dry_run:
+        return replied(DatasetPreview.model_validate(summary | {"preview": preview(contents)}))
+    with staged_bags(database, received.bags) as (blob_id, contents):
+        row = Dataset(id=new_id("ds"), blob_id=blob_id, revision=1, contents=contents.encode())
+        with database.write() as session:
+            blobs.publish(session, blob_id)
+            row.summary, row.created_at = summary, database.now
+            session.add(row)
+            session.flush()
+            info = _info(row)
+    return created(info, f"/datasets/{info.id}")
+
+
+def change_bags(
+    context: Context,
+    dataset_id: str,
+    change: Callable[[Contents], Contents],
+    warnings: Sequence[str] = (),
+    blob_id: str | None = None,
+) -> Result:
+    """Store the next revision, publishing the blob that it adds. `warnings` are for the reply."""
+
+    def changed(row: Dataset, contents: Contents) -> tuple[bytes, dict[str, Any]]:
+        outdated = slips(contents)
+        kept = [warning for warning in row.summary["warnings"] if warning not in outdated]
+        contents = change(contents)
+        return contents.encode(), _checked_summary(context, contents, kept)
+
+    seen, contents = read_dataset(context.database, dataset_id)
+    stored, summary = changed(seen, contents)
+    with context.database.write() as session:
+        row = find_dataset(session, dataset_id)
+        if row.revision != seen.revision:  # someone was quicker: build on theirs, under the lock
+            stored, summary = changed(row, Contents.decode(row.contents))
+        if blob_id is not None:
+            blobs.publish(session, blob_id)
+        row.contents, row.summary, row.revision = stored, row.summary | summary, row.revision + 1
+    info = _info(row)
+    info.warnings = list(dict.fromkeys([*warnings, *info.warnings]))
+    return replied(info)
+
+
+def list_bags(context: Context, call: Call) -> Result:
+    asked = parse_query(call, BagPaging)
+    row, contents = read_dataset(context.database, call.ref)
+    labels, ids = contents.column("labels"), contents.column("ids")
+    named = range(len(ids)) if asked.index is None else sorted(set(asked.index))
+    found = [
+        index
+        for index in named
+        if index < len(ids)
+        and asked.labelled in (None, labels[index] is not None)
+        and asked.id in (None, ids[index])
+    ]
+    start = int(asked.cursor or 0)
+    rest = [index for index in found if index >= start]
+    page = {
+        "items": bag_items(contents, rest[: asked.limit]),
+        "next": str(rest[asked.limit]) if len(rest) > asked.limit else None,
+    }
+    return replied(BagPage.model_validate(page | {"total": len(found), "revision": row.revision}))
 
 
 def get_dataset(database: Database, dataset_id: str) -> DatasetInfo:
@@ -46,61 +100,31 @@ def list_datasets(database: Database, paging: Paging) -> Page[DatasetInfo]:
         return Page(items=[_info(row) for row in rows], next=cursor)
 
 
+def rename_dataset(database: Database, dataset_id: str, name: str | None) -> DatasetInfo:
+    with database.write() as session:
+        row = find_dataset(session, dataset_id)
+        row.summary = row.summary | {"name": name}
+    return _info(row)
+
+
 def delete_dataset(database: Database, dataset_id: str) -> None:
     with database.write() as session:
         row = find_dataset(session, dataset_id)
         check_unneeded(session, f"data set '{dataset_id}'", dataset_id=dataset_id)
+        blob_ids = Contents.decode(row.contents).blob_ids
         session.delete(row)
-        blobs.release(session, row.blob_id)
-    blobs.erase_if_hidden(database, row.blob_id)
+        for blob_id in blob_ids:
+            blobs.release(session, blob_id)
+    for blob_id in blob_ids:
+        blobs.erase_if_hidden(database, blob_id)
+
+
+def _checked_summary(context: Context, contents: Contents, warnings: list[str]) -> dict[str, Any]:
+    summary = summarise(contents) | {"warnings": [*warnings, *slips(contents)]}
+    check_class_count(len(summary["label_counts"]), context.settings)
+    return summary
 
 
 def _info(row: Dataset) -> DatasetInfo:
-    return DatasetInfo.model_validate(row.summary | {"id": row.id, "created_at": row.created_at})
-
-
-def _summary(bags: Bags) -> dict[str, Any]:
-    labels = count_labels(bags.labels or ())
-    tasks = Counter(filter(None, bags.tasks or ())).most_common(_TASKS_LISTED)
-    return {
-        "n_bags": len(bags),
-        "n_instances": bags.n_instances,
-        "n_features": bags.n_features,
-        "n_unlabelled": len(bags) - sum(labels.values()),
-        "n_groups": len(set(bags.groups or ()) - {None}),
-        "label_counts": [{"label": label, "count": count} for label, count in labels.items()],
-        "task_counts": [{"task": task, "count": count} for task, count in tasks],
-        "bag_sizes": _sizes(bags.sizes),
-        "sparse": bags.is_sparse,
-        "has_coords": bags.coords is not None,
-        "has_feature_names": bags.feature_names is not None,
-        "feature_space": bags.feature_space,
-    }
-
-
-def _sizes(sizes: Ints) -> dict[str, Any]:
-    least, most = int(sizes.min()), int(sizes.max())
-    step = (most - least) // _SIZE_BINS + 1
-    counts = np.bincount((sizes - least) // step).tolist()
-    edges = pairwise(range(least, most + step + 1, step))
-    histogram = [
-        {"low": low, "high": end - 1, "count": count}
-        for (low, end), count in zip(edges, counts, strict=True)
-    ]
-    return {"min": least, "median": float(np.median(sizes)), "max": most, "histogram": histogram}
-
-
-def _warnings(bags: Bags) -> list[str]:
-    warnings = []
-    if repeated := [name for name, n in Counter(filter(None, bags.ids or ())).items() if n > 1]:
-        warnings.append(f"more than one bag has the id {quote_some(repeated)}")
-    spellings: dict[str, list[str]] = {}
-    for label in count_labels(bags.labels or ()):
-        if isinstance(label, str):
-            spellings.setdefault(label.strip().casefold(), []).append(label)
-    warnings += [
-        f"the labels {quote_some(alike)} differ only in case or spaces, and count as different"
-        for alike in spellings.values()
-        if len(alike) > 1
-    ]
-    return warnings
+    own = {"id": row.id, "created_at": row.created_at, "revision": row.revision}
+    return DatasetInfo.model_validate(row.summary | own)

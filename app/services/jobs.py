@@ -1,4 +1,4 @@
-"""Following and cancelling jobs."""
+"""Following, cancelling and deleting jobs."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from app.schemas.jobs import JobInfo, JobPaging, JobSummary
 from app.services.paging import page_of
 from app.storage import blobs
 from app.storage.database import Database
-from app.storage.tables import UNFINISHED, Job
+from app.storage.tables import UNFINISHED, Dataset, Job
 from core.errors import quote
 
 _COLUMNS = JobSummary.model_fields.keys() & Job.__table__.columns.keys()
@@ -20,7 +20,7 @@ _PULSE = sa.select(Job.status, Job.progress, Job.stage).where(Job.id == sa.bindp
 
 def get_job(database: Database, job_id: str) -> JobInfo:
     with database.read() as session:
-        return job_info(find_job(session, job_id))
+        return job_info(session, find_job(session, job_id))
 
 
 def pulse(database: Database, job_id: str) -> tuple[Any, ...]:
@@ -36,7 +36,8 @@ def list_jobs(database: Database, paging: JobPaging) -> Page[JobSummary]:
     query = sa.select(Job).filter_by(status=paging.status) if paging.status else sa.select(Job)
     with database.read() as session:
         rows, cursor = page_of(session, query, Job.number, paging)
-        return Page(items=[JobSummary.model_validate(_summary(row)) for row in rows], next=cursor)
+        items = list(map(JobSummary.model_validate, _summaries(session, rows)))
+        return Page(items=items, next=cursor)
 
 
 def cancel_job(database: Database, job_id: str) -> JobInfo:
@@ -45,22 +46,30 @@ def cancel_job(database: Database, job_id: str) -> JobInfo:
         job = find_job(session, job_id)
         if job.status in UNFINISHED:
             finish(database, session, job, "cancelled")
-        info = job_info(job)
+        info = job_info(session, job)
     blobs.erase_if_hidden(database, job.blob_id)
     return info
+
+
+def delete_job(database: Database, job_id: str) -> None:
+    with database.write() as session:
+        if (job := find_job(session, job_id)).status in UNFINISHED:
+            raise in_use(f"job '{job_id}' is {job.status}: wait for it, or cancel it")
+        session.delete(job)
 
 
 def finish(database: Database, session: Session, job: Job, status: str, **values: Any) -> None:
     """End a job, in an exclusive transaction, and let go of the bags that came with it."""
     ending = {"status": status, "claim": None, "stage": None, "finished_at": database.now}
-    session.execute(sa.update(Job).filter_by(id=job.id).values(**ending, **values))
+    session.execute(sa.update(Job).filter_by(id=job.id).values(**ending, **values, contents=None))
     session.refresh(job)
     if job.dataset_id is None:
         blobs.release(session, job.blob_id)
 
 
 def find_job(session: Session, job_id: str) -> Job:
-    job = session.scalar(sa.select(Job).filter_by(id=job_id).options(undefer("*")))
+    whole = sa.select(Job).options(undefer(Job.objective), undefer(Job.report))
+    job = session.scalar(whole.filter_by(id=job_id))
     if job is None:
         raise not_found(f"there is no job {quote(job_id)}")
     return job
@@ -72,12 +81,19 @@ def check_unneeded(session: Session, what: str, **columns: str) -> None:
         raise in_use(f"job '{job_id}' needs {what}: wait for it, or cancel it")
 
 
-def job_info(job: Job) -> JobInfo:
-    return JobInfo.model_validate(
-        _summary(job) | {"objective": job.objective, "report": job.report}
-    )
+def job_info(session: Session, job: Job) -> JobInfo:
+    (summary,) = _summaries(session, [job])
+    return JobInfo.model_validate(summary | {"objective": job.objective, "report": job.report})
 
 
-def _summary(job: Job) -> dict[str, Any]:
-    derived = {"kind": "adapt" if job.source else "train", "dataset": job.dataset_id}
-    return {name: getattr(job, name) for name in _COLUMNS} | job.recipe | derived
+def _summaries(session: Session, jobs: list[Job]) -> list[dict[str, Any]]:
+    used = Dataset.id.in_({job.dataset_id for job in jobs})
+    found = session.execute(sa.select(Dataset.id, Dataset.summary).where(used))
+    names = {dataset_id: summary["name"] for dataset_id, summary in found}
+    return [
+        {name: getattr(job, name) for name in _COLUMNS}
+        | job.recipe
+        | {"kind": "adapt" if job.source else "train"}
+        | {"dataset": job.dataset_id, "dataset_name": names.get(job.dataset_id)}
+        for job in jobs
+    ]

@@ -82,7 +82,7 @@ class ModelCache:
         self.expire()
         self._pointers.pop(ref, None)
         if (served := self._loaded.pop(ref, None)) is not None:
-            self._bytes -= _size(served)
+            self._bytes -= served.n_bytes
 
     def _look_up(self, ref: str) -> _Lookup:
         lookup = self._lookups.get(ref)
@@ -93,13 +93,15 @@ class ModelCache:
 
     async def _fetch(self, ref: str, started_at: float) -> Served | Exception:
         try:
-            exact, blob_id = await asyncio.to_thread(models.locate, self._database, ref)
+            exact, _ = await asyncio.to_thread(models.locate, self._database, ref)
             if (served := self._loaded.get(exact)) is None:
                 if ref in self._pointers and self._pointers[ref].exact != exact:
                     del self._pointers[ref]
-                model = await asyncio.to_thread(load_model, self._database, blob_id)
-                self._keep(served := Served(exact, model))
-            self._point((ref, exact), exact, started_at)
+                served = await asyncio.to_thread(
+                    models.with_version, self._database, ref, self._load
+                )
+                self._keep(served)
+            self._point((ref, served.ref), served.ref, started_at)
         except Exception as error:
             fault = explain_fault(error)
             if is_outage(fault) and ref in self._pointers:
@@ -112,6 +114,9 @@ class ModelCache:
                 del self._lookups[ref]
         return served
 
+    def _load(self, exact: str, blob_id: str) -> Served:
+        return Served(exact, load_model(self._database, blob_id))
+
     def _point(self, refs: tuple[str, ...], exact: str, checked_at: float) -> None:
         if len(self._pointers) > _MAX_REFERENCES:
             self._pointers.clear()
@@ -122,19 +127,12 @@ class ModelCache:
     def _keep(self, served: Served) -> None:
         if served.ref not in self._loaded:
             self._loaded[served.ref] = served
-            self._bytes += _size(served)
+            self._bytes += served.n_bytes
         while self._bytes > self._max_bytes and len(self._loaded) > 1:
-            self._bytes -= _size(self._loaded.popitem(last=False)[1])
+            self._bytes -= self._loaded.popitem(last=False)[1].n_bytes
 
 
 def _unwrap(found: Served | Exception) -> Served:
     if isinstance(found, Exception):
         raise found
     return found
-
-
-def _size(served: Served) -> int:
-    """Roughly the model's memory, with the copies that scoring makes in two precisions."""
-    model = served.model
-    own = model.tasks.mean_weights.nbytes + model.tasks.weights.nbytes if model.tasks else 0
-    return 3 * (model.dictionary.nbytes + model.mean_weights.nbytes) + own + (1 << 16)

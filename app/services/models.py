@@ -1,28 +1,32 @@
-"""The registry: model versions and their aliases."""
+"""The registry: model versions."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy.orm import Session, aliased, undefer
 
-from app.errors import in_use, not_found
+from app.errors import ServiceError, in_use, not_found
+from app.logs import actor
 from app.schemas.common import Page, Paging
-from app.schemas.models import AliasInfo, ModelInfo, ModelPaging, ModelSummary
+from app.schemas.models import ModelInfo, ModelPaging, ModelSummary
 from app.services.jobs import check_unneeded
 from app.services.paging import page_of
 from app.storage import blobs
 from app.storage.database import Database
-from app.storage.tables import Alias, ModelName, ModelVersion
+from app.storage.tables import Alias, Event, Job, ModelName, ModelVersion
 from core.errors import InputError, quote
 
 LATEST = "latest"
+_T = TypeVar("_T")
 
 
-def find_version(session: Session, ref: str) -> ModelVersion:
+def find_version(session: Session, ref: str, *, with_details: bool = False) -> ModelVersion:
     name, _, tag = ref.partition(":")
     query = sa.select(ModelVersion).where(ModelVersion.name == name)
+    if with_details:
+        query = query.options(undefer(ModelVersion.details))
     if tag.isdecimal():
         query = query.where(ModelVersion.version == int(tag))
     elif tag not in ("", LATEST):
@@ -40,8 +44,30 @@ def locate(database: Database, ref: str) -> tuple[str, str]:
         return row.ref, row.blob_id
 
 
+def with_version(database: Database, ref: str, use: Callable[[str, str], _T]) -> _T:
+    """Call `use` with what `locate` finds, and again if that is deleted and another takes over."""
+    found = locate(database, ref)
+    while True:
+        try:
+            return use(*found)
+        except ServiceError as error:
+            if error.status != 404 or found == (found := locate(database, ref)):
+                raise
+
+
+def note(database: Database, session: Session, name: str, action: str, **facts: Any) -> None:
+    """Add to a model's history, in the transaction that does the deed."""
+    facts = {"actor": actor.get()} | facts
+    session.add(Event(name=name, action=action, created_at=database.now, **facts))
+
+
 def add_version(
-    database: Database, session: Session, name: str, blob_id: str, described: dict[str, Any]
+    database: Database,
+    session: Session,
+    name: str,
+    blob_id: str,
+    described: dict[str, Any],
+    job: Job | None = None,
 ) -> ModelVersion:
     """Publish a staged model as the next version of `name`, in an exclusive transaction."""
     blobs.publish(session, blob_id)
@@ -58,6 +84,11 @@ def add_version(
         created_at=database.now,
         **described,
     )
+    if job is not None:
+        row.summary = row.summary | {"revision": job.recipe.get("revision")}
+        row.details = row.details | {"data": job.recipe.get("data")}
+    who = actor.get() if job is None else job.actor
+    note(database, session, name, "created", version=row.version, actor=who)
     session.add(row)
     session.flush()
     return row
@@ -69,7 +100,7 @@ def model_info(session: Session, row: ModelVersion) -> ModelInfo:
 
 def get_model(database: Database, ref: str) -> ModelInfo:
     with database.read() as session:
-        return model_info(session, find_version(session, ref))
+        return model_info(session, find_version(session, ref, with_details=True))
 
 
 def list_models(database: Database, paging: ModelPaging) -> Page[ModelSummary]:
@@ -113,27 +144,10 @@ def delete_version(database: Database, ref: str) -> str:
             raise in_use(f"the alias '{alias}' points to '{row.ref}': move or delete it first")
         check_unneeded(session, f"'{row.ref}'", source=row.ref)
         session.delete(row)
+        note(database, session, row.name, "deleted", version=row.version)
         blobs.release(session, row.blob_id)
     blobs.erase_if_hidden(database, row.blob_id)
     return row.ref
-
-
-def set_alias(database: Database, name: str, alias: str, version: int) -> AliasInfo:
-    if alias == LATEST:
-        raise InputError("the alias 'latest' is reserved for the newest version", "reserved_alias")
-    with database.write() as session:
-        ref = find_version(session, f"{name}:{version}").ref
-        before = session.scalar(sa.select(Alias.version).filter_by(name=name, alias=alias))
-        session.merge(Alias(name=name, alias=alias, version=version))
-    return AliasInfo(name=name, alias=alias, version=version, ref=ref, previous_version=before)
-
-
-def delete_alias(database: Database, name: str, alias: str) -> None:
-    with database.write() as session:
-        row = session.get(Alias, (name, alias))
-        if row is None:
-            raise not_found(f"model '{name}' has no alias '{alias}'")
-        session.delete(row)
 
 
 def _page(session: Session, rows: list[ModelVersion], cursor: str | None) -> Page[ModelSummary]:

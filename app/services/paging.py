@@ -13,7 +13,7 @@ def page_of(
 ) -> tuple[list[Any], str | None]:
     """Return one page of a query's rows by falling `key`, and the cursor of the next."""
     if paging.cursor is not None:
-        query = query.where(key < int(paging.cursor))
+        query = query.where(key < sa.literal(int(paging.cursor), sa.BigInteger))
     rows = session.execute(
         query.add_columns(key).order_by(key.desc()).limit(paging.limit + 1)
     ).all()

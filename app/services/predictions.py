@@ -3,9 +3,11 @@
 import csv
 import io
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from app.requests.bags import take_bags
 from app.requests.calls import Call, Context, Result, Served
@@ -19,7 +21,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def predict(context: Context, call: Call) -> Result:
-    parsed = parse_request(call, PredictRequest, context.settings)
+    parsed = parse_request(call, PredictRequest, context.settings, on_loop=context.on_loop)
     fields, served = parsed.fields, context.find_model(parsed.fields.model)
     context.leave_loop_if(len(parsed.bags or ()) > LIGHT_BAGS or fields.indices is not None)
     received = take_bags(context, parsed, served)
@@ -30,20 +32,26 @@ def predict(context: Context, call: Call) -> Result:
         if len(set(fields.indices)) < len(fields.indices):
             raise InputError("indices: a bag is named more than once")
         bags = bags.take(fields.indices)
-    columns = score(context, served, bags, fields.explain)
+    columns, scored = score(
+        context, served, bags, n_explained=fields.explain, by=fields.by, record=fields.record
+    )
+    indices: Sequence[int] = fields.indices or range(len(bags))
+    if "bags" in columns:
+        columns["bags"] = [[indices[place] for place in own] for own in columns["bags"]]
+        indices = [own[0] for own in columns["bags"]]
     accepts_csv = call.headers.get("accept", "").startswith("text/csv")
     if fields.output == "csv" or (fields.output is None and accepts_csv):
-        table = _as_csv(served, {"index": fields.indices or range(len(bags))} | columns)
+        table = _as_csv(served, {"index": indices} | columns)
         headers = _warning_header(received.warnings)
-        return Result(table, 200, "text/csv; charset=utf-8", headers, n_scored=len(bags))
-    columns.setdefault("probabilities", [None] * len(bags))
+        return Result(table, 200, "text/csv; charset=utf-8", headers, scored=scored)
+    columns.setdefault("probabilities", [None] * len(indices))
     reply = {
         "model": served.ref,
         "classes": served.model.classes,
         "predictions": as_rows(columns),
         "warnings": received.warnings,
     }
-    return Result(msgspec.json.encode(reply), n_scored=len(bags))
+    return Result(msgspec.json.encode(reply), scored=scored)
 
 
 def _as_csv(served: Served, columns: dict[str, Any]) -> bytes:
@@ -57,9 +65,15 @@ def _as_csv(served: Served, columns: dict[str, Any]) -> bytes:
     if "instances" in columns:
         places = ([str(one["index"]) for one in some] for some in columns["instances"])
         table["instances"] = map(" ".join, places)
+    table["model"] = [served.ref] * len(columns["id"])
+    for name in ("group", "threshold", "review", "prediction_id"):
+        if name in columns:
+            table[name] = np.asarray(columns[name], object).tolist()
+    if "bags" in columns:
+        table["bags"] = (" ".join(map(str, own)) for own in columns["bags"])
     writer = csv.writer(text := io.StringIO())
-    writer.writerow([*table, "model"])
-    writer.writerows([*map(_inert, row), served.ref] for row in zip(*table.values(), strict=True))
+    writer.writerow(table)
+    writer.writerows(map(_inert, row) for row in zip(*table.values(), strict=True))
     return text.getvalue().encode()
 
 

@@ -10,19 +10,24 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.errors import ServiceError
+from app.logs import actor
 from app.requests.bags import named_dataset, take_bags
 from app.requests.calls import Call, Context, Result, Served, created
 from app.requests.parsing import ParsedRequest, parse_request
-from app.schemas.params import NewAdaptation, NewJob, NewTraining
+from app.schemas.params import NewAdaptation, NewTraining
 from app.services import jobs, models
+from app.services.dataset_summary import summarise
 from app.services.job_checks import check_bags, checked_params
 from app.settings import Settings
 from app.storage import blobs
-from app.storage.bag_blobs import blob_of, find_dataset, load_outline, write_bags
+from app.storage.bag_blobs import find_dataset, read_dataset, staged_bags
 from app.storage.database import new_id
 from app.storage.queue import enqueue, load_queue
 from app.storage.tables import Job
 from core.errors import InputError
+
+_COUNTS = ("n_bags", "n_instances", "n_unlabelled", "n_groups", "label_counts")
+"""What the model's card tells of its data, which may have changed or gone by then."""
 
 
 def train(context: Context, call: Call) -> Result:
@@ -36,31 +41,56 @@ def adapt(context: Context, call: Call) -> Result:
 def _submit(context: Context, parsed: ParsedRequest[Any]) -> Result:
     database, fields = context.database, parsed.fields
     params = checked_params(fields, context.settings)
-    dataset_id = named_dataset(parsed)
+    named_dataset(parsed)
     hashes = _idempotency(parsed, params)
     with database.read() as session:
         if earlier := _earlier(session, hashes):
-            return _accepted(earlier)
+            return _accepted(session, earlier)
         _check_room(session, context.settings)
-    source = _source(context, fields)
+    accept = partial(_accept, context, parsed, params, hashes)
+    if not isinstance(fields, NewAdaptation):
+        return accept(None)
+    return models.with_version(
+        database, fields.source, lambda ref, _: accept(context.find_model(ref))
+    )
+
+
+def _accept(
+    context: Context,
+    parsed: ParsedRequest[Any],
+    params: dict[str, Any],
+    hashes: dict[str, str],
+    source: Served | None,
+) -> Result:
+    database, fields = context.database, parsed.fields
     recipe = fields.model_dump(include={"method", "seed", "description"})
     recipe |= {"params": params, "warnings": []}
     with ExitStack() as staging:
-        if dataset_id is not None:
-            blob_id = blob_of(database, dataset_id)
-            check_bags(load_outline(database, blob_id), source, params, context.settings)
+        if fields.dataset is not None:
+            dataset, contents = read_dataset(database, fields.dataset)
+            bags, blob_id, recipe["revision"] = (
+                contents.outline(),
+                dataset.blob_id,
+                dataset.revision,
+            )
         else:
             received = take_bags(context, parsed, source)
             bags, recipe["warnings"] = received.bags, received.warnings
-            check_bags(bags, source, params, context.settings)
-            blob_id = staging.enter_context(blobs.staged(database, partial(write_bags, bags)))
+        check_bags(bags, source, params, context.settings, fields.method)
+        if fields.dataset is None:
+            blob_id, contents = staging.enter_context(staged_bags(database, bags))
+        recipe["data"] = {
+            key: value for key, value in summarise(contents).items() if key in _COUNTS
+        }
         job = Job(
             id=new_id("job"),
             name=fields.name,
             source=source.ref if source else None,
-            dataset_id=dataset_id,
+            dataset_id=fields.dataset,
             blob_id=blob_id,
+            contents=contents.encode(),
             recipe=recipe,
+            actor=actor.get(),
             created_at=database.now,
             **hashes,
         )
@@ -72,7 +102,7 @@ def _queue(context: Context, job: Job, hashes: dict[str, str]) -> Result:
     load_queue(context.database)
     with context.database.write() as session:
         if earlier := _earlier(session, hashes):
-            return _accepted(earlier)
+            return _accepted(session, earlier)
         _check_room(session, context.settings)
         if job.source is not None:
             models.find_version(session, job.source)
@@ -81,17 +111,11 @@ def _queue(context: Context, job: Job, hashes: dict[str, str]) -> Result:
         else:
             blobs.publish(session, job.blob_id)
         enqueue(context.database, session, job)
-        return _accepted(job)
+        return _accepted(session, job)
 
 
-def _accepted(job: Job) -> Result:
-    return created(jobs.job_info(job), f"/jobs/{job.id}", 202)
-
-
-def _source(context: Context, fields: NewJob) -> Served | None:
-    if not isinstance(fields, NewAdaptation):
-        return None
-    return context.find_model(models.locate(context.database, fields.source)[0])
+def _accepted(session: Session, job: Job) -> Result:
+    return created(jobs.job_info(session, job), f"/jobs/{job.id}", 202)
 
 
 def _check_room(session: Session, settings: Settings) -> None:
@@ -111,8 +135,8 @@ def _idempotency(parsed: ParsedRequest[Any], params: dict[str, Any]) -> dict[str
     digest = hashlib.sha256(json.dumps([fields, repr(parsed.options)], sort_keys=True).encode())
     for part in [call.view()] if parsed.options else parsed.bags or []:
         digest.update(part)
-    if call.labels is not None:
-        digest.update(Call(call.labels).view())
+    for table in call.labels:
+        digest.update(Call(table).view())
     return {"key_hash": hashlib.sha256(key.encode()).hexdigest(), "body_hash": digest.hexdigest()}
 
 

@@ -1,83 +1,95 @@
-"""Bags as a blob: an uncompressed `.npz` of their arrays, and their per-bag fields as JSON."""
+"""Storing and loading bags: their numbers go to a blob, and the rest to `Contents`."""
 
-import zipfile
-from typing import IO, Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
 
-import msgspec
 import numpy as np
 import sqlalchemy as sa
 from scipy import sparse
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, undefer
 
 from app.errors import not_found
-from app.storage.blobs import open_blob
+from app.storage import blobs
+from app.storage.arrays import Run, load_array, write_array
+from app.storage.contents import Contents, contents_of
 from app.storage.database import Database
 from app.storage.tables import Dataset, Job
-from core.data import BAG_FIELDS, Bags, Imputed, read_npy, read_npz
+from core.data import Array, Bags, Imputed, replace
 from core.errors import quote
 
-_FIELDS = (*(field.plural for field in BAG_FIELDS), "feature_names", "feature_space")
-_NO_LIMIT = 1 << 62
+_CSR = ("data", "indices", "indptr")
+_IMPUTED = ("medians", "rows", "columns")
 
 
-def write_bags(bags: Bags, stream: IO[bytes]) -> None:
-    header = {name: getattr(bags, name) for name in _FIELDS} | {"shape": bags.shape}
-    arrays: dict[str, Any] = {
-        "header": np.frombuffer(msgspec.json.encode(header), np.uint8),
-        "offsets": bags.offsets,
-    }
-    if bags.is_sparse:
-        arrays |= {name: getattr(bags.instances, name) for name in ("data", "indices", "indptr")}
+@contextmanager
+def staged_bags(database: Database, bags: Bags) -> Iterator[tuple[str, Contents]]:
+    """Store the numbers, and yield their blob's id with the contents. See `blobs.staged`."""
+    runs: dict[str, list[Run]] = {}
+
+    def write(stream: IO[bytes]) -> None:
+        for name, array in _arrays(bags).items():
+            runs[name] = write_array(stream, stream.name, array)
+
+    with blobs.staged(database, write) as blob_id:
+        yield blob_id, contents_of(bags, runs)
+
+
+def unstored(bags: Bags) -> Contents:
+    """Return the contents that the bags would have, to describe them before they are stored."""
+    return contents_of(bags, {name: [] for name in _arrays(bags)})
+
+
+def load_bags(database: Database, contents: Contents) -> Bags:
+    """Load stored bags. Their numbers were checked on the way in, and are not checked again."""
+    arrays = {name: load_array(database, runs) for name, runs in contents.arrays.items()}
+    offsets = np.cumsum([0, *contents.sizes], dtype=np.int64)
+    shape = int(offsets[-1]), contents.n_features
+    if contents.is_sparse:
+        if len(arrays["data"]) < 2**31:  # or SciPy would widen the indices, in memory
+            arrays["indptr"] = arrays["indptr"].astype(arrays["indices"].dtype, copy=False)
+        instances = sparse.csr_array(tuple(arrays[name] for name in _CSR), shape=shape)
     else:
-        arrays["X"] = bags.instances
-    if bags.coords is not None:
-        arrays["coords"] = bags.coords
-    if bags.imputed is not None:
-        arrays |= {f"imputed.{name}": value for name, value in vars(bags.imputed).items()}
-    np.savez(stream, **arrays)
+        instances = arrays["X"].reshape(shape)
+    cells = [arrays[key] for name in _IMPUTED if (key := f"imputed.{name}") in arrays]
+    coords = arrays["coords"].reshape(shape[0], -1) if "coords" in arrays else None
+    numbers = {"instances": instances, "offsets": offsets, "coords": coords}
+    return replace(contents.outline(), **numbers, imputed=Imputed(*cells) if cells else None)
 
 
-def load_bags(database: Database, blob_id: str) -> Bags:
-    """Load stored bags; large arrays are spooled to disk and memory-mapped."""
-    arrays = read_npz(open_blob(database, blob_id), _NO_LIMIT)
-    header = msgspec.json.decode(arrays["header"].data)
-    _, width = header.pop("shape")
-    instances = arrays.get("X")
-    if instances is None:
-        parts = arrays["data"], arrays["indices"], arrays["indptr"]
-        instances = sparse.csr_array(parts, shape=(len(arrays["indptr"]) - 1, width))
-    bags = Bags(instances, arrays["offsets"], coords=arrays.get("coords"), **header)
-    if "imputed.medians" in arrays:
-        bags.imputed = Imputed(*(arrays[f"imputed.{n}"] for n in ("medians", "rows", "columns")))
-    return bags
+def load_dataset(database: Database, dataset_id: str) -> Bags:
+    return load_bags(database, read_dataset(database, dataset_id)[1])
 
 
-def load_outline(database: Database, blob_id: str) -> Bags:
-    """Load all but the numbers, which become zeros: enough to check a job before it is queued."""
-    with zipfile.ZipFile(open_blob(database, blob_id)) as archive:
-        member = archive.getinfo("header.npy")
-        text = read_npy(archive.open(member), member.file_size, "header")
-    header = msgspec.json.decode(text.data)
-    return Bags(sparse.csr_array(tuple(header.pop("shape")), dtype=np.float32), **header)
-
-
-def blob_of(database: Database, dataset_id: str) -> str:
+def load_job_bags(database: Database, job_id: str) -> Bags:
+    """Load a job's bags, as they were when it was submitted."""
     with database.read() as session:
-        return find_dataset(session, dataset_id).blob_id
+        stored = session.scalar(sa.select(Job.contents).filter_by(id=job_id))
+    if stored is None:
+        raise not_found(f"job {quote(job_id)} has ended")
+    return load_bags(database, Contents.decode(stored))
 
 
-def find_dataset(session: Session, dataset_id: str) -> Dataset:
-    row = session.scalar(sa.select(Dataset).filter_by(id=dataset_id))
+def read_dataset(database: Database, dataset_id: str) -> tuple[Dataset, Contents]:
+    """Return a data set's row and its contents, both of one revision."""
+    with database.read() as session:
+        row = find_dataset(session, dataset_id, with_contents=True)
+    return row, Contents.decode(row.contents)
+
+
+def find_dataset(session: Session, dataset_id: str, *, with_contents: bool = False) -> Dataset:
+    query = sa.select(Dataset).filter_by(id=dataset_id)
+    row = session.scalar(query.options(undefer(Dataset.contents)) if with_contents else query)
     if row is None:
         raise not_found(f"there is no data set {quote(dataset_id)}")
     return row
 
 
-def load_dataset(database: Database, dataset_id: str) -> Bags:
-    return load_bags(database, blob_of(database, dataset_id))
-
-
-def load_job_bags(database: Database, job_id: str) -> Bags:
-    with database.read() as session:
-        blob_id = session.scalars(sa.select(Job.blob_id).filter_by(id=job_id)).one()
-    return load_bags(database, blob_id)
+def _arrays(bags: Bags) -> dict[str, Array]:
+    matrix = bags.instances
+    arrays = {name: getattr(matrix, name) for name in _CSR} if bags.is_sparse else {"X": matrix}
+    if bags.coords is not None:
+        arrays["coords"] = bags.coords
+    if bags.imputed is not None:
+        arrays |= {f"imputed.{name}": getattr(bags.imputed, name) for name in _IMPUTED}
+    return {name: np.ascontiguousarray(array) for name, array in arrays.items()}

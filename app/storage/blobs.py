@@ -5,7 +5,6 @@ the workers' heartbeats. The blob stays hidden until `publish` commits with the 
 """
 
 import io
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any
@@ -19,13 +18,14 @@ from app.storage.tables import Blob, Chunk
 
 CHUNK_BYTES = 4 << 20  # written in milliseconds, so other writers hardly wait
 ABANDONED_SECONDS = 600  # far longer than a live writer pauses between two chunks
+_PAUSE_SECONDS = 2  # a writer that is under way stores a chunk far more often
 _CHUNKS_A_DELETE = 4  # deleting these holds the lock about as long as writing one
 
 
 @contextmanager
 def staged(database: Database, write: Callable[[IO[bytes]], object]) -> Iterator[str]:
     """Store what `write` writes, and yield the blob's id. Unless published by then, it goes."""
-    blob_id = new_id("blob")
+    blob_id = new_id(database.blob_prefix)
     row = {"size": 0, "chunk_size": CHUNK_BYTES, "published": False, "touched_at": database.now}
     database.execute(sa.insert(Blob).values(id=blob_id, **row))
     try:
@@ -59,6 +59,21 @@ def erase_if_hidden(database: Database, blob_id: str) -> None:
         _erase(database, Blob.id == blob_id)
 
 
+def erase_staged(database: Database, blob_prefix: str) -> None:
+    """Erase what a killed helper was storing."""
+    with suppress(sa.exc.SQLAlchemyError):
+        _erase(database, Blob.id.startswith(blob_prefix, autoescape=True))
+
+
+def is_staging(database: Database) -> bool:
+    """Whether a large value is being written just now."""
+    lately = Blob.touched_at > database.now - _PAUSE_SECONDS
+    with database.read() as session:
+        return (
+            session.scalar(sa.select(Blob.id).where(~Blob.published, lately).limit(1)) is not None
+        )
+
+
 def sweep(database: Database) -> None:
     """Erase the blobs that were released, or whose writer died."""
     _erase(database, Blob.touched_at < database.now - ABANDONED_SECONDS)
@@ -75,7 +90,7 @@ def _erase(database: Database, which: sa.ColumnElement[bool]) -> None:
             release(session, blob_id)
     for blob_id in doomed:
         while _erase_some(database, blob_id):
-            _let_others_write(database)
+            database.let_others_write()
 
 
 def _erase_some(database: Database, blob_id: str) -> bool:
@@ -88,20 +103,17 @@ def _erase_some(database: Database, blob_id: str) -> bool:
         return len(some) == _CHUNKS_A_DELETE
 
 
-def _let_others_write(database: Database) -> None:
-    # SQLite's waiting writers poll for the lock, and would never find it free in a tight loop.
-    if database.is_sqlite:
-        time.sleep(0.005)
-
-
 class _Writer(io.RawIOBase):
     def __init__(self, database: Database, blob_id: str) -> None:
-        self._database, self._id = database, blob_id
+        self._database, self.name = database, blob_id
         self._pending = bytearray()
         self._stored = 0
 
     def writable(self) -> bool:
         return True
+
+    def tell(self) -> int:
+        return self._stored + len(self._pending)
 
     def write(self, data: Any) -> int:
         view = memoryview(data).cast("B")
@@ -110,14 +122,14 @@ class _Writer(io.RawIOBase):
             self._pending += view[:room]
             view = view[room:]
             self.store_pending()
-            _let_others_write(self._database)
+            self._database.let_others_write()
         self._pending += view
         return size
 
     def store_pending(self) -> None:
-        size = self._stored + len(self._pending)
-        chunk = {"blob_id": self._id, "position": self._stored // CHUNK_BYTES}
-        alive = sa.update(Blob).where(Blob.id == self._id, Blob.touched_at > 0)
+        size = self.tell()
+        chunk = {"blob_id": self.name, "position": self._stored // CHUNK_BYTES}
+        alive = sa.update(Blob).where(Blob.id == self.name, Blob.touched_at > 0)
         with self._database.write(exclusive=False) as session:
             if session.scalar(
                 alive.values(size=size, touched_at=self._database.now).returning(Blob.id)

@@ -1,9 +1,11 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
 import sqlite3
+import sys
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +24,20 @@ _POSTGRES_DEFAULTS = {
     "tcp_user_timeout": "10000",
     "keepalives_idle": "10",
     "application_name": "bagshift",
+    "client_encoding": "utf8",  # or a SQL_ASCII database would answer in bytes
+    # Looking for Kerberos credentials crashes a forked process on macOS.
+    **({"gssencmode": "disable"} if sys.platform == "darwin" else {}),
 }
+_LOG_BYTES = 1 << 30
+"""SQLite writes to a log first, and copies that into the file later. Up to this size the copy waits
+for `compact`, so that an upload does not share the disk with it."""
+_FREED_BYTES = 16 << 20  # given back to the disk in one short transaction
 
 
 class Database:
     """A pool of connections; none is made before its first use."""
+
+    blob_prefix = "blob"
 
     def __init__(self, settings: Settings) -> None:
         self.url = _url(settings)
@@ -64,7 +75,7 @@ class Database:
                 session.execute(sa.select(sa.func.pg_advisory_xact_lock(_CATALOGUE_LOCK)))
             yield session
 
-    def execute(self, statement: sa.Insert | sa.Update | sa.Delete) -> int:
+    def execute(self, statement: sa.Insert | sa.Update | sa.Delete | sa.TextClause) -> int:
         """Commit one statement on its own, and count its rows.
 
         No Python runs while it holds a lock, so a starved or frozen process seldom holds one.
@@ -78,6 +89,26 @@ class Database:
         if self.is_sqlite:
             return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double)
         return sa.literal_column("CAST(extract(epoch FROM clock_timestamp()) AS float8)", sa.Double)
+
+    def let_others_write(self) -> None:
+        """SQLite's waiting writers poll for the lock, and would never get it in a tight loop."""
+        if self.is_sqlite:
+            time.sleep(0.005)
+
+    def compact(self) -> None:
+        """Give SQLite's free pages back to the disk, and empty its log. It waits for nobody."""
+        with closing(sqlite3.connect(str(self.url.database), 0, isolation_level=None)) as own:
+
+            def ask(pragma: str) -> Any:
+                return own.execute(f"PRAGMA {pragma}").fetchone()[0]
+
+            with suppress(sqlite3.OperationalError):  # it is busy, and the next round goes on
+                step = _FREED_BYTES // ask("page_size")
+                while ask("auto_vacuum") and ask("freelist_count") > step // 16:
+                    own.executescript(f"PRAGMA incremental_vacuum({step})")
+                    self.let_others_write()
+                ask("wal_checkpoint(PASSIVE)")  # the long part, during which others may write
+                ask("wal_checkpoint(TRUNCATE)")
 
     def ping(self) -> None:
         with self.read() as session:
@@ -105,6 +136,11 @@ def _url(settings: Settings) -> sa.URL:
 
 
 def _sqlite_url(path: Path) -> sa.URL:
+    if sqlite3.sqlite_version_info < (3, 35):  # the first with RETURNING
+        raise StartupError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, but 3.35 or later is needed: use a "
+            "newer Python, or PostgreSQL through BAGSHIFT_DATABASE_URL"
+        )
     path = path.expanduser().absolute()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -115,7 +151,9 @@ def _sqlite_url(path: Path) -> sa.URL:
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
-    connection.execute(f"PRAGMA journal_size_limit = {64 << 20}")
+    connection.execute("PRAGMA secure_delete = FAST")  # some builds overwrite all that is deleted
+    (page_bytes,) = connection.execute("PRAGMA page_size").fetchone()
+    connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_BYTES // page_bytes}")
 
 
 def _prepare_pg(connection: Any, _: object) -> None:

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from app.errors import StartupError
 from app.storage.database import Database
-from app.storage.tables import Base, Component
+from app.storage.tables import Base, Chunk, Component
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -25,6 +25,8 @@ _PACKAGED = Path(__file__).parents[1] / "migrations"
 MIGRATIONS = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[2] / "migrations"
 VERSION_TABLE = "alembic_version"
 _MIGRATION_LOCK = 0x62616773_0002
+_PAGE_BYTES = 16 << 10  # large values are written twice as fast as with 4 KiB, and no faster beyond
+_NOT_ALLOWED = ("42501", "3F000")  # no right, or no schema that the user may create in
 _STARTING = "FATAL:  the database system is"
 
 
@@ -36,6 +38,9 @@ def prepare_database(database: Database, wait_seconds: float) -> None:
             return _prepare(database)
         except sa.exc.DBAPIError as error:
             cause = " ".join(str(error.orig).split())
+            if getattr(error.orig, "sqlstate", None) in _NOT_ALLOWED:
+                advice = "its user needs the right CREATE on the database and on its schema"
+                raise StartupError(f"cannot set up the database: {cause}; {advice}") from None
             hopeless = database.is_sqlite or "FATAL:  " in str(error.orig).replace(_STARTING, "")
             if hopeless or time.monotonic() > deadline:
                 raise StartupError(f"cannot use the database: {cause}") from None
@@ -71,8 +76,7 @@ def _prepare(database: Database) -> None:
         if _is_current(database):
             return
         if database.is_sqlite:
-            with database.read() as session:
-                session.execute(sa.text("PRAGMA journal_mode = WAL"))
+            _set_up_file(database)
         with database.write() as session:
             command.upgrade(alembic_config(session.connection()), "head")
         DBOS.migrate(database.url.render_as_string(hide_password=False))
@@ -81,11 +85,35 @@ def _prepare(database: Database) -> None:
         log.info("migrated the database to revision %s", revisions()[-1])
 
 
+def _set_up_file(database: Database) -> None:
+    """Choose what SQLite keeps in the file itself. Only a new file takes the size of its pages."""
+    with database.read() as session:
+        for choice in (
+            f"page_size = {_PAGE_BYTES}",
+            "auto_vacuum = INCREMENTAL",
+            "journal_mode = WAL",
+        ):
+            session.execute(sa.text(f"PRAGMA {choice}"))
+        if not session.scalar(sa.text("PRAGMA auto_vacuum")):
+            log.info("rewriting the database once, so that it can give space back to the disk")
+            try:
+                session.execute(sa.text("VACUUM"))
+            except sa.exc.OperationalError as error:
+                log.warning("the database will keep its free space: %s", error.orig)
+    database.engine.dispose()  # the connections so far took the pages for smaller ones
+
+
 def _is_current(database: Database) -> bool:
     with database.read() as session:
-        if not sa.inspect(session.connection()).has_table(VERSION_TABLE):
+        tables = sa.inspect(session.connection())
+        if not tables.has_table(VERSION_TABLE):
             return False
         found = session.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
+        if found is not None and not tables.has_table(Chunk.__tablename__):
+            raise StartupError(
+                f"the database belongs to another application, whose {VERSION_TABLE} table holds "
+                f"{found!r}: give Bagshift a database of its own"
+            )
         if found is not None and found not in revisions():
             raise StartupError(
                 f"the database has schema {found}, from a newer Bagshift than this one, which "

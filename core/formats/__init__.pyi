@@ -11,6 +11,7 @@ from .detection import sniff as sniff
 from .json.bags import WouldBeSlowError as WouldBeSlowError
 from .json.bags import decode_bags as decode_bags
 from .json.numbers import decode_array as decode_array
+from .json.numbers import fast_array as fast_array
 from .json.numbers import mark_constants as mark_constants
 from .json.plain import plain_request as plain_request
 from .options import Limits as Limits

@@ -59,3 +59,12 @@ def postgres_server(request):
 def http(request):
     """A client of the shared server, on each database in turn."""
     return request.getfixturevalue(f"{request.param}_server").http
+
+
+@pytest.fixture(scope="session", params=DATABASES)
+def two_servers(request):
+    """The shared server and a second API process beside it, on each database in turn."""
+    first = request.getfixturevalue(f"{request.param}_server")
+    folder = request.getfixturevalue("tmp_path_factory").mktemp("second")
+    with Cluster(folder, first.database_url) as second:
+        yield first, second.serve("--job-workers", "0")

@@ -25,7 +25,7 @@ class Process:
     """`bagshift serve` or `bagshift worker`. A server has `url` and `http`, an httpx client."""
 
     def __init__(self, arguments, folder, settings):
-        self.log_path = folder / "log"
+        self.log_path, self.database_url = folder / "log", settings.get("database_url")
         with self.log_path.open("wb") as output:
             self.popen = subprocess.Popen(
                 [sys.executable, "-P", "-m", "app", *arguments],
@@ -42,6 +42,9 @@ class Process:
     @cached_property
     def http(self):
         return httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False)
+
+    def database(self):
+        return Database(Settings(database_url=self.database_url))
 
     @property
     def log(self):

@@ -1,0 +1,23 @@
+"""A table as a request's body, with a row for each bag or prediction."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from app.requests.calls import Call
+from app.settings import Settings
+from core.errors import InputError
+from core.formats import ReadOptions
+
+if TYPE_CHECKING:
+    from core.formats import BagTable
+
+
+def read_table(
+    call: Call, options: ReadOptions, settings: Settings, ids: Sequence[str | None] = ()
+) -> "BagTable":
+    from core.formats import read_bag_table  # it loads Arrow, which only helpers do
+
+    if call.labels:
+        raise InputError("labels: send the table as the body, or as `file`", "invalid_field")
+    with call.file() as path:
+        return read_bag_table(path, options=options, limits=call.limits(settings), ids=ids)

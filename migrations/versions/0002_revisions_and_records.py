@@ -1,0 +1,147 @@
+"""Per-bag fields leave the features' blob; recorded predictions, and the models' history."""
+
+import io
+import json
+import math
+import struct
+import zipfile
+from typing import Any
+
+import msgspec
+import numpy as np
+import sqlalchemy as sa
+from alembic import op
+from numpy.lib import format as npy_format
+
+revision = "0002"
+down_revision = "0001"
+
+_FIELDS = ("ids", "labels", "groups", "tasks")
+
+
+def _required(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, **options)
+
+
+def upgrade() -> None:
+    _create_tables()
+    op.add_column("datasets", sa.Column("revision", sa.Integer))
+    op.add_column("jobs", sa.Column("verdict", sa.Text))
+    op.add_column("jobs", sa.Column("actor", sa.Text))
+    for table, which in {"datasets": "1 = 1", "jobs": "status IN ('queued', 'running')"}.items():
+        op.add_column(table, sa.Column("contents", sa.LargeBinary))
+        for number, blob_id in _run(f"SELECT number, blob_id FROM {table} WHERE {which}").all():
+            update = f"UPDATE {table} SET contents = :contents WHERE number = :number"
+            _run(update, contents=_contents(blob_id), number=number)
+    _run("UPDATE datasets SET revision = 1")
+    with op.batch_alter_table("datasets") as datasets:
+        datasets.alter_column("revision", nullable=False)
+        datasets.alter_column("contents", nullable=False)
+    _fill_jobs()
+    _run(
+        "INSERT INTO history (name, action, version, created_at) "
+        "SELECT name, 'created', version, created_at FROM model_versions ORDER BY created_at"
+    )
+
+
+def _create_tables() -> None:
+    op.create_table(
+        "history",
+        _required("number", sa.Integer, primary_key=True),
+        _required("name", sa.Text, index=True),
+        _required("action", sa.Text),
+        sa.Column("alias", sa.Text),
+        sa.Column("version", sa.Integer),
+        sa.Column("previous_version", sa.Integer),
+        sa.Column("actor", sa.Text),
+        sa.Column("reason", sa.JSON),
+        _required("created_at", sa.Double),
+    )
+    op.create_table(
+        "predictions",
+        _required("number", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        _required("id", sa.Text, unique=True),
+        _required("name", sa.Text),
+        _required("version", sa.Integer),
+        sa.Column("request_id", sa.Text, index=True),
+        _required("created_at", sa.Double),
+        sa.Column("bag_id", sa.Text),
+        _required("label", sa.Text),
+        _required("score", sa.Double),
+        sa.Column("confidence", sa.Double),
+        sa.Column("probabilities", sa.Text),
+        sa.Column("true_label", sa.Text),
+    )
+    op.create_index("ix_predictions_name", "predictions", ["name", "version", "number"])
+    op.create_index("ix_predictions_bag_id", "predictions", ["bag_id"], postgresql_using="hash")
+
+
+def _fill_jobs() -> None:
+    columns = sa.column("number"), sa.column("recipe", sa.JSON), sa.column("report", sa.JSON)
+    jobs = sa.table("jobs", *columns, sa.column("verdict"), sa.column("dataset_id"))
+    connection = op.get_bind()
+    for number in connection.scalars(sa.select(jobs.c.number)).all():
+        job = connection.execute(jobs.select().where(jobs.c.number == number)).one()
+        recipe = job.recipe | {"revision": job.dataset_id and 1}
+        filled = jobs.update().values(recipe=recipe, verdict=(job.report or {}).get("verdict"))
+        connection.execute(filled.where(jobs.c.number == number))
+
+
+def _contents(blob_id: str) -> bytes:
+    """Describe a blob of schema 0001: an uncompressed `.npz`, whose arrays stay where they are."""
+    stream = io.BufferedReader(_Blob(blob_id))
+    with zipfile.ZipFile(stream) as archive:
+        header = json.loads(np.load(archive.open("header.npy")).tobytes())
+        sizes = np.diff(np.load(archive.open("offsets.npy"))).tolist()
+        starts = {member.filename[:-4]: member.header_offset for member in archive.infolist()}
+    arrays = {}
+    for name in starts.keys() - {"header", "offsets"}:
+        stream.seek(starts[name] + 26)  # where a zip entry has the lengths of its name and extras
+        stream.seek(sum(struct.unpack("<HH", stream.read(4))), io.SEEK_CUR)
+        npy_format.read_magic(stream)
+        shape, _, dtype = npy_format.read_array_header_1_0(stream)
+        run = {"blob_id": blob_id, "start": stream.tell(), "count": math.prod(shape)}
+        arrays[name] = [run | {"dtype": dtype.str, "stored_as": dtype.str}]
+    return msgspec.msgpack.encode(
+        {
+            "sizes": sizes,
+            "n_features": header["shape"][1],
+            "feature_names": header["feature_names"],
+            "feature_space": header["feature_space"],
+            "fields": {name: header[name] for name in _FIELDS},
+            "arrays": arrays,
+        }
+    )
+
+
+def _run(statement: str, **values: object) -> Any:
+    return op.get_bind().execute(sa.text(statement), values)
+
+
+class _Blob(io.RawIOBase):
+    """A blob, read inside the migration's transaction and by the schema of its day."""
+
+    def __init__(self, blob_id: str) -> None:
+        self._id, self._offset = blob_id, 0
+        sizes = _run("SELECT size, chunk_size FROM blobs WHERE id = :id", id=blob_id)
+        self._size, self._chunk_size = sizes.one()
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._offset = max(0, offset + (0, self._offset, self._size)[whence])
+        return self._offset
+
+    def readinto(self, buffer: Any) -> int:
+        position, start = divmod(self._offset, self._chunk_size)
+        query = "SELECT substr(data, :first, :count) FROM blob_chunks "
+        query += "WHERE blob_id = :id AND position = :position"
+        found = _run(query, first=start + 1, count=len(buffer), id=self._id, position=position)
+        part = found.scalar() or b""
+        buffer[: len(part)] = part
+        self._offset += len(part)
+        return len(part)
