@@ -6,39 +6,42 @@ from typing import Any
 from app.jobs.fit_request import FitRequest
 from app.processes.children import Parent
 from app.services import models
-from app.services.model_blobs import describe, load_model
+from app.services.ancestry import line_of, load_line
+from app.services.model_blobs import describe
 from app.storage.bag_blobs import load_job_bags
 from app.storage.database import Database
-from core.methods import make_estimator
+from core.fit import inherited
+from core.methods import METHODS, make_estimator
 from core.model import replace
 
 _REPORT_SECONDS = 0.05  # faster than anyone polls a job
 
 
-def fit(parent: Parent, order: FitRequest) -> dict[str, Any]:
-    """Write the model to `order.output`, and return its description for the registry."""
+def fit(parent: Parent, request: FitRequest) -> dict[str, Any]:
+    """Write the model to `request.output`, and return its description for the registry."""
     database = Database(parent.settings)
     parent.tell((0.0, "loading the bags", None))
-    bags = load_job_bags(database, order.job_id)
-    source, lineage = None, []
-    if order.source is not None:
-        source = load_model(database, models.locate(database, order.source)[1])
-        info = models.get_model(database, order.source)
-        ancestors = [info, *info.lineage]
-        lineage = [one.model_dump(include={"ref", "method", "dataset", "job"}) for one in ancestors]
+    bags = load_job_bags(database, request.job_id)
+    recipe, options = request.recipe, dict[str, Any]()
+    line = line_of(models.get_model(database, request.source)) if request.source else []
+    ancestors = load_line(database, line)
+    if (source := next(ancestors, None)) is not None:
+        # A null in the job's parameters turns an inherited one off.
+        taken = inherited(source, recipe["params"], METHODS[recipe["method"]].parameters)
+        options["inherit"] = tuple(taken)
     database.engine.dispose()
-    recipe = order.recipe
     estimator = make_estimator(
-        recipe["method"], source, random_state=recipe["seed"], **recipe["params"]
-    ).fit(bags, callback=_Reporter(parent))
-    description = order.recipe["description"]
+        recipe["method"], source, random_state=recipe["seed"], **options, **recipe["params"]
+    ).fit(bags, callback=_Reporter(parent), ancestors=ancestors)
+    lineage = [one.model_dump() for one in line]
+    description = recipe["description"]
     report = estimator.report_
-    report["warnings"] = [*order.recipe["warnings"], *report["warnings"]]
+    report["warnings"] = list(dict.fromkeys([*recipe["warnings"], *report["warnings"]]))
     metadata = {"description": description, "lineage": lineage, "report": report}
     model = replace(estimator.model_, metadata=metadata)
-    model.save(order.output)
-    origin = {"source": order.source, "dataset": order.dataset_id, "job": order.job_id}
-    return describe(model, description, origin | {"method": order.recipe["method"]})
+    model.save(request.output)
+    origin = {"source": request.source, "dataset": request.dataset_id, "job": request.job_id}
+    return describe(model, description, origin | {"method": recipe["method"]})
 
 
 class _Reporter:

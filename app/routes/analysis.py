@@ -5,8 +5,14 @@ from fastapi import APIRouter, Request, Response
 from app.http.openapi import takes
 from app.http.replies import forward
 from app.routes import examples
-from app.schemas.analysis import Drift, Evaluation, Suggestions, SuggestRequest
-from app.schemas.predictions import Question
+from app.schemas.analysis import (
+    Drift,
+    DriftRequest,
+    EvaluateRequest,
+    Evaluation,
+    Suggestions,
+    SuggestRequest,
+)
 from app.services import analysis
 
 router = APIRouter(tags=["predictions"])
@@ -15,7 +21,7 @@ router = APIRouter(tags=["predictions"])
 @router.post(
     "/evaluate",
     response_model=Evaluation,
-    openapi_extra=takes(Question, examples.QUESTION, "model"),
+    openapi_extra=takes(EvaluateRequest, examples.QUESTION, "model", "by"),
 )
 async def evaluate(request: Request) -> Response:
     """Measure a model on labelled bags."""
@@ -23,7 +29,9 @@ async def evaluate(request: Request) -> Response:
 
 
 @router.post(
-    "/drift", response_model=Drift, openapi_extra=takes(Question, examples.QUESTION, "model")
+    "/drift",
+    response_model=Drift,
+    openapi_extra=takes(DriftRequest, examples.QUESTION, "model", "reference"),
 )
 async def drift(request: Request) -> Response:
     """Tell whether bags, labelled or not, differ from those that the model was fitted on."""

@@ -1,5 +1,7 @@
 """A model as a user uploads it."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from app.schemas.common import Description, Label, Name, Request
@@ -19,6 +21,11 @@ class NewModel(Request):
     intercept: float | list[float] | None = None
     classes: list[Label | float] | None = Field(
         None, description="With two, a positive score means the second. By default [-1, 1]."
+    )
+    external: Literal["probabilities", "scores"] | None = Field(
+        None,
+        description="For a model that runs elsewhere, in place of the arrays: what its output is. "
+        "Bags then carry that output as `external_scores`.",
     )
     feature_names: list[str] | None = None
     feature_space: str | None = Field(None, max_length=1000, description="The encoder's name.")

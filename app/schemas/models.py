@@ -41,7 +41,8 @@ class ModelSummary(Reply):
     revision: int | None = Field(None, description="The data set's, when the job was submitted.")
     job: str | None
     verdict: str | None
-    n_labels: int | None = None
+    n_labels: int | None = Field(None, description="How many labelled bags its job had.")
+    estimate: dict[str, Any] | None = Field(None, description="Its `accuracy`, `low` and `high`.")
     needs_external_scores: bool = False
     external: str | None = Field(None, description="`probabilities` or `scores`, if it needs them.")
 

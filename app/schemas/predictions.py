@@ -28,7 +28,7 @@ class PredictRequest(Question):
 
 class Answer(Reply):
     model: str = Field(description="The exact version that answered.")
-    warnings: list[str] = Field(description="About how a file was read.")
+    warnings: list[str] = Field(description="About how a file was read, and about the answer.")
 
 
 class Contribution(Reply, json_schema_serialization_defaults_required=False):

@@ -4,12 +4,23 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from app.requests.bags import take_bags
-from app.requests.calls import Call, Context, Result
+from app.requests.calls import Call, Context, Result, Served, replied
 from app.requests.parsing import parse_request
-from app.schemas.analysis import Drift, Evaluation, Suggestions, SuggestRequest
+from app.schemas.analysis import (
+    Drift,
+    DriftRequest,
+    EvaluateRequest,
+    Evaluation,
+    Suggestions,
+    SuggestRequest,
+)
 from app.schemas.predictions import Answer, Question
+from app.services.ancestry import line_of, with_seen_bags
+from app.services.appending import conform, form_of
+from app.services.models import get_model
+from app.storage.bag_blobs import load_bags, read_dataset
 from core.data import Bags
-from core.model import Model, align
+from core.model import align, align_features
 
 _Question = TypeVar("_Question", bound=Question)
 
@@ -19,20 +30,37 @@ _Question = TypeVar("_Question", bound=Question)
 def evaluate(context: Context, call: Call) -> Result:
     from core.analysis import evaluate
 
-    return _ask(context, call, Question, Evaluation, lambda model, bags, _: evaluate(model, bags))
+    def measure(served: Served, bags: Bags, fields: EvaluateRequest) -> dict[str, Any]:
+        model = served.model
+        if model.seen is None:
+            line = line_of(get_model(context.database, served.ref))
+            model = with_seen_bags(context.database, model, line)
+        return evaluate(*align(model, bags, served.owner), fields.class_shares, fields.by)
+
+    return _ask(context, call, EvaluateRequest, Evaluation, measure)
 
 
 def drift(context: Context, call: Call) -> Result:
     from core.analysis import measure_drift
 
-    return _ask(context, call, Question, Drift, lambda model, bags, _: measure_drift(model, bags))
+    def measure(served: Served, bags: Bags, fields: DriftRequest) -> dict[str, Any]:
+        reference = None
+        if fields.reference is not None:
+            contents = read_dataset(context.database, fields.reference)[1]
+            bags = conform(bags, form_of(context.database, fields.reference, contents), contents)
+            reference = load_bags(context.database, contents)
+        return measure_drift(*align_features(served.model, bags, served.owner), reference)
+
+    return _ask(context, call, DriftRequest, Drift, measure)
 
 
 def suggest(context: Context, call: Call) -> Result:
     from core.analysis import suggest
 
-    def choose(model: Model, bags: Bags, fields: SuggestRequest) -> dict[str, Any]:
-        return {"bags": suggest(model, bags, fields.count, fields.seed)}
+    def choose(served: Served, bags: Bags, fields: SuggestRequest) -> dict[str, Any]:
+        return {
+            "bags": suggest(*align(served.model, bags, served.owner), fields.count, fields.seed)
+        }
 
     return _ask(context, call, SuggestRequest, Suggestions, choose)
 
@@ -42,11 +70,11 @@ def _ask(
     call: Call,
     question: type[_Question],
     reply: type[Answer],
-    method: Callable[[Model, Bags, _Question], dict[str, Any]],
+    method: Callable[[Served, Bags, _Question], dict[str, Any]],
 ) -> Result:
     parsed = parse_request(call, question, context.settings)
     served = context.find_model(parsed.fields.model)
     received = take_bags(context, parsed, served)
-    found = method(*align(served.model, received.bags, served.owner), parsed.fields)
-    answer = reply.model_validate(found | {"model": served.ref, "warnings": received.warnings})
-    return Result(answer.model_dump_json().encode())
+    found = method(served, received.bags, parsed.fields)
+    warnings = [*received.warnings, *found.get("warnings", ())]
+    return replied(reply.model_validate(found | {"model": served.ref, "warnings": warnings}))

@@ -11,7 +11,8 @@ from app.services.datasets import change_bags
 from app.storage.arrays import load_array
 from app.storage.bag_blobs import read_dataset, staged_bags
 from app.storage.contents import Contents, joined
-from core.data import Bags, Imputed, Ints, allocate, replace, row_steps
+from app.storage.database import Database
+from core.data import Bags, Imputed, allocate, replace, row_steps, wild_warnings
 from core.errors import InputError, LimitError
 from core.model import Model, align
 
@@ -27,19 +28,9 @@ class _AsModel(Served):
 def append_bags(context: Context, call: Call) -> Result:
     database, parsed = context.database, parse_request(call, WithBags, context.settings)
     _, first = read_dataset(database, call.ref)
-    medians = first.arrays.get("imputed.medians")
-    form = Model(
-        mean_weights=np.arange(
-            1, first.n_features + 1
-        ),  # aligning these reveals the columns' order
-        feature_names=first.feature_names,
-        feature_space=first.feature_space,
-        medians=load_array(database, medians) if medians else None,
-    )
-    received = take_bags(context, parsed, target := _AsModel(call.ref, form))
-    aligned, bags = align(form, received.bags, target.owner)
-    bags = _in_form(bags, aligned.mean_weights[0].astype(np.int64) - 1, first.is_sparse)
-    warnings = list(received.warnings)
+    received = take_bags(context, parsed, target := form_of(database, call.ref, first))
+    bags = conform(received.bags, target, first)
+    warnings = [*received.warnings, *wild_warnings(bags)]
     n_axes = first.count("coords") // sum(first.sizes)
     if n_axes and (bags.coords is None or bags.coords.shape[1] != n_axes):
         raise InputError(
@@ -53,15 +44,28 @@ def append_bags(context: Context, call: Call) -> Result:
         both = joined(contents, more)
         if len(both.sizes) > (limit := context.settings.file_limits.max_bags):
             raise LimitError(f"there would be {len(both.sizes)} bags; the limit is {limit}")
-        both.check()
         return both
 
     with staged_bags(database, bags) as (blob_id, more):
         return change_bags(context, call.ref, extend, warnings, blob_id)
 
 
-def _in_form(bags: Bags, places: Ints, as_sparse: bool) -> Bags:
+def form_of(database: Database, dataset_id: str, contents: Contents) -> Served:
+    medians = contents.arrays.get("imputed.medians")
+    form = Model(
+        # Aligning these weights reveals the columns' order.
+        mean_weights=np.arange(1, contents.n_features + 1),
+        feature_names=contents.feature_names,
+        feature_space=contents.feature_space,
+        medians=load_array(database, medians) if medians else None,
+    )
+    return _AsModel(dataset_id, form)
+
+
+def conform(bags: Bags, form: Served, contents: Contents) -> Bags:
     """Move each column to its place, and make the instances sparse or dense like the set's."""
+    aligned, bags = align(form.model, bags, form.owner)
+    places, as_sparse = aligned.mean_weights[0].astype(np.int64) - 1, contents.is_sparse
     if bags.is_sparse == as_sparse and np.array_equal(places, np.arange(len(places))):
         return bags
     order, matrix, cells = np.argsort(places), bags.instances, bags.imputed
@@ -72,4 +76,5 @@ def _in_form(bags: Bags, places: Ints, as_sparse: bool) -> Bags:
         for rows in row_steps(instances):
             instances[rows] = (matrix[rows].toarray() if bags.is_sparse else matrix[rows])[:, order]
     imputed = cells and Imputed(cells.medians[order], cells.rows, places[cells.columns])
-    return replace(bags, instances=instances, imputed=imputed)
+    names = bags.feature_names and form.model.feature_names
+    return replace(bags, instances=instances, imputed=imputed, feature_names=names)

@@ -8,7 +8,7 @@ import numpy as np
 
 from app.storage.contents import Contents
 from core.data import BAG_FIELDS, count_labels
-from core.errors import quote_some
+from core.errors import quote, quote_some
 
 _SIZE_BINS = 20  # as many bars as a small chart shows
 _TASKS_LISTED = 1000  # keeps a list of data sets small
@@ -41,6 +41,12 @@ def slips(contents: Contents) -> list[str]:
     ids = Counter(filter(None, contents.column("ids")))
     if repeated := [name for name, count in ids.items() if count > 1]:
         warnings.append(f"more than one bag has the id {quote_some(repeated)}")
+    # A lone score stands for two.
+    counts = [len(row or ()) + (len(row or ()) == 1) for row in contents.column("external_scores")]
+    if len(sizes := Counter(filter(None, counts)).most_common()) > 1:
+        (usual, _), (odd, _) = sizes[0], sizes[-1]
+        bag = contents.column("ids")[place := counts.index(odd)] or place
+        warnings.append(f"bag {quote(bag)} has {odd} external scores, but most bags have {usual}")
     spellings: dict[str, list[str]] = {}
     for label in count_labels(contents.column("labels")):
         if isinstance(label, str):

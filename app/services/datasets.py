@@ -18,13 +18,16 @@ from app.storage.bag_blobs import find_dataset, read_dataset, staged_bags, unsto
 from app.storage.contents import Contents
 from app.storage.database import Database, new_id
 from app.storage.tables import Dataset
+from core.data import wild_warnings
 
 
 def upload_dataset(context: Context, call: Call) -> Result:
     database, parsed = context.database, parse_request(call, NewDataset, context.settings)
     received = take_bags(context, parsed)
     contents = unstored(received.bags)
-    summary = _checked_summary(context, contents, received.warnings)
+    summary = _checked_summary(
+        context, contents, [*received.warnings, *wild_warnings(received.bags)]
+    )
     summary |= {"name": parsed.fields.name, "format": received.format, "reading": received.reading}
     if parsed.fields.dry_run:
         return replied(DatasetPreview.model_validate(summary | {"preview": preview(contents)}))

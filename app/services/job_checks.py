@@ -34,11 +34,7 @@ def checked_params(fields: NewJob, settings: Settings) -> dict[str, Any]:
 
 
 def check_bags(
-    bags: Bags,
-    source: Served | None,
-    params: dict[str, Any],
-    settings: Settings,
-    method: str = "dtc",
+    bags: Bags, source: Served | None, params: dict[str, Any], settings: Settings, method: str
 ) -> None:
     check_class_count(len(count_labels(bags.labels or ())), settings)
     model, owner = (source.model, source.owner) if source else (None, "")

@@ -87,7 +87,6 @@ def _apply(changes: list[dict[str, Any]], contents: Contents) -> Contents:
         for index, value in given.items():
             column[index] = value
         contents.fields[_EDITABLE[name].plural] = column
-    contents.check()
     return contents
 
 

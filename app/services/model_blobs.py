@@ -20,13 +20,15 @@ def describe(model: Model, description: str | None, origin: dict[str, Any]) -> d
     summary = {
         "description": description,
         "classes": model.classes,
-        "n_features": model.n_features,
+        "n_features": model.n_features or None,
         "n_codewords": len(model.dictionary),
         "n_tasks": len(model.tasks.names) if model.tasks else 0,
         "feature_space": model.feature_space,
         "calibrated": model.calibration is not None,
         "has_drift_statistics": model.drift is not None,
-        "verdict": (report or {}).get("verdict"),
+        "needs_external_scores": model.needs_external_scores,
+        "external": model.external.kind if model.external else None,
+        **_summarise_report(report),
         **{key: origin.get(key) for key in ("method", "source", "dataset", "job")},
     }
     details = {
@@ -36,3 +38,14 @@ def describe(model: Model, description: str | None, origin: dict[str, Any]) -> d
         "report": report,
     }
     return {"summary": summary, "details": details}
+
+
+def _summarise_report(report: dict[str, Any] | None) -> dict[str, Any]:
+    """Return what a list of versions shows of a report."""
+    report = report or {}
+    estimate = (report.get("estimates") or {}).get("adapted")
+    return {
+        "verdict": report.get("verdict"),
+        "n_labels": report.get("n_labels"),
+        "estimate": estimate and {key: estimate.get(key) for key in ("accuracy", "low", "high")},
+    }

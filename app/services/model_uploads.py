@@ -1,7 +1,8 @@
 """Storing a model that a user sends, as JSON or as an exported file."""
 
 import io
-from typing import Any
+import re
+from typing import IO, Any
 
 import msgspec
 from pydantic import BaseModel
@@ -20,9 +21,22 @@ from core.errors import InputError, LimitError
 from core.formats import ReadOptions, decode_array
 from core.model import Model, read_model, replace
 
+_EXTERNAL_ADVICE = (
+    "Bagshift runs no model of another framework, and need not: register it with `classes` and "
+    '"external": "probabilities", and send its output beside the bags as `external_scores`'
+)
+# The field `ir_version`, and then the producer's name or the graph.
+_ONNX = re.compile(rb"\x08[\x01-\x20][\x12\x1a\x22\x3a]")
+
+
+class _Estimates(BaseModel, extra="allow"):
+    adapted: dict[str, float | None] | None = None
+
 
 class _Report(BaseModel, extra="allow"):
     verdict: str | None = None
+    n_labels: int | None = None
+    estimates: _Estimates | None = None
 
 
 class _Metadata(BaseModel, extra="allow"):
@@ -57,20 +71,50 @@ def _from_json(parsed: ParsedRequest[NewModel]) -> Model:
         for name, text in parsed.arrays.items()
         if text != msgspec.Raw(b"null")
     }
-    named = parsed.fields.model_dump(include={"classes", "feature_names", "feature_space"})
-    return Model(**arrays, **named)
+    fields = parsed.fields
+    if fields.external is None:
+        if not arrays:
+            cause = "a model needs `dictionary` with `weights`, or `mean_weights`, or `external`"
+            raise InputError(cause, "invalid_model")
+        named = fields.model_dump(include={"classes", "feature_names", "feature_space"})
+        return Model(**arrays, **named)
+    if own := [*arrays, *["feature_names"] * (fields.feature_names is not None)]:
+        raise InputError(f"{own[0]}: an external model has none", "invalid_model")
+    if fields.classes is None:
+        cause = "an external model needs them, in the order of its output"
+        raise InputError(f"classes: {cause}", "invalid_model")
+    model = Model.from_external(fields.classes, fields.external)
+    return replace(model, feature_space=fields.feature_space)
 
 
 def _imported(parsed: ParsedRequest[NewModel], settings: Settings) -> Model:
-    from core.formats import Context as FileContext
-    from core.formats import sniff
-
     extra = parsed.fields.model_fields_set - {"name", "description"}
     if extra or parsed.options not in (ReadOptions(), ReadOptions(format="npz")):
         raise InputError("a model file takes `name` and `description` only", "unknown_field")
     body = parsed.call.body
     with io.BytesIO(body) if isinstance(body, bytes) else body.open("rb") as file:
-        sniff(file, FileContext(ReadOptions(), settings.file_limits, None))  # refuses pickles
+        _refuse_other_frameworks(file, settings)
         model = read_model(file, settings.max_model_bytes)
     validate(_Metadata, model.metadata, strict=False, within="metadata")
     return model
+
+
+def _refuse_other_frameworks(file: IO[bytes], settings: Settings) -> None:
+    from core.formats import Context as FileContext
+    from core.formats import sniff
+
+    if _ONNX.match(file.read(3)):
+        raise InputError(f"this is an ONNX graph. {_EXTERNAL_ADVICE}", "unknown_format")
+    file.seek(0)
+    try:
+        kind = sniff(file, FileContext(ReadOptions(), settings.file_limits, None))
+    except InputError as error:
+        if error.code == "pickle_refused":
+            cause = "this is a pickle or a PyTorch file, which can run code, and so is never read"
+        elif error.code == "unknown_format":
+            cause = "this is no model that Bagshift exported"
+        else:
+            raise
+        raise InputError(f"{cause}. {_EXTERNAL_ADVICE}", error.code) from None
+    if kind == "h5":  # as Keras saves a network
+        raise InputError(f"this is an HDF5 file. {_EXTERNAL_ADVICE}", "unknown_format")

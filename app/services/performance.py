@@ -90,7 +90,7 @@ def _outcomes(session: Session, own: list[Any], start: sa.Label[int]) -> Array:
 
 
 def _accuracy(outcomes: Array) -> dict[str, Any]:
-    from core.analysis import wilson_interval
+    from core.fit import wilson_interval
 
     if not len(outcomes):
         return {"n_labelled": 0, "accuracy": None, "low": None, "high": None}

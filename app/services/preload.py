@@ -2,4 +2,6 @@
 
 from app.processes.preloading import preload
 
-preload("app.requests", "app.services", "core.analysis", "core.formats", libraries=("dbos",))
+preload(
+    "app.requests", "app.services", "core.analysis", "core.fit", "core.formats", libraries=("dbos",)
+)

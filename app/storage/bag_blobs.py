@@ -1,9 +1,11 @@
 """Storing and loading bags: their numbers go to a blob, and the rest to `Contents`."""
 
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
+import msgspec
 import numpy as np
 import sqlalchemy as sa
 from scipy import sparse
@@ -59,6 +61,18 @@ def load_bags(database: Database, contents: Contents) -> Bags:
 
 def load_dataset(database: Database, dataset_id: str) -> Bags:
     return load_bags(database, read_dataset(database, dataset_id)[1])
+
+
+def load_released_dataset(database: Database, dataset_id: str) -> Bags:
+    """Load a data set as it was under schema 0001, whose blob still holds that day's fields."""
+    row, contents = read_dataset(database, dataset_id)
+    try:
+        with zipfile.ZipFile(blobs.open_blob(database, row.blob_id)) as archive:
+            header = msgspec.json.decode(np.load(archive.open("header.npy")).tobytes())
+    except zipfile.BadZipFile:
+        raise not_found(f"data set {quote(dataset_id)} is not of schema 0001") from None
+    fields = {name: header[name] and tuple(header[name]) for name in ("labels", "groups", "tasks")}
+    return replace(load_bags(database, contents)[: header["shape"][0]], **fields)
 
 
 def load_job_bags(database: Database, job_id: str) -> Bags:

@@ -49,11 +49,6 @@ class Contents(msgspec.Struct):
         """Return a field's value for each bag, even if no bag has one."""
         return self.fields.get(plural) or [None] * len(self.sizes)
 
-    def check(self) -> None:
-        """Refuse numeric fields that do not fit together from bag to bag."""
-        if any(self.fields.get(field.plural) for field in BAG_FIELDS if field.is_numeric):
-            self.outline()
-
     def outline(self) -> Bags:
         """Return the bags with one row of zeros each: enough to check all but their numbers."""
         return Bags(

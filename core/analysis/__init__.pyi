@@ -1,5 +1,4 @@
 from .decline import find_decline as find_decline
 from .drift import measure_drift as measure_drift
 from .evaluation import evaluate as evaluate
-from .evaluation import wilson_interval as wilson_interval
 from .suggestions import suggest as suggest

@@ -1,3 +1,4 @@
+from .estimates import wilson_interval as wilson_interval
 from .goals import INHERITED as INHERITED
 from .goals import inherited as inherited
 from .history import remember as remember

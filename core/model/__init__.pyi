@@ -4,6 +4,7 @@ from .explanation import explain as explain
 from .form import Model as Model
 from .form import adopt_classes as adopt_classes
 from .form import align as align
+from .form import align_features as align_features
 from .form import align_model as align_model
 from .form import class_scores as class_scores
 from .form import read_model as read_model

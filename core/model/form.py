@@ -168,13 +168,19 @@ def read_model(file: str | PathLike[str] | IO[bytes], max_bytes: int = _MAX_FILE
 
 
 def align(model: Model, bags: Bags, owner: str = "the model") -> tuple[Model, Bags]:
+    """Make bags ready to be scored: align their features, and check their external scores."""
+    model, bags = align_features(model, bags, owner)
+    if model.external is not None:
+        external_inputs(model.external, model.classes, bags, owner)
+    return model, bags
+
+
+def align_features(model: Model, bags: Bags, owner: str) -> tuple[Model, Bags]:
     """Return the model in the bags' column order, and the bags with the model's medians.
 
     The model is reordered, not the bags, because they may be far larger than memory.
     """
     model = align_model(model, bags.feature_names, bags.feature_space, owner)
-    if model.external is not None:
-        external_inputs(model.external, model.classes, bags, owner)
     if model.n_features not in (0, bags.n_features):
         cause = f"{bags.n_features} features, but {owner} takes {model.n_features}"
         raise InputError(f"{name_bag(bags, 0)}, instance 0: {cause}", "wrong_width")

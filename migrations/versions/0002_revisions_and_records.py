@@ -38,6 +38,7 @@ def upgrade() -> None:
         datasets.alter_column("revision", nullable=False)
         datasets.alter_column("contents", nullable=False)
     _fill_jobs()
+    _fill_versions()
     _run(
         "INSERT INTO history (name, action, version, created_at) "
         "SELECT name, 'created', version, created_at FROM model_versions ORDER BY created_at"
@@ -85,6 +86,27 @@ def _fill_jobs() -> None:
         recipe = job.recipe | {"revision": job.dataset_id and 1}
         filled = jobs.update().values(recipe=recipe, verdict=(job.report or {}).get("verdict"))
         connection.execute(filled.where(jobs.c.number == number))
+
+
+def _fill_versions() -> None:
+    """Copy each adaptation's estimate from its report, for lists and lineages to show."""
+    columns = sa.column("blob_id"), sa.column("summary", sa.JSON), sa.column("details", sa.JSON)
+    versions, connection = sa.table("model_versions", *columns), op.get_bind()
+    datasets = sa.table("datasets", sa.column("id"), sa.column("summary", sa.JSON))
+    n_labels = {
+        row.id: row.summary["n_bags"] - row.summary["n_unlabelled"]
+        for row in connection.execute(datasets.select())
+    }
+    for blob_id in connection.scalars(sa.select(versions.c.blob_id)).all():
+        own = versions.c.blob_id == blob_id
+        row = connection.execute(versions.select().where(own)).one()
+        if row.summary["job"] is not None:  # an imported report is whatever its file said
+            report = row.details["report"]
+            found = (report.get("estimates") or {}).get("adapted")
+            estimate = found and {key: found[key] for key in ("accuracy", "low", "high")}
+            added = {"estimate": estimate, "n_labels": n_labels.get(row.summary["dataset"])}
+            added["revision"] = row.summary["dataset"] and 1
+            connection.execute(versions.update().where(own).values(summary=row.summary | added))
 
 
 def _contents(blob_id: str) -> bytes:

@@ -134,9 +134,8 @@ def test_external_scores_are_stored_and_changed(sqlite_server):
     assert ok(change(http, path, {"index": 1, "external_scores": [1, 0]}))["has_external_scores"]
     ok(http.patch(f"{path}/bags?score_columns=p&score_columns=q", content="id,p,q\nbag-0,.5,.5"))
     assert column(http, path, "external_scores") == [[0.5, 0.5], [1, 0]]
-    assert (
-        "bag-1" in ok(change(http, path, {"index": 1, "external_scores": [1, 0, 0]}), 422)["detail"]
-    )
+    (warning,) = ok(change(http, path, {"index": 1, "external_scores": [1, 0, 0]}))["warnings"]
+    assert "'bag-1' has 3" in warning
 
 
 def test_the_next_job_sees_the_new_labels(sqlite_server):

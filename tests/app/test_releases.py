@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.app.harness import finished, ok, unique
+from tests.app.harness import finished, ok, run_job, unique
 from tests.app.postgres import find_binaries
 
 RELEASES = sorted((Path(__file__).parents[1] / "fixtures").glob("[0-9]*"))
@@ -18,7 +18,7 @@ RELEASES = sorted((Path(__file__).parents[1] / "fixtures").glob("[0-9]*"))
 def assert_holds(now, then):
     """A reply may have gained fields, and its numbers may differ by another machine's rounding."""
     if isinstance(then, dict):
-        for key in then:
+        for key in then.keys() - {"message"}:  # advice may be reworded
             assert_holds(now[key], then[key])
     elif isinstance(then, list):
         for pair in zip(now, then, strict=True):
@@ -55,3 +55,16 @@ def test_a_stored_database_and_its_exports_open_whole(cluster, release):
                 assert_holds(now, reply | {"model": ref})
     cluster.worker()
     assert finished(http, {"id": recorded["queued"]})["model"] == "queued:1"
+    check_old_models_know_their_bags(http)
+
+
+def check_old_models_know_their_bags(http):
+    """`sites` was adapted from `adapted`, each on a data set of its own."""
+    first, second = (ok(http.get(f"/models/{name}:1")) for name in ("adapted", "sites"))
+    assert (first["n_labels"], first["revision"]) == (12, 1)
+    more = {"bags": [{"label": "no", "instances": [[-3, 5, 1.5]]}]}
+    ok(http.post(f"/datasets/{first['dataset']}/bags", json=more))
+    found = ok(http.post("/evaluate", json={"model": "sites:1", "dataset": first["dataset"]}))
+    assert (found["n_seen"], found["n_bags"]) == (12, 1)
+    report = run_job(http, "/adapt", source="sites:1", dataset=second["dataset"])["report"]
+    assert (report["n_seen"], report["started_from"]) == (24, "adapted:1")
