@@ -3,6 +3,8 @@
 import dataclasses
 import os
 import re
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import unquote
@@ -60,6 +62,7 @@ class Settings(BaseSettings):
     log_format: Literal["auto", "json", "text"] = "auto"
     threads: PositiveInt | None = None
     model_cache_bytes: PositiveInt = 1 << 30
+    dataset_cache_bytes: PositiveInt = 16 << 30
     shutdown_seconds: PositiveFloat = 20
 
     record_predictions: bool = False
@@ -89,6 +92,18 @@ class Settings(BaseSettings):
     @property
     def has_keys(self) -> bool:
         return bool(self.api_keys or self.predict_keys)
+
+    @property
+    def scratch_root(self) -> Path:
+        """Prefer the data folder: the system's temporary one is often held in memory."""
+        choices = [self.data_dir / "scratch", Path(tempfile.gettempdir())]
+        for root in [self.scratch_dir] if self.scratch_dir else choices:
+            root = root.expanduser().absolute()
+            with suppress(OSError):
+                root.mkdir(parents=True, exist_ok=True)
+            if os.access(root, os.W_OK):
+                return root
+        raise StartupError("BAGSHIFT_SCRATCH_DIR: expected a folder that can be written to")
 
     @property
     def secrets(self) -> list[str]:

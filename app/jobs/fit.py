@@ -8,7 +8,7 @@ from app.processes.children import Parent
 from app.services import models
 from app.services.ancestry import line_of, load_line
 from app.services.model_blobs import describe
-from app.storage.bag_blobs import load_job_bags
+from app.storage.bag_blobs import job_contents, load_cached
 from app.storage.database import Database
 from core.fit import inherited
 from core.methods import METHODS, make_estimator
@@ -21,7 +21,8 @@ def fit(parent: Parent, request: FitRequest) -> dict[str, Any]:
     """Write the model to `request.output`, and return its description for the registry."""
     database = Database(parent.settings)
     parent.tell((0.0, "loading the bags", None))
-    bags = load_job_bags(database, request.job_id)
+    contents = job_contents(database, request.job_id)
+    bags = load_cached(database, parent.settings, contents)
     recipe, options = request.recipe, dict[str, Any]()
     line = line_of(models.get_model(database, request.source)) if request.source else []
     ancestors = load_line(database, line)

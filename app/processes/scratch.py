@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from app.errors import StartupError
 from app.settings import Settings
 
 _PREFIX = "bagshift-process-"
@@ -17,7 +16,7 @@ _PREFIX = "bagshift-process-"
 @contextmanager
 def scratch_folder(settings: Settings) -> Iterator[Path]:
     """Yield a new folder, locked while in use, after removing those that nobody holds."""
-    root = _root(settings)
+    root = settings.scratch_root
     with _locked(root, fcntl.LOCK_EX):
         for leftover in root.glob(f"{_PREFIX}*"):
             with suppress(OSError), _locked(leftover, fcntl.LOCK_EX | fcntl.LOCK_NB):
@@ -30,18 +29,6 @@ def scratch_folder(settings: Settings) -> Iterator[Path]:
     finally:
         shutil.rmtree(folder, ignore_errors=True)
         os.close(hold)
-
-
-def _root(settings: Settings) -> Path:
-    """Prefer the data folder: the system's temporary one is often held in memory."""
-    choices = [settings.data_dir / "scratch", Path(tempfile.gettempdir())]
-    for root in [settings.scratch_dir] if settings.scratch_dir else choices:
-        root = root.expanduser().absolute()
-        with suppress(OSError):
-            root.mkdir(parents=True, exist_ok=True)
-        if os.access(root, os.W_OK):
-            return root
-    raise StartupError("BAGSHIFT_SCRATCH_DIR: expected a folder that can be written to")
 
 
 @contextmanager

@@ -1,12 +1,12 @@
 """The bags of a request, wherever they come from: JSON, a file or a stored data set."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from app.requests.calls import LIGHT_BYTES, Context, Served
 from app.requests.parsing import ParsedRequest
 from app.settings import Settings
-from app.storage.bag_blobs import load_dataset
+from app.storage.bag_blobs import load_cached, load_some, read_dataset
 from core.data import Bags
 from core.errors import InputError, LimitError
 from core.formats import decode_bags
@@ -24,10 +24,30 @@ class ReceivedBags:
 def take_bags(
     context: Context, parsed: ParsedRequest[Any], served: Served | None = None
 ) -> ReceivedBags:
-    """Read the request's bags. The model, if there is one, supplies the width and the medians."""
+    """Read the request's bags, or its `indices`. A model supplies the width and the medians."""
     context.leave_loop_if(parsed.bags is None)
+    database, indices = context.database, getattr(parsed.fields, "indices", None)
     if dataset_id := named_dataset(parsed):
-        return ReceivedBags(load_dataset(context.database, dataset_id))
+        contents = read_dataset(database, dataset_id)[1]
+        if indices is None:
+            return ReceivedBags(load_cached(database, context.settings, contents))
+        _check_indices(indices, len(contents.sizes))
+        return ReceivedBags(load_some(database, context.settings, contents, indices))
+    received = _sent_bags(context, parsed, served)
+    if indices is None:
+        return received
+    _check_indices(indices, len(received.bags))
+    return replace(received, bags=received.bags.take(indices))
+
+
+def _check_indices(indices: list[int], n_bags: int) -> None:
+    if max(indices) >= n_bags:
+        raise InputError(f"indices: there is no bag {max(indices)} among {n_bags}")
+    if len(set(indices)) < len(indices):
+        raise InputError("indices: a bag is named more than once")
+
+
+def _sent_bags(context: Context, parsed: ParsedRequest[Any], served: Served | None) -> ReceivedBags:
     if parsed.options is None:
         return ReceivedBags(_json_bags(context, parsed, served))
     from core.formats import read_file

@@ -18,7 +18,7 @@ from app.schemas.predictions import Answer, Question
 from app.services.ancestry import line_of, with_seen_bags
 from app.services.appending import conform, form_of
 from app.services.models import get_model
-from app.storage.bag_blobs import load_bags, read_dataset
+from app.storage.bag_blobs import load_cached, read_dataset
 from core.data import Bags
 from core.model import align, align_features
 
@@ -48,7 +48,7 @@ def drift(context: Context, call: Call) -> Result:
         if fields.reference is not None:
             contents = read_dataset(context.database, fields.reference)[1]
             bags = conform(bags, form_of(context.database, fields.reference, contents), contents)
-            reference = load_bags(context.database, contents)
+            reference = load_cached(context.database, context.settings, contents)
         return measure_drift(*align_features(served.model, bags, served.owner), reference)
 
     return _ask(context, call, DriftRequest, Drift, measure)

@@ -18,7 +18,7 @@ from app.services.model_blobs import describe
 from app.settings import Settings
 from app.storage import blobs
 from core.errors import InputError, LimitError
-from core.formats import ReadOptions, decode_array
+from core.formats import ReadOptions, check_lengths, decode_array
 from core.model import Model, read_model, replace
 
 _EXTERNAL_ADVICE = (
@@ -51,7 +51,7 @@ def upload_model(context: Context, call: Call) -> Result:
     database, settings = context.database, context.settings
     parsed = parse_request(call, NewModel, settings)
     is_file = parsed.options is not None
-    model = _imported(parsed, settings) if is_file else _from_json(parsed)
+    model = _imported(parsed, settings) if is_file else _from_json(parsed, settings)
     check_class_count(len(model.classes), settings)
     if model.n_features > (limit := settings.file_limits.max_features):
         raise LimitError(f"the model has {model.n_features} features; the limit is {limit}")
@@ -65,13 +65,15 @@ def upload_model(context: Context, call: Call) -> Result:
     return created(info, f"/models/{info.ref}")
 
 
-def _from_json(parsed: ParsedRequest[NewModel]) -> Model:
+def _from_json(parsed: ParsedRequest[NewModel], settings: Settings) -> Model:
     arrays: dict[str, Any] = {
         name: decode_array(text, name)
         for name, text in parsed.arrays.items()
         if text != msgspec.Raw(b"null")
     }
     fields = parsed.fields
+    texts: dict[str, Any] = {"feature": fields.feature_names or (), "class": fields.classes or ()}
+    check_lengths(texts, settings.file_limits)
     if fields.external is None:
         if not arrays:
             cause = "a model needs `dictionary` with `weights`, or `mean_weights`, or `external`"

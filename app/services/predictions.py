@@ -14,7 +14,6 @@ from app.requests.calls import Call, Context, Result, Served
 from app.requests.parsing import parse_request
 from app.schemas.predictions import PredictRequest
 from app.services.scoring import LIGHT_BAGS, as_rows, score
-from core.errors import InputError
 
 _HEADER_BYTES = 3000  # nginx refuses a reply whose headers pass 4 KB
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -26,12 +25,6 @@ def predict(context: Context, call: Call) -> Result:
     context.leave_loop_if(len(parsed.bags or ()) > LIGHT_BAGS or fields.indices is not None)
     received = take_bags(context, parsed, served)
     bags = received.bags
-    if fields.indices is not None:
-        if max(fields.indices) >= len(bags):
-            raise InputError(f"indices: there is no bag {max(fields.indices)} among {len(bags)}")
-        if len(set(fields.indices)) < len(fields.indices):
-            raise InputError("indices: a bag is named more than once")
-        bags = bags.take(fields.indices)
     columns, scored = score(
         context, served, bags, n_explained=fields.explain, by=fields.by, record=fields.record
     )

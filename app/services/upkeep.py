@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from app.faults import explain_fault
 from app.settings import Settings
-from app.storage import blobs, records
+from app.storage import blobs, cache, records
 from app.storage.database import Database
 
 UPKEEP_SECONDS = 2.0  # with nothing to do, a round is a few small queries
@@ -13,6 +13,7 @@ UPKEEP_SECONDS = 2.0  # with nothing to do, a round is a few small queries
 
 def tidy(database: Database, settings: Settings) -> None:
     blobs.sweep(database)
+    cache.sweep(database, settings)
     records.expire(database, settings.record_retention_days)
     if database.is_sqlite and not blobs.is_staging(database):
         database.compact()

@@ -2,7 +2,9 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import IO
 
 import msgspec
@@ -45,17 +47,32 @@ def write_array(stream: IO[bytes], blob_id: str, array: Array) -> list[Run]:
     return [run for run in runs if run.count] or runs[1:]
 
 
-def load_array(database: Database, runs: list[Run]) -> Array:
-    """Join runs into one flat array. A large one goes to a temporary file, and is memory-mapped."""
+def load_array(database: Database, runs: list[Run], copy: Path | None = None) -> Array:
+    """Join runs into one flat array. A large one is mapped from a file, kept as `copy` if given."""
     dtype = np.result_type(*(np.int64 if run.shift else run.dtype for run in runs))
     blocks = (block.astype(dtype, copy=False) for run in runs for block in _blocks(database, run))
-    if sum(run.count for run in runs) * dtype.itemsize < SPILL_BYTES:
+    if (size := sum(run.count for run in runs) * dtype.itemsize) < SPILL_BYTES:
         return np.concatenate([np.empty(0, dtype), *blocks])
-    with tempfile.TemporaryFile() as file:
+    with suppress(OSError):
+        if copy is not None and copy.stat().st_size == size:
+            return np.asarray(np.memmap(copy, dtype, "r+"))
+    with tempfile.NamedTemporaryFile() if copy else tempfile.TemporaryFile() as file:
         # Writing is several times faster than filling a mapping, which faults on every page.
         file.writelines(block.data for block in blocks)
         file.flush()
+        if copy is not None:
+            with suppress(OSError):
+                copy.hardlink_to(file.name)
         return np.asarray(np.memmap(file, dtype, "r+"))
+
+
+def cut(runs: list[Run], start: int, end: int) -> Iterator[Run]:
+    """Yield the runs of the values from `start` to before `end`."""
+    for run in runs:
+        if (first := max(start, 0)) < (last := min(end, run.count)):
+            skipped = first * np.dtype(run.stored_as).itemsize
+            yield msgspec.structs.replace(run, start=run.start + skipped, count=last - first)
+        start, end = start - run.count, end - run.count
 
 
 def _blocks(database: Database, run: Run) -> Iterator[Array]:

@@ -3,6 +3,7 @@
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO
 
 import msgspec
@@ -12,9 +13,10 @@ from scipy import sparse
 from sqlalchemy.orm import Session, undefer
 
 from app.errors import not_found
-from app.storage import blobs
+from app.settings import Settings
+from app.storage import blobs, cache
 from app.storage.arrays import Run, load_array, write_array
-from app.storage.contents import Contents, contents_of
+from app.storage.contents import Contents, contents_of, picked
 from app.storage.database import Database
 from app.storage.tables import Dataset, Job
 from core.data import Array, Bags, Imputed, replace
@@ -42,9 +44,12 @@ def unstored(bags: Bags) -> Contents:
     return contents_of(bags, {name: [] for name in _arrays(bags)})
 
 
-def load_bags(database: Database, contents: Contents) -> Bags:
-    """Load stored bags. Their numbers were checked on the way in, and are not checked again."""
-    arrays = {name: load_array(database, runs) for name, runs in contents.arrays.items()}
+def load_bags(database: Database, contents: Contents, folder: Path | None = None) -> Bags:
+    """Load stored bags, through their `folder` of the cache. They were checked on the way in."""
+    arrays = {
+        name: load_array(database, runs, folder and folder / name)
+        for name, runs in contents.arrays.items()
+    }
     offsets = np.cumsum([0, *contents.sizes], dtype=np.int64)
     shape = int(offsets[-1]), contents.n_features
     if contents.is_sparse:
@@ -59,8 +64,19 @@ def load_bags(database: Database, contents: Contents) -> Bags:
     return replace(contents.outline(), **numbers, imputed=Imputed(*cells) if cells else None)
 
 
-def load_dataset(database: Database, dataset_id: str) -> Bags:
-    return load_bags(database, read_dataset(database, dataset_id)[1])
+def load_cached(database: Database, settings: Settings, contents: Contents) -> Bags:
+    fits = 4 * contents.count("data" if contents.is_sparse else "X") < settings.dataset_cache_bytes
+    return load_bags(database, contents, cache.folder_of(settings, contents) if fits else None)
+
+
+def load_some(
+    database: Database, settings: Settings, contents: Contents, indices: list[int]
+) -> Bags:
+    """Load some of a data set's bags. A few slides are read without the others."""
+    is_few = len(indices) * blobs.CHUNK_BYTES < contents.count("X")
+    if is_few and contents.arrays.keys() <= {"X", "coords"}:
+        return load_bags(database, picked(contents, indices))
+    return load_cached(database, settings, contents).take(indices)
 
 
 def load_released_dataset(database: Database, dataset_id: str) -> Bags:
@@ -75,13 +91,13 @@ def load_released_dataset(database: Database, dataset_id: str) -> Bags:
     return replace(load_bags(database, contents)[: header["shape"][0]], **fields)
 
 
-def load_job_bags(database: Database, job_id: str) -> Bags:
-    """Load a job's bags, as they were when it was submitted."""
+def job_contents(database: Database, job_id: str) -> Contents:
+    """Return a job's bags, as they were when it was submitted."""
     with database.read() as session:
         stored = session.scalar(sa.select(Job.contents).filter_by(id=job_id))
     if stored is None:
         raise not_found(f"job {quote(job_id)} has ended")
-    return load_bags(database, Contents.decode(stored))
+    return Contents.decode(stored)
 
 
 def read_dataset(database: Database, dataset_id: str) -> tuple[Dataset, Contents]:

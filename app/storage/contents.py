@@ -4,6 +4,7 @@ Blobs never change, so a copy of this is a snapshot of a data set, and a label c
 touching a feature.
 """
 
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -11,7 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 from scipy import sparse
 
-from app.storage.arrays import Run
+from app.storage.arrays import Run, cut
 from core.data import BAG_FIELDS, Bags
 
 
@@ -85,3 +86,16 @@ def joined(first: Contents, more: Contents) -> Contents:
         if first.fields.get(name) or more.fields.get(name)
     }
     return replace(first, sizes=first.sizes + more.sizes, fields=fields, arrays=arrays)
+
+
+def picked(contents: Contents, indices: list[int]) -> Contents:
+    """Return the contents of some bags, whose arrays must all have a row for each instance."""
+    ends = list(accumulate(contents.sizes, initial=0))
+    arrays = {}
+    for name, runs in contents.arrays.items():
+        width = contents.count(name) // ends[-1]
+        spans = ((width * ends[index], width * ends[index + 1]) for index in indices)
+        arrays[name] = [run for span in spans for run in cut(runs, *span)]
+    fields = {name: old and [old[i] for i in indices] for name, old in contents.fields.items()}
+    sizes = [contents.sizes[index] for index in indices]
+    return replace(contents, sizes=sizes, fields=fields, arrays=arrays)

@@ -7,6 +7,7 @@ from .cohorts.suffixes import is_hidden as is_hidden
 from .cohorts.suffixes import is_readable as is_readable
 from .cohorts.suffixes import suffix_of as suffix_of
 from .context import Context as Context
+from .context import check_lengths as check_lengths
 from .detection import sniff as sniff
 from .json.bags import WouldBeSlowError as WouldBeSlowError
 from .json.bags import decode_bags as decode_bags

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from app.storage.bag_blobs import load_dataset, load_job_bags
+from app.storage.bag_blobs import job_contents, load_bags, read_dataset
 from app.storage.tables import Blob
 from tests.app.harness import make_bags, npz, ok, refused, run_job, unique, upload_source
 
@@ -164,7 +164,8 @@ def test_storage_under_changes(sqlite_cluster):
     assert blob_bytes(database) == halves.nbytes
     np.save(more := io.BytesIO(), np.full((1, 50), 0.1, "f4"))
     ok(http.post(f"{path}/bags", content=more.getvalue()))
-    then, now = load_job_bags(database, job["id"]), load_dataset(database, dataset)
+    then = load_bags(database, job_contents(database, job["id"]))
+    now = load_bags(database, read_dataset(database, dataset)[1])
     assert (list(then.labels), list(now.labels)) == ([0, 1, 0, 1], [1, 1, 0, 1, None])
     np.testing.assert_array_equal(then.instances, halves)
     np.testing.assert_array_equal(now.instances, np.vstack([halves, np.full((1, 50), 0.1, "f4")]))

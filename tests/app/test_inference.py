@@ -106,3 +106,15 @@ def test_the_client_can_read_errors(client, sqlite_server, arrays, words):
     with pytest.raises(InferenceServerException, match=words) as caught:
         client.infer(upload_source(sqlite_server.http)["name"], inputs(**arrays))
     assert caught.value.status() == "400"
+
+
+def test_booleans_in_json_and_the_classification_extension(sqlite_server):
+    path = f"/v2/models/{upload_source(sqlite_server.http)['name']}/infer"
+    flags = {"name": "instances", "datatype": "BOOL", "shape": [1, 3], "data": [True, False, False]}
+
+    def infer(output):
+        wanted = {"name": output, "parameters": {"classification": 2}}
+        return sqlite_server.http.post(path, json={"inputs": [flags], "outputs": [wanted]})
+
+    assert ok(infer("scores"))["outputs"][0]["data"] == ["0.1:1:yes", "-0.1:0:no"]
+    assert "classification" in ok(infer("label"), 400)["error"]

@@ -56,7 +56,6 @@ def test_goals_are_inherited_unless_turned_off(http):
 
 def test_calibrating_sets_a_threshold_and_a_band_for_review(http):
     params = {"min_specificity": 0.8, "positive_label": "yes", "max_error": 0.2}
-    params["class_shares"] = {"no": 0.9, "yes": 0.1}
     ask = {"source": upload_source(http)["ref"], "bags": make_bags(60), "method": "calibrate"}
     model = run_job(http, "/adapt", **ask, params=params)["model"]
     ask = {"model": model, "bags": make_bags(20, seed=1)}

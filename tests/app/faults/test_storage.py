@@ -41,8 +41,11 @@ def test_everything_recovers_from_an_outage_by_itself(own_postgres, tmp_path):
         interrupted, waiting = slow_job(http, slow_dataset(http)), quick_job(http)
         fit = hold_fit(http, interrupted, server.children("worker")[0].pid)
 
-        own_postgres.stop()
+        with http.stream("GET", f"/jobs/{waiting['id']}/events") as events:
+            own_postgres.stop()
+            *_, kind, last = filter(None, events.iter_lines())
         try:
+            assert (kind, "database_unavailable" in last) == ("event: error", True)
             fit.resume()
             eventually(lambda: is_gone(fit))
             ok(http.get("/healthz"))
@@ -53,11 +56,14 @@ def test_everything_recovers_from_an_outage_by_itself(own_postgres, tmp_path):
             many = question | {"model": source["ref"], "bags": make_bags(2) * 2000}
             assert len(ok(http.post("/predict", json=many))["predictions"]) == 4000
             assert http.post("/predict", json=question | {"model": "other"}).status_code == 503
+            recorded = ok(http.post("/predict", json=question | {"record": True}))["predictions"]
             assert "bagshift_database_up 0.0" in http.get("/metrics").text
         finally:
             own_postgres.start()
 
         ok(http.get("/readyz"))
+        kept = {one["prediction_id"] for one in ok(http.get("/predictions"))["items"]}
+        assert kept == {one["prediction_id"] for one in recorded}
         for job in (interrupted, waiting, quick_job(http)):
             assert finished(http, job)["model"] == f"{job['name']}:1"
         assert "restarting" not in server.log
