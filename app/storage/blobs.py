@@ -122,7 +122,6 @@ class _Writer(io.RawIOBase):
             self._pending += view[:room]
             view = view[room:]
             self.store_pending()
-            self._database.let_others_write()
         self._pending += view
         return size
 
@@ -130,11 +129,10 @@ class _Writer(io.RawIOBase):
         size = self.tell()
         chunk = {"blob_id": self.name, "position": self._stored // CHUNK_BYTES}
         alive = sa.update(Blob).where(Blob.id == self.name, Blob.touched_at > 0)
-        with self._database.write(exclusive=False) as session:
-            if session.scalar(
-                alive.values(size=size, touched_at=self._database.now).returning(Blob.id)
-            ):
-                session.execute(sa.insert(Chunk), [chunk | {"data": self._pending}])
+        alive = alive.values(size=size, touched_at=self._database.now).returning(Blob.id)
+        with self._database.write_bulk() as connection:
+            if connection.scalar(alive):
+                connection.execute(sa.insert(Chunk), [chunk | {"data": self._pending}])
         self._stored, self._pending = size, bytearray()
 
 

@@ -1,5 +1,6 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
+import os
 import sqlite3
 import sys
 import time
@@ -74,6 +75,28 @@ class Database:
             elif exclusive:
                 session.execute(sa.select(sa.func.pg_advisory_xact_lock(_CATALOGUE_LOCK)))
             yield session
+
+    @contextmanager
+    def write_bulk(self) -> Iterator[sa.Connection]:
+        """A transaction for one of many large rows, which rests on no check.
+
+        SQLite would wait for the disk while it holds its only write lock. Here its log is synced
+        afterwards, and that wait is the other writers' turn.
+        """
+        with self.engine.connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("PRAGMA synchronous = NORMAL")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            try:
+                yield connection
+                connection.commit()
+            finally:
+                if self.is_sqlite:
+                    connection.rollback()
+                    connection.exec_driver_sql("PRAGMA synchronous = FULL")
+            if self.is_sqlite:
+                with Path(f"{Path(str(self.url.database)).resolve()}-wal").open("rb") as log:
+                    os.fsync(log.fileno())
 
     def execute(self, statement: sa.Insert | sa.Update | sa.Delete | sa.TextClause) -> int:
         """Commit one statement on its own, and count its rows.
