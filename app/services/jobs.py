@@ -94,6 +94,6 @@ def _summaries(session: Session, jobs: list[Job]) -> list[dict[str, Any]]:
         {name: getattr(job, name) for name in _COLUMNS}
         | job.recipe
         | {"kind": "adapt" if job.source else "train"}
-        | {"dataset": job.dataset_id, "dataset_name": names.get(job.dataset_id)}
+        | {"dataset": job.dataset_id, "dataset_name": names.get(job.dataset_id or "")}
         for job in jobs
     ]

@@ -58,8 +58,8 @@ def _checked(row: dict[str, Any], place: int, settings: Settings) -> dict[str, A
             if name not in _EDITABLE:
                 choices = ", ".join(["index", "id", *_EDITABLE])
                 raise InputError(f"unknown (the choices are {choices})", "unknown_field")
-            change[name] = _EDITABLE[name].convert(row[name])
-            if isinstance(change[name], str) and len(change[name]) > longest:
+            value = change[name] = _EDITABLE[name].convert(row[name])
+            if isinstance(value, str) and len(value) > longest:
                 raise LimitError(f"it is longer than {longest} characters")
     except InputError as error:
         raise type(error)(f"change {place}, {quote(name)}: {error}", error.code) from None

@@ -56,7 +56,7 @@ class Contents(msgspec.Struct):
             sparse.csr_array((len(self.sizes), self.n_features), dtype=np.float32),
             feature_names=self.feature_names,
             feature_space=self.feature_space,
-            **self.fields,  # type: ignore[arg-type]
+            **self.fields,
         )
 
 

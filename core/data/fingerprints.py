@@ -53,7 +53,7 @@ def near_hashes(measured: Floats) -> Ints:
     """Hash each bag's cell, or give zeros if the bags are too alike to be told apart so."""
     spreads = np.linalg.svd(measured - measured.mean(axis=0), compute_uv=False)
     n_cells = np.prod(np.maximum(spreads * np.sqrt(2 * np.pi / len(measured)), 1))
-    return _cell_hashes(measured) * (n_cells >= _LEAST_CELLS)
+    return np.where(n_cells >= _LEAST_CELLS, _cell_hashes(measured), 0)
 
 
 def find_near(measured: Floats, known: Ints) -> Ints:

@@ -78,8 +78,8 @@ def _create_tables() -> None:
 
 
 def _fill_jobs() -> None:
-    columns = sa.column("number"), sa.column("recipe", sa.JSON), sa.column("report", sa.JSON)
-    jobs = sa.table("jobs", *columns, sa.column("verdict"), sa.column("dataset_id"))
+    texts = map(sa.column, ("number", "verdict", "dataset_id"))
+    jobs = sa.table("jobs", *texts, sa.column("recipe", sa.JSON), sa.column("report", sa.JSON))
     connection = op.get_bind()
     for number in connection.scalars(sa.select(jobs.c.number)).all():
         job = connection.execute(jobs.select().where(jobs.c.number == number)).one()
@@ -90,8 +90,9 @@ def _fill_jobs() -> None:
 
 def _fill_versions() -> None:
     """Copy each adaptation's estimate from its report, for lists and lineages to show."""
-    columns = sa.column("blob_id"), sa.column("summary", sa.JSON), sa.column("details", sa.JSON)
-    versions, connection = sa.table("model_versions", *columns), op.get_bind()
+    described = (sa.column(name, sa.JSON) for name in ("summary", "details"))
+    versions = sa.table("model_versions", sa.column("blob_id"), *described)
+    connection = op.get_bind()
     datasets = sa.table("datasets", sa.column("id"), sa.column("summary", sa.JSON))
     n_labels = {
         row.id: row.summary["n_bags"] - row.summary["n_unlabelled"]
