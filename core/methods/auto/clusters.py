@@ -22,11 +22,9 @@ _FREE_ROUNDS = 12  # a class that the start seldom names takes about this long t
 _FINAL_ROUNDS = 6
 _SHARPNESS = 3.0  # soft labels are nearly hard a spread away from a boundary
 _FREE_ANCHOR = 0.5  # the start's weight; with less, clusters that are not classes take over
-_SMALL_CLASS = (
-    0.1  # of an even share: smaller classes are not helped to grow, as they may be absent
-)
+_SMALL_CLASS = 0.1  # of an even share: a smaller class may be absent, so is not helped to grow
 
-_SEPARATION = (0.70, 0.78)
+_SEPARATION = (0.73, 0.81)
 """From no clusters to clear ones. Halving one normal cloud gives 2/π, self-training adds a little
 to that, and even a flat distribution gives 0.75."""
 _ANCHOR = (1.25, 0.4)  # the start's weight, from no clusters to clear ones

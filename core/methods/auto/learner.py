@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from core.data.arrays import Floats, Ints
 from core.fit.problem import MIN_UNLABELLED
+from core.methods.auto.caution import drawn_back, earned_say, tested_share
 from core.methods.auto.clusters import Clusters
 from core.methods.auto.decision import favour_rare, log_shares, match_shares, to_logits
 from core.methods.auto.experts import Expert, Labels, spread
@@ -71,14 +72,19 @@ class Learner:
         has_pool = n_unlabelled >= _MIN_POOL // 2 and (labels.tell_apart or not site.is_blind)
         if has_pool or wishes.standalone:
             ridge = SiteRidge(self.basis, rows)
-        if has_pool:
-            logits, clarity = Clusters(ridge, labels, wishes.shares).learn(start)
-            shares = softmax(logits.held, axis=1).mean(axis=0)
-            shares = shares if wishes.shares is None else wishes.shares
-        elif labels.tell_apart:
+        logits, shares, say = source, np.full(labels.n_classes, 1 / labels.n_classes), 0.0
+        if labels.tell_apart:
             logits, shares = to_logits(start, labels, wishes.shares)
-        else:
-            logits, shares = source, np.full(labels.n_classes, 1 / labels.n_classes)
+        if has_pool:
+            clustered, clarity = Clusters(ridge, labels, wishes.shares).learn(start)
+            say = earned_say(clustered.held, source.held, ridge)
+            logits = drawn_back(clustered, logits, say, wishes.shares)
+        if labels.tell_apart and not site.is_blind:
+            share = tested_share(logits, source, labels, wishes.shares, say)
+            logits = drawn_back(logits, source, share, wishes.shares)
+        if has_pool and wishes.shares is None:
+            shares = softmax(logits.held, axis=1).mean(axis=0)
+        shares = shares if wishes.shares is None else wishes.shares
         keeps_source = not (has_pool or labels.tell_apart)
         shift, tilted = (0 * shares, False) if keeps_source else self._lean(logits, labels, shares)
         teacher = logits = logits.shifted(shift)
