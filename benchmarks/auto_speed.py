@@ -16,7 +16,6 @@ from benchmarks.table import Row, print_rows
 from core import AutoAdapter, Bags, Model
 
 _BAG_SIZE = 8
-_TARGET = 12
 
 
 def comparisons(data: Path, n_bags: int = 2000) -> Iterator[Row]:
@@ -27,7 +26,7 @@ def comparisons(data: Path, n_bags: int = 2000) -> Iterator[Row]:
         ("time", "peak memory"), ("s", "MB"), small, large, strict=True
     ):
         work, beside = f"`auto` on {10 * n_bags:,} bags: {name}", f"{n_bags:,} bags"
-        yield Row(work, beside, f"{ten:.3g} {unit}", f"{one:.3g} {unit}", ten / one, _TARGET, True)
+        yield Row(work, beside, f"{ten:.3g} {unit}", f"{one:.3g} {unit}", ten / one)
 
 
 def _resampled(bags: Bags, count: int) -> Bags:

@@ -1,177 +1,178 @@
-"""Studies around the default adaptation: meaningless labels, rare positives, unlabelled bags,
-drift and suggestions.
+"""The default adaptation where labels, sources or features are awkward.
 
-python -m benchmarks.auto_studies [STUDY ...] [--data FOLDER]
+python -m benchmarks.auto_studies [STUDY ...] [--seeds N ...] [--reverse]
 """
 
-import argparse
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from benchmarks.data import (
-    BUDGETS,
-    DEFAULT_DATA,
+    ALL_PAIRS,
     PAIRS,
-    SEEDS,
     accuracy,
     budget_split,
     labels_of,
     load_pair,
-    source_model,
+    trained,
 )
-from benchmarks.table import print_table
-from core import AutoAdapter, Bags, Model
-from core.analysis.drift import measure_drift
-from core.analysis.evaluation import evaluate
-from core.analysis.suggestions import suggest
-from core.data.arrays import Ints
+from benchmarks.site_splits import only_labelled, site_split
+from benchmarks.table import Lines, run_studies
+from core import DTC, AutoAdapter, Bags, Model
+from core.analysis import evaluate, measure_drift
 from core.data.bags import as_bags
+from core.data.bags import replace as replace_bags
 from core.fit.profiles import summarise
-from core.model.form import replace
-
-Lines = Iterator[list[object]]
-
-
-@dataclass(frozen=True)
-class Pair:
-    name: str
-    source_bags: Bags
-    target: Bags
-    source: Model
-
-    def adapt(self, bags: Bags, **params: Any) -> AutoAdapter:
-        return AutoAdapter(self.source, **params).fit(bags)
-
-    def halves(self, seed: int) -> tuple[Bags, Bags]:
-        """Deal the target into bags to choose from and bags to test on."""
-        order = np.random.default_rng(seed).permutation(len(self.target))
-        return self.target.take(order[::2]), self.target.take(order[1::2])
+from core.methods import make_estimator
+from core.model import replace
 
 
-def only_labelled(bags: Bags, kept: Ints) -> Bags:
-    shown = set(kept.tolist())
-    return as_bags(bags, [y if k in shown else None for k, y in enumerate(bags.labels or ())])
+def _pairs(options: Namespace, names: Iterable[str]) -> Iterator[tuple[str, Model, Bags]]:
+    for name in names:
+        source, target = load_pair(options.data, name, reverse=options.reverse)
+        yield f"`{name}`", trained(source), target
 
 
-def chance(pair: Pair) -> Lines:
-    """pair | labels | chance | estimate | `helped`"""
-    for name, copies in (("100, shuffled", 1), ("50 twins, shuffled", 2)):
+def _halves(options: Namespace, bags: Bags) -> Iterator[tuple[Bags, Bags]]:
+    for seed in options.seeds:
+        pool, test = site_split(bags, seed)
+        yield bags.take(pool), bags.take(test)
+
+
+def _adapted(source: Model, bags: Bags, **params: Any) -> Model:
+    return AutoAdapter(source, **params).fit(bags).model_
+
+
+def at_home(options: Namespace) -> Lines:
+    """pair | source | no labels | 20 | 50 | 20, with no unlabelled bags"""
+    for name in ALL_PAIRS:
+        whole = load_pair(options.data, name, reverse=options.reverse)[0]
+        own, rest = (whole.take(half) for half in site_split(whole, 0))
+        source, found = trained(own), []
+        for pool, test in _halves(options, rest):
+            sent = [*(only_labelled(pool, np.arange(n)) for n in (0, 20, 50)), pool[:20]]
+            found.append(
+                [accuracy(m, test) for m in (source, *(_adapted(source, b) for b in sent))]
+            )
+        yield [f"`{name}`", *np.mean(found, axis=0)]
+
+
+def some_classes(options: Namespace) -> Lines:
+    """pair | source | no labels | 10 of one class | 20 of half the classes"""
+    for name, source, target in _pairs(options, ALL_PAIRS):
+        found = []
+        for seed, (pool, test) in zip(options.seeds, _halves(options, target), strict=True):
+            classes = np.roll(source.classes, seed)
+            kinds = ((0, classes), (10, classes[:1]), (20, classes[: (len(classes) + 1) // 2]))
+            chosen = (np.flatnonzero(np.isin(labels_of(pool), own))[:n] for n, own in kinds)
+            models = (_adapted(source, only_labelled(pool, rows)) for rows in chosen)
+            found.append([accuracy(model, test) for model in (source, *models)])
+        yield [name, *np.mean(found, axis=0)]
+
+
+def new_class(options: Namespace) -> Lines:
+    """sent | recall of the new class | accuracy"""
+    old, target = load_pair(options.data, "voices-whisper", reverse=options.reverse)
+    source = trained(old.take(labels_of(old) != np.unique(labels_of(old))[-1]))
+    for with_pool in (False, True):
+        found = []
+        for pool, test in _halves(options, target):
+            sent = only_labelled(pool, np.arange(80)) if with_pool else pool[:80]
+            result = evaluate(_adapted(source, sent, new_classes=True), test)
+            found.append([result["per_class"][-1]["recall"], result["accuracy"]])
+        yield ["80 labels" + " and the unlabelled bags" * with_pool, *np.mean(found, axis=0)]
+
+
+def rare(options: Namespace) -> Lines:
+    """pair | model | accuracy | recall | balanced accuracy | AUC"""
+    for name, source, target in _pairs(options, ("news", "reviews")):
+        results: dict[str, list[list[float]]] = {}
+        for pool, test in _halves(options, target):
+            members = [np.flatnonzero(labels_of(pool) == label) for label in source.classes]
+            train = pool.take(np.concatenate([members[0][:190], members[1][:10]]))
+            models = {"source": source, "`auto`": _adapted(source, train)}
+            models["`auto`, balanced"] = _adapted(source, train, class_weight="balanced")
+            for kind, model in models.items():
+                found = evaluate(model, test)
+                specificity, recall = (row["recall"] for row in found["per_class"])
+                figures = [0.95 * specificity + 0.05 * recall, recall, found["balanced_accuracy"]]
+                results.setdefault(kind, []).append([*figures, found["auc"]])
+        yield from ([name, kind, *np.mean(rows, axis=0)] for kind, rows in results.items())
+
+
+def needles(options: Namespace) -> Lines:
+    """instances × features | deciding | labels | `dtc` | `auto` | lead"""
+    shapes = ((20, 16, 1, 5.0), (50, 32, 2, 5.0), (100, 64, 3, 6.0))
+    for (size, width, count, length), n in product(shapes, (20, 40, 100)):
+        found = []
+        for seed in options.seeds:
+            rng, labels = np.random.default_rng(seed), np.arange(n + 600) % 2
+            instances = rng.standard_normal((len(labels), size, width), np.float32)
+            needle = rng.standard_normal(width)
+            instances[labels == 1, :count] += length * needle / np.linalg.norm(needle)
+            bags = Bags.from_list(instances, labels=labels)
+            words = rng.standard_normal((8, width)) / np.sqrt(width)
+            source = Model(words, np.resize([0.3, -0.3], 8), classes=(0, 1))
+            fits = (method(source).fit(bags[:n]) for method in (DTC, AutoAdapter))
+            found.append([fit.score(bags[n:]) for fit in fits])
+        dtc, auto = np.mean(found, axis=0)
+        yield [f"{size} × {width}", count, n, dtc, auto, f"{auto - dtc:+.3f}"]
+
+
+def wild(options: Namespace) -> Lines:
+    """pair | method | clean | one instance in 2,000 is −9999 | one of its features is"""
+    for name, source, target in _pairs(options, ("speech", "voices-whisper")):
+        for method in ("dictionary", "svm", "auto", "dtc", "dsvm"):
+            start, found = None if method in ("dictionary", "svm") else source, []
+            for pool, test in _halves(options, target):
+                sent = [pool[:100]]
+                for columns in (slice(None), 1):
+                    instances = sent[0].instances.copy()
+                    instances[::2000, columns] = -9999
+                    sent.append(replace_bags(sent[0], instances=instances))
+                found.append([make_estimator(method, start).fit(b).score(test) for b in sent])
+            yield [name, f"`{method}`", *np.mean(found, axis=0)]
+
+
+def chance(options: Namespace) -> Lines:
+    """pair | shuffled labels | chance | estimate | `helped`"""
+    for (name, source, target), copies in product(_pairs(options, PAIRS), (1, 2)):
         reports = []
-        for seed in SEEDS:
+        for seed in options.seeds:
             rng = np.random.default_rng(seed)
-            bags = pair.target.take(budget_split(pair.target, 100 // copies, seed)[0])
-            bags = as_bags(bags, rng.permutation(labels_of(bags)))
-            if copies > 1:
-                # Twins that are not exact copies are held together by their group alone.
-                twins = [bag * factor for bag in bags for factor in (1.0, 1.001)]
-                labels = np.repeat(labels_of(bags), 2)
-                bags = Bags.from_list(twins, labels=labels, groups=np.arange(len(twins)) // 2)
-            reports.append(pair.adapt(bags).report_)
+            train, rest = budget_split(target, 100 // copies, seed)
+            labels = [*rng.permutation(labels_of(target)[train]).tolist(), *[None] * 150]
+            bags = as_bags(target.take(np.append(train, rng.permutation(rest)[:150])), labels)
+            # Twins that are not exact copies are held together by their group alone.
+            twins = [bag * factor for bag in bags for factor in (1.0, 1.001)[:copies]]
+            groups = np.arange(len(twins)) // copies
+            sent = Bags.from_list(twins, labels=[labels[k] for k in groups], groups=groups)
+            reports.append(AutoAdapter(source).fit(sent).report_)
         estimate = np.mean([report["estimates"]["adapted"]["accuracy"] for report in reports])
         helped = sum(report["verdict"] == "helped" for report in reports)
-        yield [name, 1 / len(pair.source.classes), estimate, f"{helped} of {len(reports)}"]
+        kind = "100" if copies == 1 else "50 twins"
+        yield [name, kind, 1 / len(source.classes), estimate, f"{helped} of {len(reports)}"]
 
 
-def rare(pair: Pair) -> Lines:
-    """pair | model | accuracy | recall | balanced accuracy | AUC"""
-    if len(pair.source.classes) > 2:
-        return
-    results: dict[str, list[list[float]]] = {}
-    for seed in SEEDS:
-        pool, test = pair.halves(seed)
-        members = [np.flatnonzero(labels_of(pool) == label) for label in pair.source.classes]
-        train = pool.take(np.concatenate([members[0][:190], members[1][:10]]))
-        models = {
-            "source": pair.source,
-            "`auto`": pair.adapt(train).model_,
-            "`auto`, balanced": pair.adapt(train, class_weight="balanced").model_,
-        }
-        for name, model in models.items():
-            found = evaluate(model, test)
-            specificity, recall = (row["recall"] for row in found["per_class"])
-            figures = [0.95 * specificity + 0.05 * recall, recall, found["balanced_accuracy"]]
-            results.setdefault(name, []).append([*figures, found["auc"]])
-    yield from ([name, *np.mean(rows, axis=0)] for name, rows in results.items())
-
-
-def unlabelled(pair: Pair) -> Lines:
-    """pair | labels | labelled bags alone | with unlabelled bags"""
-    for budget in BUDGETS[pair.name][:2]:
-        results = []
-        for seed in SEEDS[:3]:
-            pool, test = pair.halves(seed)
-            train = budget_split(pool, budget, seed)[0]
-            given = (pool.take(train), only_labelled(pool, train))
-            results.append([accuracy(pair.adapt(bags).model_, test) for bags in given])
-        yield [budget, *np.mean(results, axis=0)]
-
-
-def drift(pair: Pair) -> Lines:
-    """pair | bags sent | source: fired | highest score | target: fired | lowest score"""
-    for size in (30, 100, 300):
-        scores = []
-        for seed in range(10):
+def drift(options: Namespace) -> Lines:
+    """pair | source: fired | highest score | target: fired | lowest score"""
+    for name in PAIRS:
+        own, target = load_pair(options.data, name, reverse=options.reverse)
+        source, scores = trained(own), []
+        for size, seed in product((30, 100, 300), options.seeds):
             rng = np.random.default_rng(seed)
-            held, fitted = np.split(rng.permutation(len(pair.source_bags)), [size])
-            statistics = summarise(pair.source, pair.source_bags.take(fitted))
-            model = replace(pair.source, drift=statistics)
-            other = pair.target.take(rng.permutation(len(pair.target))[:size])
-            samples = (pair.source_bags.take(held), other)
+            held, fitted = np.split(rng.permutation(len(own)), [size])
+            model = replace(source, drift=summarise(own.take(fitted)))
+            samples = (own.take(held), target.take(rng.permutation(len(target))[:size]))
             scores.append([measure_drift(model, bags)["score"] for bags in samples])
         same, moved = np.transpose(scores)
-        yield [size, f"{sum(same > 1)} of 10", same.max(), f"{sum(moved > 1)} of 10", moved.min()]
-
-
-def suggestions(pair: Pair) -> Lines:
-    """pair | labels | at random | suggested"""
-    few, more = BUDGETS[pair.name][:2]
-    results: dict[str, list[list[float]]] = {}
-    for seed in SEEDS:
-        pool, test = pair.halves(seed)
-        first = pair.adapt(pool[:few]).model_
-        at_once = _named(pair.source, pool, 0, more)
-        chosen = (at_once[:few], list(range(more)), at_once, _named(first, pool, few, more))
-        models = [first, *(pair.adapt(pool.take(rows)).model_ for rows in chosen)]
-        scores = [accuracy(model, test) for model in models]
-        results.setdefault(f"{few}, by the source", []).append(scores[:2])
-        results.setdefault(f"{more}, by the source", []).append(scores[2:4])
-        results.setdefault(f"{few} at random, then {more - few}", []).append(scores[2::2])
-    yield from ([name, *np.mean(rows, axis=0)] for name, rows in results.items())
-
-
-def _named(model: Model, pool: Bags, n_known: int, total: int) -> list[int]:
-    """Return the first `n_known` bags, and the suggestions that bring them to `total`."""
-    found = suggest(model, only_labelled(pool, np.arange(n_known)), total - n_known)
-    return [*range(n_known), *(entry["index"] for entry in found)]
-
-
-STUDIES: dict[str, Callable[[Pair], Lines]] = {
-    study.__name__: study for study in (chance, rare, unlabelled, drift, suggestions)
-}
-
-
-def _lines(study: Callable[[Pair], Lines], data: Path) -> Lines:
-    for name in PAIRS:
-        for line in study(Pair(name, *load_pair(data, name), source_model(data, name))):
-            yield [f"`{name}`", *(f"{c:.3f}" if isinstance(c, float) else c for c in line)]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", nargs="*", metavar="STUDY", help=", ".join(STUDIES))
-    parser.add_argument("--data", type=Path, default=DEFAULT_DATA)
-    options = parser.parse_args()
-    if unknown := set(options.studies) - set(STUDIES):
-        parser.error(f"unknown study: {', '.join(sorted(unknown))}")
-    for name in options.studies or STUDIES:
-        print(f"\n{name}\n")
-        study = STUDIES[name]
-        print_table(str(study.__doc__).split(" | "), _lines(study, options.data))
+        counts = [f"{sum(values > 1)} of {len(values)}" for values in (same, moved)]
+        yield [f"`{name}`", counts[0], same.max(), counts[1], moved.min()]
 
 
 if __name__ == "__main__":
-    main()
+    studies = (at_home, some_classes, new_class, rare, needles, wild, chance, drift)
+    run_studies(__doc__, studies, n_seeds=4)

@@ -1,4 +1,4 @@
-"""The five source and target pairs, their published splits, and the SVM peers."""
+"""The source and target pairs, their published splits, and the SVM peers."""
 
 import hashlib
 import inspect
@@ -15,6 +15,7 @@ from sklearn.svm import SVC, LinearSVC
 
 from core import Bags, DictionaryClassifier, Model, read_bags
 from core.data.arrays import Array, Ints, Matrix
+from core.data.fingerprints import exact_hashes
 from core.model.pooling import pool_mean
 
 DEFAULT_DATA = Path("../shared/data")
@@ -26,6 +27,9 @@ BUDGETS = {
     "office": (20, 50, 200),
 }
 PAIRS = tuple(BUDGETS)
+ENCODED_PAIRS = ("news-minilm", "reviews-minilm", "office-dino", "voices-whisper")
+SLIDE_PAIRS = ("lung", "kidney")
+ALL_PAIRS = (*PAIRS, *ENCODED_PAIRS, *SLIDE_PAIRS)
 SEEDS = range(5)
 _TARGET_WEIGHT = 5.0
 
@@ -60,12 +64,16 @@ def paper_splits(bags: Bags, seed: int = 0) -> Iterator[tuple[Ints, Ints]]:
 
 
 def source_model(data: Path, name: str, *, reverse: bool = False) -> Model:
-    """Train on a pair's whole source with the defaults, or reuse the export of an earlier run."""
-    file = data / name / ("target.npz" if reverse else "source.npz")
-    cached = _cache_folder() / f"{name}-{_fingerprint(file)}.npz"
+    """Train on a pair's whole source with the defaults."""
+    return trained(load_pair(data, name, reverse=reverse)[0])
+
+
+def trained(bags: Bags) -> Model:
+    """Train with the defaults, or reuse the export of an earlier run."""
+    cached = _cache_folder() / f"{_fingerprint(bags)}.npz"
     if not cached.exists():
         unfinished = cached.with_suffix(f".{os.getpid()}.npz")
-        DictionaryClassifier().fit(read_bags(file)).model_.save(unfinished)
+        DictionaryClassifier().fit(bags).model_.save(unfinished)
         unfinished.replace(cached)
     return Model.load(cached)
 
@@ -114,7 +122,8 @@ def _cache_folder() -> Path:
     return folder
 
 
-def _fingerprint(file: Path) -> str:
+def _fingerprint(bags: Bags) -> str:
     """Digest the data and the code that trains on it, so that no stale model is measured."""
     code = sorted(Path(inspect.getfile(DictionaryClassifier)).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in [file, *code])).hexdigest()[:16]
+    parts = [exact_hashes(bags).tobytes(), repr(bags.labels).encode(), *map(Path.read_bytes, code)]
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]

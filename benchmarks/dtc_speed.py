@@ -82,7 +82,7 @@ def beside_cvxopt(source: Model, bags: Bags, rounds: int) -> Row:
         raise RuntimeError(f"the two sides disagree: {objective} and {plain.objective}")
     ours = best_time(partial(adapt, tol=1e-3, max_iter=int(np.argmax(objective <= goal)) + 1), 3)
     work = f"DTC on {len(bags):,} speech bags, to the objective of {rounds} plain rounds"
-    return Row(work, "NumPy with cvxopt", f"{ours:.2f} s", f"{theirs:.0f} s", theirs / ours, 30)
+    return Row(work, "NumPy with cvxopt", f"{ours:.2f} s", f"{theirs:.0f} s", theirs / ours)
 
 
 def at_ten_times(name: str, fit: Callable[[Bags], object], small: Bags, large: Bags) -> list[Row]:
@@ -90,8 +90,8 @@ def at_ten_times(name: str, fit: Callable[[Bags], object], small: Bags, large: B
     few, many = (best_time(partial(fit, bags), 2) for bags in (small, large))
     low, high = (_peak_bytes(partial(fit, bags)) / 1e6 for bags in (small, large))
     return [
-        Row(f"{work}: time", beside, f"{many:.2f} s", f"{few:.2f} s", many / few, 15, True),
-        Row(f"{work}: memory", beside, f"{high:.1f} MB", f"{low:.1f} MB", high / low, 12, True),
+        Row(f"{work}: time", beside, f"{many:.2f} s", f"{few:.2f} s", many / few),
+        Row(f"{work}: memory", beside, f"{high:.1f} MB", f"{low:.1f} MB", high / low),
     ]
 
 

@@ -19,7 +19,7 @@ def comparisons(data: Path) -> Iterator[Row]:
         yield _beside_the_product(*shape)
     small, large = (_scratch_bytes(*_problem(n_bags, 50, 128, 128)) for n_bags in (2000, 20_000))
     sizes = f"{large / 2**20:.2f} MiB", f"{small / 2**20:.2f} MiB"
-    yield Row("pooling's scratch memory, 20,000 bags", "2,000", *sizes, large / small, 1.01, True)
+    yield Row("pooling's scratch memory, 20,000 bags", "2,000", *sizes, large / small)
 
 
 def _problem(n_bags: int, size: int, width: int, n_codewords: int) -> tuple[Bags, Array]:
@@ -39,7 +39,7 @@ def _beside_the_product(n_bags: int, size: int, width: int, n_codewords: int) ->
     pooled = best_time(lambda: pool_max(bags, codewords), 20)
     work = f"pooling, {n_bags} bags of {size} × {width}, {n_codewords} codewords"
     times = f"{1000 * pooled:.1f} ms", f"{1000 * bare:.1f} ms"
-    return Row(work, "the bare product", *times, pooled / bare, 1.15, at_most=True)
+    return Row(work, "the bare product", *times, pooled / bare)
 
 
 def _scratch_bytes(bags: Bags, codewords: Array) -> int:

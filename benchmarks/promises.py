@@ -7,19 +7,17 @@ python -m benchmarks.promises [thresholds] [review] [shares] [--seeds N ...] [--
 import argparse
 from collections.abc import Iterator
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.data import DEFAULT_DATA, budget_split, labels_of, load_pair, source_model
+from benchmarks.data import budget_split, labels_of, load_pair, source_model
 from benchmarks.site_splits import only_labelled, site_split
-from benchmarks.table import print_table
+from benchmarks.table import Lines, run_studies
 from core import AutoAdapter, Bags, Model
 from core.analysis import evaluate
 from core.methods import make_estimator
 
-Lines = Iterator[list[object]]
 _SENT = {False: "labelled bags alone", True: "with the unlabelled bags"}
 
 
@@ -83,19 +81,5 @@ def shares(options: argparse.Namespace) -> Lines:
         yield ["given" if given else "no", np.mean(means), min(means), max(means), np.mean(errors)]
 
 
-def main() -> None:
-    studies = {study.__name__: study for study in (thresholds, review, shares)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", nargs="*", metavar="STUDY", help=", ".join(studies))
-    parser.add_argument("--data", type=Path, default=DEFAULT_DATA)
-    parser.add_argument("--seeds", nargs="+", type=int, default=range(20))
-    parser.add_argument("--reverse", action="store_true", help="swap source and target")
-    options = parser.parse_args()
-    for study in (studies[name] for name in options.studies or studies):
-        lines = ([f"{c:.3f}" if isinstance(c, float) else c for c in row] for row in study(options))
-        print_table(str(study.__doc__).split(" | "), lines)
-        print()
-
-
 if __name__ == "__main__":
-    main()
+    run_studies(__doc__, (thresholds, review, shares), n_seeds=20)

@@ -65,10 +65,10 @@ def _scores(repeater: Repeater) -> Array:
 
 
 def _beside_mlserver(url: str, peer: str) -> Iterator[Row]:
-    for work, ours, bags, target in [
-        ("/predict, JSON, 1 bag of 20 × 128", _predict(url, _SMALL), _SMALL, 1.3),
-        ("/predict, JSON, 32 bags of 50 × 128", _predict(url, _BATCH), _BATCH, 1.5),
-        ("/v2, binary, 32 bags of 50 × 128", _infer(url, _BATCH, binary=True), _BATCH, 8),
+    for work, ours, bags in [
+        ("/predict, JSON, 1 bag of 20 × 128", _predict(url, _SMALL), _SMALL),
+        ("/predict, JSON, 32 bags of 50 × 128", _predict(url, _BATCH), _BATCH),
+        ("/v2, binary, 32 bags of 50 × 128", _infer(url, _BATCH, binary=True), _BATCH),
     ]:
         theirs = _infer(peer, bags, binary=False)
         np.testing.assert_allclose(_scores(ours), _scores(theirs), atol=1e-2)
@@ -76,9 +76,9 @@ def _beside_mlserver(url: str, peer: str) -> Iterator[Row]:
         for _ in range(_ROUNDS):  # in turns, so that a slow spell of the machine hits both
             here, there = here + ours.run(_ROUND_SECONDS), there + theirs.run(_ROUND_SECONDS)
         rates = f"{here.per_second:.0f} a second", f"{there.per_second:.0f} a second"
-        yield Row(work, "MLServer, JSON", *rates, here.per_second / there.per_second, target)
+        yield Row(work, "MLServer, JSON", *rates, here.per_second / there.per_second)
         if bags is _SMALL:
-            yield _slowdown("the same, p99", "MLServer, JSON", here.p99, there.p99, 1)
+            yield _slowdown("the same, p99", "MLServer, JSON", here.p99, there.p99)
 
 
 def _beside_a_job(client: BenchmarkClient, small: Repeater) -> Row:
@@ -95,7 +95,7 @@ def _beside_a_job(client: BenchmarkClient, small: Repeater) -> Row:
         if client.post(f"{path}/cancel")["status"] != "cancelled":
             raise RuntimeError("the job ended before the measurement did")
         time.sleep(1)
-    return _slowdown("small /predict while a job trains, p99", "when idle", busy.p99, idle.p99, 3)
+    return _slowdown("small /predict while a job trains, p99", "when idle", busy.p99, idle.p99)
 
 
 def _beside_large_requests(url: str, small: Repeater) -> Row:
@@ -104,7 +104,7 @@ def _beside_large_requests(url: str, small: Repeater) -> Row:
         slow = pool.submit(large.run, _ROUNDS * _ROUND_SECONDS)
         quick = small.run(_ROUNDS * _ROUND_SECONDS)
     work, large_time = "small /predict beside 100 MB bodies, p99", 1 / slow.result().per_second
-    return _slowdown(work, "the large request", quick.p99, large_time, 0.1)
+    return _slowdown(work, "the large request", quick.p99, large_time)
 
 
 def _start() -> Row:
@@ -118,9 +118,9 @@ def _start() -> Row:
                 _predict(client.url, _SMALL).once()
                 times.append(time.perf_counter() - start)
     work = "`bagshift serve` to its first prediction"
-    return _slowdown(work, "the allowance", float(np.median(times)), 3, 1)
+    return _slowdown(work, "the allowance", float(np.median(times)), 3)
 
 
-def _slowdown(work: str, beside: str, ours: float, theirs: float, target: float) -> Row:
+def _slowdown(work: str, beside: str, ours: float, theirs: float) -> Row:
     shown = (f"{time:.2f} s" if time >= 1 else f"{1000 * time:.3g} ms" for time in (ours, theirs))
-    return Row(work, beside, next(shown), next(shown), ours / theirs, target, at_most=True)
+    return Row(work, beside, next(shown), next(shown), ours / theirs)

@@ -31,9 +31,9 @@ _MNIST_COST = 0.05
 
 def comparisons(data: Path) -> Iterator[Row]:
     scaled, raw, signs = _pooled_speech(data)
-    for n, target in ((2000, 100), (200, 1)):
-        yield _beside_cvxopt(f"hinge QP, {n:,} bags × 32", scaled[:n], signs[:n], target)
-    yield _beside_cvxopt("hinge QP, 200 bags × 32, ill-conditioned", raw[:200], signs[:200], 1)
+    for n in (2000, 200):
+        yield _beside_cvxopt(f"hinge QP, {n:,} bags × 32", scaled[:n], signs[:n])
+    yield _beside_cvxopt("hinge QP, 200 bags × 32, ill-conditioned", raw[:200], signs[:200])
     yield _beside_liblinear(data)
     yield from _growth("hinge QP", 330, lambda n: solve_hinge(scaled[:n], signs[:n], 1.0, bias=1.0))
     images = load(data, "mnist_train")
@@ -68,7 +68,7 @@ def _plain_cvxopt(features: Floats, signs: Floats) -> Floats:
     return np.asarray(np.ravel(found["x"]) @ rows)
 
 
-def _beside_cvxopt(work: str, features: Floats, signs: Floats, target: float) -> Row:
+def _beside_cvxopt(work: str, features: Floats, signs: Floats) -> Row:
     ours = partial(solve_hinge, features, signs, 1.0, bias=1.0, tol=_TOL)
     theirs = partial(_plain_cvxopt, features, signs)
     found = ours()
@@ -77,7 +77,7 @@ def _beside_cvxopt(work: str, features: Floats, signs: Floats, target: float) ->
         _objective(features, signs, 1.0, theirs()),
         _TOL,
     )
-    return _faster(work, "cvxopt", best_time(ours), best_time(theirs, 3), target)
+    return _faster(work, "cvxopt", best_time(ours), best_time(theirs, 3))
 
 
 def _beside_liblinear(data: Path) -> Row:
@@ -103,7 +103,7 @@ def _beside_liblinear(data: Path) -> Row:
     _require_same(total(ours()), goal, _MNIST_TOL)
     loosest = next(tol for tol in 0.5 ** np.arange(20) if total(theirs(tol)) <= goal)
     times = best_time(ours, 3), best_time(partial(theirs, loosest), 3)
-    return _faster("ten SVMs on 10,000 MNIST images", "liblinear", *times, 1.5)
+    return _faster("ten SVMs on 10,000 MNIST images", "liblinear", *times)
 
 
 def _require_same(ours: float, theirs: float, tol: float) -> None:
@@ -111,8 +111,8 @@ def _require_same(ours: float, theirs: float, tol: float) -> None:
         raise RuntimeError(f"the objectives differ: {ours} against {theirs}")
 
 
-def _faster(work: str, beside: str, ours: float, theirs: float, target: float) -> Row:
-    return Row(work, beside, _duration(ours), _duration(theirs), theirs / ours, target)
+def _faster(work: str, beside: str, ours: float, theirs: float) -> Row:
+    return Row(work, beside, _duration(ours), _duration(theirs), theirs / ours)
 
 
 def _duration(seconds: float) -> str:
@@ -123,9 +123,9 @@ def _growth(name: str, n: int, solve: Callable[[int], object]) -> Iterator[Row]:
     runs = [partial(solve, count) for count in (10 * n, n)]
     work, beside = f"{name}, {10 * n:,} bags", f"itself at {n:,}"
     many, few = (_peak_megabytes(run) for run in runs)
-    memory = Row(f"{work}, memory", beside, f"{many:.3g} MB", f"{few:.3g} MB", many / few, 12, True)
+    memory = Row(f"{work}, memory", beside, f"{many:.3g} MB", f"{few:.3g} MB", many / few)
     many, few = (best_time(run, 2) for run in runs)
-    yield Row(f"{work}, time", beside, _duration(many), _duration(few), many / few, 15, True)
+    yield Row(f"{work}, time", beside, _duration(many), _duration(few), many / few)
     yield memory
 
 

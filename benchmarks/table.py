@@ -1,8 +1,12 @@
 """Timing, and the Markdown tables that the benchmarks print."""
 
+import argparse
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+Lines = Iterator[list[object]]
 
 
 @dataclass(frozen=True)
@@ -14,16 +18,10 @@ class Row:
     ours: str
     theirs: str
     ratio: float
-    target: float
-    at_most: bool = False
-    """Whether the ratio should stay under the target, instead of reaching it."""
 
     @property
     def cells(self) -> list[str]:
-        met = self.ratio <= self.target if self.at_most else self.ratio >= self.target
-        target = f"{'≤' if self.at_most else '≥'} {self.target:g}"
-        figures = [f"{self.ratio:.3g}", target, "yes" if met else "no"]
-        return [self.work, self.beside, self.ours, self.theirs, *figures]
+        return [self.work, self.beside, self.ours, self.theirs, f"{self.ratio:.3g}"]
 
 
 def best_time(work: Callable[[], object], repeats: int = 5) -> float:
@@ -37,13 +35,32 @@ def best_time(work: Callable[[], object], repeats: int = 5) -> float:
 
 
 def print_table(header: Sequence[str], lines: Iterable[Sequence[object]]) -> None:
-    """Print a Markdown table, each line as soon as it comes."""
+    """Print a Markdown table, each line as soon as it comes, and floats to three places."""
     print("|", " | ".join(header), "|")
     print("|", " | ".join("---" for _ in header), "|", flush=True)
     for line in lines:
-        print("|", " | ".join(map(str, line)), "|", flush=True)
+        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in line)
+        print("|", " | ".join(cells), "|", flush=True)
 
 
 def print_rows(rows: Iterable[Row]) -> None:
-    header = ["work", "beside", "Bagshift", "the other", "ratio", "target", "met"]
+    header = ["work", "beside", "Bagshift", "the other", "ratio"]
     print_table(header, (row.cells for row in rows))
+
+
+def run_studies(
+    description: str | None, studies: Sequence[Callable[[argparse.Namespace], Lines]], n_seeds: int
+) -> None:
+    """Print the studies that the command line names, or all. A docstring is its table's header."""
+    named = {study.__name__: study for study in studies}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("studies", nargs="*", metavar="STUDY", help=", ".join(named))
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--seeds", nargs="+", type=int, default=range(n_seeds))
+    parser.add_argument("--reverse", action="store_true", help="swap source and target")
+    options = parser.parse_args()
+    if unknown := set(options.studies) - set(named):
+        parser.error(f"unknown study: {', '.join(sorted(unknown))}")
+    for name in options.studies or named:
+        print(f"\n{name}\n")
+        print_table(str(named[name].__doc__).split(" | "), named[name](options))

@@ -19,7 +19,7 @@ _SAY = (0.2, 1.0)  # even a poorer scorer helps a little, as its errors are othe
 _LUCK = 2.0  # over the root of the number of bags: about one standard error of that log ratio
 
 _SHARES = np.linspace(0, 1, 6)
-_LEANING = (-1.5, 1.0)  # prior log-odds of all against none: from no clusters to clear ones
+_LEANING = (-1.0, 3.0)  # prior log-odds of all against none: from no clusters to clear ones
 _LOG_SCALES = np.linspace(-1.5, 1.5, 9)  # about `_USUAL_SPREAD`, under a standard normal prior
 _USUAL_SPREAD = 2.0  # of log-odds
 _WRONG_LABELS = 0.02  # so that no single bag decides
