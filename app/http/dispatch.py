@@ -29,6 +29,7 @@ from app.storage.database import Database, new_id
 from app.storage.queue import load_queue
 from core.errors import InputError, LimitError
 from core.formats import WouldBeSlowError
+from core.model import prepare
 
 _WARM_UP_DELAY_SECONDS = 1.0  # the first predictions after a start are over by then
 _SENT_BYTES = 4 << 20  # a smaller model crosses the pipe in a millisecond or two
@@ -136,6 +137,7 @@ class Dispatcher:
             return served
         with self._sharing:
             if served not in self._shared:
+                prepare(served.model)
                 self._shared[served] = share(served, self._scratch)
             return self._shared[served]
 

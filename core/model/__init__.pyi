@@ -7,6 +7,7 @@ from .form import align as align
 from .form import align_features as align_features
 from .form import align_model as align_model
 from .form import class_scores as class_scores
+from .form import prepare as prepare
 from .form import read_model as read_model
 from .form import replace as replace
 from .form import task_places as task_places

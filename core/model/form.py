@@ -157,6 +157,11 @@ def replace(model: Model, **changes: Any) -> Model:
     return Model(**arguments_of(model) | changes)
 
 
+def prepare(model: Model) -> None:
+    """Lay the weights out for scoring now, so that no copy of the model has to."""
+    model._columns  # noqa: B018
+
+
 def read_model(file: str | PathLike[str] | IO[bytes], max_bytes: int = _MAX_FILE_BYTES) -> Model:
     """Read a model file that unpacks to at most `max_bytes`."""
     try:
