@@ -9,6 +9,7 @@ from app.services import models
 from app.services.ancestry import line_of, load_line
 from app.services.model_blobs import describe
 from app.storage.bag_blobs import job_contents, load_cached
+from app.storage.cache import folder_of
 from app.storage.database import Database
 from core.fit import inherited
 from core.methods import METHODS, make_estimator
@@ -31,9 +32,10 @@ def fit(parent: Parent, request: FitRequest) -> dict[str, Any]:
         taken = inherited(source, recipe["params"], METHODS[recipe["method"]].parameters)
         options["inherit"] = tuple(taken)
     database.engine.dispose()
+    cache = folder_of(parent.settings, contents) if request.dataset_id else None
     estimator = make_estimator(
         recipe["method"], source, random_state=recipe["seed"], **options, **recipe["params"]
-    ).fit(bags, callback=_Reporter(parent), ancestors=ancestors)
+    ).fit(bags, callback=_Reporter(parent), ancestors=ancestors, cache=cache)
     lineage = [one.model_dump() for one in line]
     description = recipe["description"]
     report = estimator.report_

@@ -99,11 +99,20 @@ class Bags:
 
     @property
     def n_instances(self) -> int:
-        return int(self.instances.shape[0])
+        return int(self._like.shape[0])
 
     @property
     def n_features(self) -> int:
-        return int(self.instances.shape[1])
+        return int(self._like.shape[1])
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self._like.dtype)
+
+    @property
+    def _like(self) -> Matrix:
+        """The instances, or a matrix of their kind and shape that costs less to get."""
+        return self.instances
 
     @property
     def sizes(self) -> Ints:
@@ -112,7 +121,7 @@ class Bags:
 
     @property
     def is_sparse(self) -> bool:
-        return not isinstance(self.instances, np.ndarray)
+        return not isinstance(self._like, np.ndarray)
 
     @property
     def labelled(self) -> Array:

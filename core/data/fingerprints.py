@@ -14,6 +14,7 @@ from scipy import sparse
 
 from core.data.arrays import Array, Floats, Ints, row_steps
 from core.data.bags import Bags, with_medians
+from core.data.notes import noted
 
 _MEASURES = 6
 _CELL = 1e-3  # as a share of a measure; rounding to four digits moves one by far less
@@ -22,6 +23,7 @@ _LEAST_CELLS = 1e9  # if the bags spread over fewer, different ones could share 
 _PROBED_AT_ONCE = 4096  # bounds the memory of a look-up
 
 
+@noted
 def exact_hashes(bags: Bags, places: Ints | None = None) -> Ints:
     """Hash each bag. `places` gives each column's position, if they came in another order."""
     matrix = _as_given(bags).instances
@@ -35,6 +37,7 @@ def exact_hashes(bags: Bags, places: Ints | None = None) -> Ints:
     return np.add.reduceat(_mix(rows + np.uint64(1)), bags.offsets[:-1]).view(np.int64)
 
 
+@noted
 def measures(bags: Bags, places: Ints | None = None) -> Floats:
     """Return each bag's root mean square in six fixed planes, on the scale of the grid."""
     matrix, columns = _as_given(bags).instances, np.arange(bags.n_features)

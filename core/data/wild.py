@@ -7,6 +7,7 @@ import numpy as np
 from core.data.arrays import Array, Floats, Ints, allocate, row_steps
 from core.data.bags import Bags, replace
 from core.data.checks import name_instance
+from core.data.notes import noted_rows
 
 _SAMPLE_VALUES = 1 << 21  # the usual range is taken from about this many numbers,
 _SAMPLE_ROWS = 4000  # and from no more instances than this
@@ -33,6 +34,9 @@ def wild_warnings(bags: Bags) -> list[str]:
 
 def tame(bags: Bags) -> tuple[Bags, list[str]]:
     """Bring wild values to the edge of the usual range; a wholly wild instance to its middle."""
+    own = noted_rows(bags)
+    if own is not None and not own.notes.recall(_count_wild):
+        return bags, []
     limits = _limits(bags)
     if not len(rows := _wild_rows(bags, limits)):
         return bags, []
@@ -54,6 +58,10 @@ def usual_reach(bags: Bags) -> float:
     """Return how far the values of the widest column usually stray; zero if none varies."""
     reach = _limits(bags).tame
     return float(reach[np.isfinite(reach)].max(initial=0))
+
+
+def _count_wild(bags: Bags) -> Array:
+    return np.array(len(_wild_rows(bags, _limits(bags))))
 
 
 def _limits(bags: Bags) -> _Limits:

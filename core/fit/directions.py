@@ -7,6 +7,7 @@ from scipy import sparse
 
 from core.data.arrays import Array, Floats
 from core.data.bags import Bags
+from core.data.notes import noted_rows
 from core.fit.scaling import column_units, inverse_spread
 
 _INSTANCES_PER_DIRECTION = 12  # enough to average out one instance's noise
@@ -21,6 +22,8 @@ def learn_directions(parts: Sequence[Bags], count: int, seed: int) -> Floats:
     There are none for sparse bags, where they would be dense, or for bags of one, whose max is
     only their mean again.
     """
+    if (own := noted_rows(parts[0])) is not None:
+        return own.notes.recall(_directions_of, count, seed)
     none = np.empty((0, parts[0].n_features))
     if parts[0].is_sparse or all(bags.n_instances == len(bags) for bags in parts):
         return none
@@ -35,6 +38,10 @@ def learn_directions(parts: Sequence[Bags], count: int, seed: int) -> Floats:
     if count == 0:
         return none
     return np.asarray(_cluster(_unit(points[distinct].astype(np.float32)), count, rng) * scale)
+
+
+def _directions_of(bags: Bags, count: int, seed: int) -> Floats:
+    return learn_directions([bags], count, seed)
 
 
 def _sample(bags: Bags, count: int, rng: np.random.Generator) -> Floats:

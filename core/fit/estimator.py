@@ -4,6 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -56,11 +57,13 @@ class BagEstimator(Goals, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[
         *,
         callback: Callback | None = None,
         ancestors: Iterable[Model] = (),
+        cache: Path | None = None,
     ) -> Self:
         """Fit on `bags`, labelled by `y` or by their own labels; None marks an unlabelled bag.
 
         `callback(fraction, stage, objective)` follows the fit, and stops it by returning True.
         `ancestors` are earlier versions of the source, latest first, which a fit may go back to.
+        `cache` is a folder for just these instances, where fits on slides keep what they pooled.
         """
         Parameter(int, least=0).check("random_state", self.random_state)
         bags, source = as_bags(bags, y), getattr(self, "source", None)
@@ -76,7 +79,7 @@ class BagEstimator(Goals, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[
         for name, value in params.items():
             method.parameters[name].check(name, value)
         settled = copy.copy(self).set_params(**params)
-        this_round = Round(bags, source, ancestors, params, method)
+        this_round = Round(bags, source, ancestors, params, method, cache)
         fit = settled._solve(this_round.problem, progress)
         model, entries = this_round.finish(fit, settled, self.random_state)
         progress.update(1.0)

@@ -17,7 +17,7 @@ from core.fit.directions import learn_directions
 from core.fit.scaling import column_moments, inverse_spread
 from core.model.form import Model
 from core.model.parts import TaskTerms
-from core.model.pooling import pool_max, pool_mean
+from core.model.pooling import note_maxima, pool_max, pool_mean
 
 _N_DIRECTIONS = 512  # each costs a product with every instance, in the fit and in each prediction
 
@@ -72,6 +72,7 @@ def pool_own(parts: Sequence[Bags], seed: int, others: Sequence[Bags] = ()) -> P
 def _with_maxima(pooled: Pooled, parts: Sequence[Bags], name: str, codewords: Floats) -> Pooled:
     if not len(codewords):
         return pooled
+    note_maxima(parts[0], codewords)
     maxima = np.vstack([pool_max(bags, codewords, pooled.centre) for bags in parts])
     return replace(pooled, maxima=pooled.maxima | {name: (maxima, codewords)})
 

@@ -7,9 +7,10 @@ mean distance from the training level).
 import numpy as np
 from scipy import sparse
 
-from core.data.arrays import Floats, Ints, Matrix
+from core.data.arrays import Array, Floats, Ints, Matrix
 from core.data.bags import Bags, replace
 from core.data.fingerprints import exact_hashes, first_copies
+from core.data.notes import noted
 from core.fit.features import centred_kernel
 from core.fit.folds import group_codes
 from core.fit.scaling import column_moments, inverse_spread
@@ -55,9 +56,14 @@ def profiles_of(bags: Bags, level: Floats) -> Matrix:
         distances.data = np.abs(distances.data - levels) - np.abs(levels)
         halves = [pool_mean(bags), pool_mean(replace(bags, instances=distances))]
         return sparse.hstack(halves, format="csr")
+    return np.hstack([pool_mean(bags), _spreads(bags, level) - np.abs(level)])
+
+
+@noted
+def _spreads(bags: Bags, level: Floats) -> Array:
     thinned = (bag[:: 1 + (len(bag) - 1) // _MAX_INSTANCES] for bag in bags)
-    spreads = np.array([np.abs(bag - level).mean(axis=0) for bag in thinned])
-    return np.hstack([pool_mean(bags), spreads - np.abs(level)])
+    origin = level.astype(bags.dtype)
+    return np.array([np.abs(bag - origin).mean(axis=0, dtype=np.float64) for bag in thinned])
 
 
 def effective_groups(groups: Ints) -> float:

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from core.data.arrays import Array, Floats
 from core.data.bags import Bags
+from core.data.notes import with_notes
 from core.data.wild import tame, usual_reach
 from core.errors import InputError
 from core.fit import report
@@ -44,9 +46,12 @@ class Round:
         ancestors: Iterable[Model],
         params: Mapping[str, Any],
         method: Method,
+        cache: Path | None = None,
     ) -> None:
         self._method, self._params, self._named = method, params, source
-        whole = self._whole = check_problem(bags, source, params, method)
+        whole = check_problem(bags, source, params, method)
+        cache = cache if whole.bags.instances is bags.instances else None  # no other medians
+        whole = self._whole = dataclasses.replace(whole, bags=with_notes(whole.bags, cache))
         self._history = History(whole.bags)
         self._sent, self._kept = sent_tasks(source, bags)
         self._start = whole.source
@@ -57,7 +62,8 @@ class Round:
         if 0 < (reach := usual_reach(self._narrowed.bags)) < _LEAST_REACH:
             cause = f"the features vary by only {reach:.0e}, too little for a model's weights"
             raise InputError(f"{cause}: multiply them by {1 / reach:.0e}", "features_too_small")
-        self._bags, self.warnings = tame(self._narrowed.bags)
+        tamed, self.warnings = tame(self._narrowed.bags)
+        self._bags = with_notes(tamed, cache and cache / "tamed")
         self._source, start = self._narrowed.models or (None, None)
         self.problem = split(dataclasses.replace(whole, bags=self._bags, source=start))
         self._is_labelled = whole.targets >= 0

@@ -245,7 +245,7 @@ def row_scores(model: Model, bags: Bags) -> Floats:
         parts = (bags[start : start + step] for start in range(0, len(bags), step))
         return np.concatenate([row_scores(model, part) for part in parts])
     bags = as_read(model, bags)
-    columns = model._columns[bags.instances.dtype]
+    columns = model._columns[bags.dtype]
     maxima, means = pool(bags, columns, len(model.dictionary), model.centre)
     scores: Floats = maxima @ model.weights.T + model.intercept
     if means.size:

@@ -13,6 +13,7 @@ from scipy import sparse
 from core.compiled import kernel, read_only, writable
 from core.data.arrays import Array, Floats, Ints, Matrix
 from core.data.bags import Bags
+from core.data.notes import NotedBags, noted, noted_rows
 
 _BLOCK_BYTES = 2 << 20  # a block of products stays in the cache until it is folded
 _MIN_BLOCK_ROWS = 256  # BLAS is inefficient on fewer rows
@@ -36,6 +37,9 @@ def pool_argmax(bags: Bags, codewords: Array, centre: Floats | None = None) -> t
 
 def pool(bags: Bags, columns: Array, n_max: int, centre: Floats | None) -> tuple[Array, Floats]:
     """Project on `columns`; return each bag's max over the first `n_max` and mean over the rest."""
+    if (own := noted_rows(bags)) is not None:
+        levels = pool_mean(bags) - (0 if centre is None else centre)
+        return _noted_maxima(own, columns[:, :n_max], centre), levels @ columns[:, n_max:]
     maxima = np.full((len(bags), n_max), -np.inf, bags.instances.dtype)
     means = np.zeros((len(bags), columns.shape[1] - n_max))
     for start, block in products(bags.instances, columns, centre):
@@ -43,6 +47,7 @@ def pool(bags: Bags, columns: Array, n_max: int, centre: Floats | None) -> tuple
     return maxima, means
 
 
+@noted
 def pool_mean(bags: Bags) -> Matrix:
     """Return each bag's mean instance in float64: sparse for sparse bags."""
     if bags.is_sparse:
@@ -53,6 +58,31 @@ def pool_mean(bags: Bags) -> Matrix:
     means = np.zeros(bags.shape)
     _fold(bags.instances, 0, bags.offsets, np.empty((len(bags), 0), bags.instances.dtype), means)
     return means
+
+
+def note_maxima(bags: Bags, codewords: Array) -> None:
+    """If the bags have notes, add these codewords' maxima, for any model that has some of them."""
+    if (own := noted_rows(bags)) is not None:
+        codewords = codewords.astype(bags.dtype)
+        table = own.notes.recall(pool_max, codewords, _middle(own))
+        own.notes.maxima.update(zip(map(np.ndarray.tobytes, codewords), table.T, strict=True))
+
+
+def _middle(bags: NotedBags) -> Floats:
+    return np.asarray(bags.notes.recall(pool_mean).mean(axis=0).astype(bags.dtype), np.float64)
+
+
+def _noted_maxima(bags: NotedBags, columns: Array, centre: Floats | None) -> Array:
+    codewords, middle = columns.T.astype(bags.dtype), _middle(bags)
+    known = [bags.notes.maxima.get(codeword.tobytes()) for codeword in codewords]
+    maxima = np.empty((len(bags), len(known)), bags.dtype)
+    for place, column in enumerate(known):
+        maxima[:, place] = 0 if column is None else column[bags.rows]
+    if any(is_new := [column is None for column in known]):
+        new = codewords[is_new]
+        maxima[:, is_new] = np.vstack([pool_max(run, new, middle) for run in bags.runs()])
+    maxima += codewords @ (middle if centre is None else middle - centre)
+    return maxima
 
 
 def products(

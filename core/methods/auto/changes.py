@@ -7,8 +7,9 @@ from itertools import combinations
 
 import numpy as np
 
-from core.data.arrays import Floats, Ints
+from core.data.arrays import Floats, Ints, allocate
 from core.data.bags import Bags, bare, with_fields
+from core.data.notes import noted
 from core.fit.folds import Folds, run_each
 from core.fit.problem import Problem
 from core.fit.progress import Progress
@@ -16,9 +17,9 @@ from core.methods.auto.site import Site
 from core.methods.dtc.estimator import fit_dtc
 from core.model.form import Model, by_class, replace, to_rows
 from core.model.parts import External
-from core.model.pooling import pool_argmax, pool_max
+from core.model.pooling import pool_argmax, pool_max, pool_mean
 
-_INNER_ROUNDS = 12  # these fits only show how much to trust DTC, which is plain by then
+_INNER_ROUNDS = 5  # these fits only show how much to trust DTC, which is plain by then
 _LARGE_VALUES = 1 << 22  # bags with fewer numbers than this in all are never cut down
 _VALUES_A_BAG = 1 << 16  # about how many numbers are kept of a bag that is
 _FEWEST_INSTANCES = 32
@@ -79,11 +80,23 @@ def working_set(bags: Bags, site: Site) -> Bags:
     count = max(_FEWEST_INSTANCES, _VALUES_A_BAG // bags.n_features)
     block = site.space.blocks.get("directions")
     is_short = bags.n_instances <= 2 * np.minimum(bags.sizes, count).sum()
-    if block is None or block.codewords is None or is_short or bags.instances.size <= _LARGE_VALUES:
+    is_small = bags.n_instances * bags.n_features <= _LARGE_VALUES
+    if block is None or block.codewords is None or is_short or is_small:
         return bags
     widest = np.argsort(np.where(block.scale > 0, block.scale, np.inf), kind="stable")[:count]
-    rows = np.unique(pool_argmax(bags, block.codewords[widest], site.space.centre)[1])
-    return bare(bags.instances[rows], np.searchsorted(rows, bags.offsets), bags)
+    rows = [np.unique(own) for own in _winners(bags, block.codewords[np.sort(widest)])]
+    offsets = np.cumsum([0, *map(len, rows)])
+    instances = allocate((offsets[-1], bags.n_features), bags.dtype)
+    for index, own in enumerate(rows):
+        instances[offsets[index] : offsets[index + 1]] = bags[index : index + 1].instances[own]
+    return bare(instances, offsets, bags)
+
+
+@noted
+def _winners(bags: Bags, codewords: Floats) -> Ints:
+    """Return the place, within each bag, of the instance that wins each codeword."""
+    centre = pool_mean(bags[:1])[0]
+    return pool_argmax(bags, codewords, centre)[1] - bags.offsets[:-1, None]
 
 
 def _scores(models: Sequence[Model], bags: Bags) -> list[Floats]:
