@@ -57,6 +57,8 @@ def as_npz(bags: Bags) -> bytes:
         filler = next(label for label in (*bags.labels, "") if label is not None)
         arrays["labels"] = [filler if label is None else label for label in bags.labels]
         arrays["labelled"] = bags.labelled
+    if bags.external_scores is not None:
+        arrays["external_scores"] = np.array(bags.external_scores)
     for name in ("ids", "groups", "tasks"):
         if (values := getattr(bags, name)) is not None:
             arrays[name] = [value or "" for value in values]

@@ -49,7 +49,7 @@ def test_useless_scores_give_even_odds():
 
 
 def test_without_folds_it_is_cautious_and_says_so():
-    fitted = DTC(IDENTITY).fit(numbers([-40, 40], [0, 1]))
+    fitted = DTC(IDENTITY).fit(numbers([-40, 40], [0, 1], groups=["a", "a"]))
     assert fitted.predict_proba(np.array([[40.0]]))[0, 1] == pytest.approx(2 / 3, abs=0.02)
     assert fitted.report_["calibration"] == {"n_bags": 0}
     assert any("not calibrated" in text for text in fitted.report_["warnings"])
