@@ -1,14 +1,16 @@
 // The console's frame: the top bar, and the page that the address names.
 
+import { ComparePage } from "./compare/page.js";
 import { DatasetPage } from "./datasets/detail.js";
 import { DatasetsPage } from "./datasets/list.js";
 import { JobPage } from "./jobs/detail.js";
 import { NewJobPage } from "./jobs/form.js";
 import { JobsPage } from "./jobs/list.js";
+import { LabellingPage } from "./labelling/page.js";
 import { access, setKey } from "./lib/access.js";
+import { keepFocus } from "./lib/focus.js";
 import { link, route } from "./lib/router.js";
 import { html, render, useLayoutEffect, useRef } from "./lib/view.js";
-import { ComparePage } from "./models/compare.js";
 import { ModelPage } from "./models/detail.js";
 import { ModelsPage } from "./models/list.js";
 import { PredictPage } from "./predict/page.js";
@@ -26,14 +28,17 @@ const SECTIONS = [
   { place: "predict", title: "Predict", index: PredictPage },
 ];
 
-function pageAt({ place, section, id }) {
+function pageAt({ place, section, id, view }) {
   if (place === "jobs/new") return NewJobPage;
+  if (view) return section === "datasets" && view === "label" ? LabellingPage : MissingPage;
   return SECTIONS.find((own) => own.place === section)?.[id ? "item" : "index"] ?? MissingPage;
 }
 
 function Console() {
-  const here = route.use();
-  const { key, locked } = access.use();
+  const asked = route.use();
+  const { key, locked, predictOnly } = access.use();
+  const here = predictOnly ? { place: "predict", section: "predict", query: asked.query } : asked;
+  const sections = SECTIONS.filter(({ place }) => !predictOnly || place === "predict");
   const main = useRef();
   const visited = useRef(here.place);
   useLayoutEffect(() => {
@@ -49,7 +54,7 @@ function Console() {
     <button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>
     <header class="top">
       <a class="brand" href="#/"><img src="static/console/icon.svg" alt="" />Bagshift</a>
-      <nav aria-label="Sections">${!locked && SECTIONS.map(tab)}</nav>
+      <nav aria-label="Sections">${!locked && sections.map(tab)}</nav>
       <div class="row">
         <a class="button quiet" href="docs">API reference</a>
         ${key && html`<button class="quiet" onClick=${() => setKey("")}>Forget key</button>`}
@@ -78,4 +83,5 @@ for (const type of ["dragover", "drop"]) {
   addEventListener(type, (event) => event.target.matches?.("input") || event.preventDefault());
 }
 
+keepFocus();
 render(html`<${Console} />`, document.getElementById("console"));

@@ -11,11 +11,10 @@ export function extent(values) {
 }
 
 /** A bar from zero to `value`, on a scale from `low` to `high`. */
-export function Bar({ value, low = 0, high = 1 }) {
+export function Bar({ value, low = 0, high = 1, colour = value < 0 ? "other" : "accent" }) {
   const share = (length) => `${(100 * length) / (high - low)}%`;
   const style = { left: share(Math.min(value, 0) - low), width: share(Math.abs(value)) };
-  return html`<span class="lane"><i class=${value < 0 ? "other" : "accent"}
-    style=${style} /></span>`;
+  return html`<span class="lane"><i class=${colour} style=${style} /></span>`;
 }
 
 /** `rows` are { name, value }, and must keep their identity between renders. */
@@ -28,7 +27,7 @@ export function Bars({ label, rows, format, size = 10 }) {
       <tbody>
         ${shown.map(
           ({ name, value }) => html`<tr>
-          <th scope="row"><span class="clipped" title=${String(name)}>${String(name)}</span></th>
+          <th scope="row"><span>${String(name)}</span></th>
           <td><${Bar} value=${value} ...${scale} /></td>
           <td class="numeric">${format(value)}</td>
         </tr>`,

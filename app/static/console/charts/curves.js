@@ -31,21 +31,22 @@ export function Objective({ values }) {
   const configure = (colours) => ({
     data: { datasets: [line("Objective", points, colours.accent, points.length < 30 ? 2.5 : 0)] },
     x: {
-      title: "Round",
+      title: "Step",
       min: 1,
       max: Math.max(points.length, 2),
       grid: false,
       ticks: { precision: 0 },
     },
     y: { ticks: { callback: number } },
-    tooltip: ({ raw }) => `Round ${raw.x}: ${number(raw.y)}`,
+    tooltip: ({ raw }) => `Step ${raw.x}: ${number(raw.y)}`,
   });
   const label = `The objective, from ${number(values[0])} to ${number(values.at(-1))}`;
   return html`<${Plot} label=${label} configure=${configure} />`;
 }
 
 export function Roc({ series }) {
-  const tooltip = ({ x, y }) => `finds ${percent(y)}, with ${percent(x)} false alarms`;
+  const tooltip = ({ x, y, threshold }) =>
+    `finds ${percent(y)}, with ${percent(x)} false alarms,\n${threshold}`;
   return html`<${UnitSquare} label="ROC curves" series=${series} radius=${0} tooltip=${tooltip}
     x="False positive rate" y="True positive rate" />`;
 }
@@ -72,7 +73,7 @@ function UnitSquare({ label, series, radius, x, y, tooltip }) {
     },
     x: axis(x),
     y: axis(y),
-    tooltip: ({ dataset, raw }) => `${dataset.label}: ${tooltip(raw)}`,
+    tooltip: ({ dataset, raw }) => `${dataset.label}:\n${tooltip(raw)}`.split("\n"),
   });
   return html`
     <${Plot} tall label=${label} configure=${configure} />
@@ -81,7 +82,7 @@ function UnitSquare({ label, series, radius, x, y, tooltip }) {
     </div>`;
 }
 
-function line(label, data, colour, pointRadius) {
+export function line(label, data, colour, pointRadius) {
   const look = { borderColor: colour, backgroundColor: colour, borderWidth: 2, pointRadius };
   return { label, data, showLine: true, clip: false, ...look };
 }

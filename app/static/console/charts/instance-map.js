@@ -1,43 +1,80 @@
-// A bag's instances as tiles at their coordinates. A slide may have 100,000, hence the canvas.
+// A bag's instances as tiles. A slide may have 100,000, hence the canvas.
 
 import { number, signed } from "../lib/format.js";
 import { html, useEffect, useMemo, useRef, useState } from "../lib/view.js";
+import { Icon } from "../ui/icon.js";
+import { layOut } from "./map-layout.js";
+import { useView } from "./map-view.js";
 import { palette } from "./palette.js";
 
 const SIDE = 900; // canvas pixels, about two to each on the screen
 const LEAST_TILE = 3;
 const MOST_RINGS = 5;
 const FULL_COLOUR_QUANTILE = 0.99;
+const PANS = new Map([
+  ["ArrowLeft", [-0.25, 0]],
+  ["ArrowRight", [0.25, 0]],
+  ["ArrowUp", [0, -0.25]],
+  ["ArrowDown", [0, 0.25]],
+]);
 
 /** `instances` come largest contribution first. */
 export function InstanceMap({ instances, label }) {
   const canvas = useRef();
   const colours = palette.use();
-  const map = useMemo(() => layOut(instances), [instances]);
+  const map = useMemo(() => ({ ...layOut(instances), full: fullColour(instances) }), [instances]);
+  const view = useView(map);
   const [pointed, setPointed] = useState(null);
-  useEffect(() => draw(canvas.current.getContext("2d"), map, colours), [map, colours]);
-  function point({ offsetX, offsetY, target }) {
-    const [x, y] = [offsetX, offsetY].map((offset) => (offset * map.width) / target.clientWidth);
-    const reach = Math.max(map.tile / 2, 6);
+  useEffect(
+    () => draw(canvas.current, map, view, colours),
+    [map, view.zoom, view.x, view.y, colours],
+  );
+  function point(event) {
+    const { x, y, reach } = view.pointOf(event);
     setPointed(
-      map.tiles.find((tile) => Math.abs(tile.x - x) <= reach && Math.abs(tile.y - y) <= reach),
+      map.tiles.find((own) => Math.abs(own.x - x) <= reach && Math.abs(own.y - y) <= reach),
     );
   }
+  function press(event) {
+    if (!PANS.has(event.key)) return;
+    event.preventDefault();
+    view.pan(...PANS.get(event.key));
+  }
+  const isZoomed = view.zoom > 1;
+  const [width, height] = [map.width, map.height].map((length) =>
+    Math.ceil((SIDE * length) / Math.max(map.width, map.height)),
+  );
+  const legend = html`
+    <span><i class="key accent" />for ${label}</span>
+    <span><i class="key other" />against</span>
+    <span><i class="key ring" />strongest</span>`;
   return html`<figure class="map">
-    <canvas ref=${canvas} width=${map.width} height=${map.height} role="img"
-      aria-label="Map of the instances' contributions"
-      onPointerMove=${point} onPointerDown=${point} onPointerLeave=${() => setPointed(null)} />
+    <canvas ref=${canvas} width=${width} height=${height} role="img"
+      class=${isZoomed ? "zoomed" : ""} tabindex=${isZoomed ? 0 : undefined}
+      aria-label="Map of the instances' contributions" onKeyDown=${press}
+      onPointerDown=${(event) => (view.hold(event), point(event))}
+      onPointerMove=${(event) => (view.drag(event), point(event))}
+      onPointerLeave=${({ pointerType }) => pointerType === "mouse" && setPointed(null)}
+      onDblClick=${(event) => view.zoomBy(2, view.pointOf(event))} />
     <figcaption class="legend">
-      ${
-        pointed
-          ? `Instance ${instanceName(pointed)}: ${signed(pointed.contribution)}`
-          : html`
-          <span><i class="key accent" />for ${label}</span>
-          <span><i class="key other" />against</span>
-          <span><i class="key ring" />strongest</span>`
-      }
+      ${pointed ? `Instance ${instanceName(pointed)}: ${signed(pointed.contribution)}` : legend}
     </figcaption>
+    ${map.isStrip && html`<p class="hint">The instances in their order, row by row.</p>`}
+    ${map.isShortened && html`<p class="hint">Wide empty stretches are shortened.</p>`}
+    ${view.most > 2 && html`<${Zoom} view=${view} strongest=${map.tiles[0]} />`}
   </figure>`;
+}
+
+/** The first step goes to the strongest instance, for the middle of a slide may be empty. */
+function Zoom({ view, strongest }) {
+  const isZoomed = view.zoom > 1;
+  return html`<div class="row">
+    <button type="button" aria-label="Zoom out" aria-disabled=${!isZoomed}
+      onClick=${() => view.zoomBy(0.5)}><${Icon} name="minus" /></button>
+    <button type="button" aria-label="Zoom in" aria-disabled=${view.zoom >= view.most}
+      onClick=${() => view.zoomBy(2, isZoomed ? view : strongest)}><${Icon} name="plus" /></button>
+    <span class="hint">${isZoomed ? "Drag to move." : "Or double-click a place."}</span>
+  </div>`;
 }
 
 export function instanceName({ index, coords }) {
@@ -45,49 +82,30 @@ export function instanceName({ index, coords }) {
   return place ? `${index} at (${place.join(", ")})` : String(index);
 }
 
-function layOut(instances) {
-  const axes = [0, 1].map((axis) => measure(instances.map(({ coords }) => coords[axis] ?? 0)));
-  const [across, down] = axes;
-  const longest = Math.max(across.length, down.length) || 1;
-  // The grid's pitch or, where the instances lie on no grid, a size at which they stay apart.
-  const scattered = axes.some(({ count }) => count > 0.9 * instances.length) && down.count > 1;
-  const pitch = Math.min(across.step, down.step, longest);
-  const step = scattered ? longest / Math.max(2 * Math.sqrt(instances.length), 16) : pitch;
-  const scale = SIDE / (longest + step);
-  const tile = Math.max(step * scale, LEAST_TILE);
-  const place = (value, { start }) => (value - start) * scale + tile / 2;
-  const tiles = instances.map((instance) => ({
-    ...instance,
-    x: place(instance.coords[0], across),
-    y: place(instance.coords[1] ?? 0, down),
-  }));
-  const [width, height] = axes.map(({ length }) => Math.ceil(length * scale + tile));
-  return { tiles, tile, width, height };
-}
-
-function measure(values) {
-  const marks = Float64Array.from(new Set(values)).sort();
-  const gaps = marks
-    .slice(1)
-    .map((mark, place) => mark - marks[place])
-    .sort();
-  const step = gaps[gaps.length >> 1] ?? Infinity;
-  return { start: marks[0], length: marks.at(-1) - marks[0], step, count: marks.length };
-}
-
-function draw(context, { tiles, tile, width, height }, colours) {
-  // The few instances that win a codeword would leave all the others blank, so they saturate.
-  const sizes = Float64Array.from(tiles, (own) => Math.abs(own.contribution))
+/** The few instances that win a codeword would leave all the others blank, so they saturate. */
+function fullColour(instances) {
+  const sizes = Float64Array.from(instances, (own) => Math.abs(own.contribution))
     .filter(Boolean)
     .sort();
-  const full = sizes[Math.floor(FULL_COLOUR_QUANTILE * sizes.length)] ?? 1;
-  const half = tile > 12 ? tile * 0.47 : tile / 2;
-  const fill = ({ x, y }, colour, opacity) => {
+  return sizes[Math.floor(FULL_COLOUR_QUANTILE * sizes.length)] ?? 1;
+}
+
+function draw(canvas, { tiles, width, height, full }, view, colours) {
+  const context = canvas.getContext("2d");
+  const scale = (SIDE * view.zoom) / Math.max(width, height);
+  const half = Math.max(scale > 12 ? 0.94 * scale : scale, LEAST_TILE) / 2;
+  const at = ({ x, y }) => [
+    canvas.width / 2 + (x - view.x) * scale,
+    canvas.height / 2 + (y - view.y) * scale,
+  ];
+  const fill = (tile, colour, opacity) => {
+    const [x, y] = at(tile);
     const [left, top, right, bottom] = [x - half, y - half, x + half, y + half].map(Math.round);
+    if (right < 0 || bottom < 0 || left > canvas.width || top > canvas.height) return;
     Object.assign(context, { fillStyle: colour, globalAlpha: Math.min(opacity, 1) });
     context.fillRect(left, top, right - left, bottom - top);
   };
-  context.clearRect(0, 0, width, height);
+  context.clearRect(0, 0, canvas.width, canvas.height);
   for (const own of tiles) fill(own, colours.line, 1);
   for (const own of tiles) {
     const colour = own.contribution < 0 ? colours.other : colours.accent;
@@ -95,9 +113,9 @@ function draw(context, { tiles, tile, width, height }, colours) {
   }
   Object.assign(context, { strokeStyle: colours.text, lineWidth: 4, globalAlpha: 1 });
   const isStrong = (own) => own.contribution > tiles[0].contribution / 2;
-  for (const { x, y } of tiles.slice(0, MOST_RINGS).filter(isStrong)) {
+  for (const own of tiles.slice(0, MOST_RINGS).filter(isStrong)) {
     context.beginPath();
-    context.arc(x, y, 18, 0, 2 * Math.PI);
+    context.arc(...at(own), 18, 0, 2 * Math.PI);
     context.stroke();
   }
 }

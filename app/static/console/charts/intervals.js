@@ -1,6 +1,6 @@
 // Accuracies with their 95% intervals, on one scale.
 
-import { decimal, percent, wholePercent } from "../lib/format.js";
+import { decimal, interval, percent, wholePercent } from "../lib/format.js";
 import { html } from "../lib/view.js";
 
 /** A row is an estimate of the service's, with a `name`, a `note` and a `colour`. */
@@ -11,7 +11,7 @@ export function Intervals({ rows }) {
     <th scope="row">${row.name}<span class="hint">${row.note}</span></th>
     <td class="numeric">
       <strong>${percent(row.accuracy)}</strong>
-      <span class="hint">${wholePercent(row.low)} to ${wholePercent(row.high)}</span>
+      <span class="hint">${interval(row)}</span>
     </td>
     <td class="scale" aria-hidden="true">
       <div>
@@ -20,8 +20,8 @@ export function Intervals({ rows }) {
         <i class="dot" style=${{ left: at(row.accuracy) }} />
       </div>
     </td>
-    <td class="numeric minor">${percent(row.balanced_accuracy)}</td>
-    <td class="numeric minor">${decimal(row.auc)}</td>
+    <td class="numeric aside" data-name="Balanced">${percent(row.balanced_accuracy)}</td>
+    <td class="numeric aside" data-name="AUC">${decimal(row.auc)}</td>
   </tr>`;
   return html`<table class="intervals" aria-label="Accuracy with 95% intervals">
     <thead>
@@ -34,8 +34,8 @@ export function Intervals({ rows }) {
             style=${{ left: at(tick) }}>${wholePercent(tick)}</span>`,
           )}</div>
         </td>
-        <th scope="col" class="numeric minor">Balanced</th>
-        <th scope="col" class="numeric minor">AUC</th>
+        <th scope="col" class="numeric">Balanced</th>
+        <th scope="col" class="numeric">AUC</th>
       </tr>
     </thead>
     <tbody>${rows.map(line)}</tbody>

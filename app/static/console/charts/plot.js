@@ -6,7 +6,7 @@ import { palette } from "./palette.js";
 
 const { Chart } = globalThis;
 
-/** `configure(colours)` gives { data, x, y, tooltip }, where x and y are the axes' options. */
+/** `configure(colours)` gives { data, x, y, tooltip, along }; x and y are the axes' options. */
 export function Plot({ type = "scatter", label, tall, configure }) {
   const canvas = useRef();
   const chart = useRef();
@@ -24,7 +24,7 @@ export function Plot({ type = "scatter", label, tall, configure }) {
   </div>`;
 }
 
-function themed({ x, y, tooltip }, colours) {
+function themed({ x, y, tooltip, along = "xy" }, colours) {
   const axis = ({ title, ticks, grid = true, ...rest }) => ({
     title: { display: Boolean(title), text: title, color: colours.muted },
     ticks: { color: colours.muted, maxRotation: 0, maxTicksLimit: 6, padding: 6, ...ticks },
@@ -35,7 +35,7 @@ function themed({ x, y, tooltip }, colours) {
   return {
     animation: false,
     maintainAspectRatio: false,
-    interaction: { mode: "nearest", intersect: false },
+    interaction: { mode: "nearest", axis: along, intersect: false },
     scales: { x: axis(x), y: axis(y) },
     plugins: {
       legend: { display: false },

@@ -1,66 +1,92 @@
 import { Bars } from "../charts/bars.js";
 import { Histogram } from "../charts/curves.js";
+import { ReadingFacts, Roles } from "../files/reading.js";
 import { path } from "../lib/api.js";
-import { anything, count, datasetName, labelled, moment, plural, words } from "../lib/format.js";
+import { count, datasetName, labelled, moment, plural } from "../lib/format.js";
 import { useReply } from "../lib/hooks.js";
-import { go, link } from "../lib/router.js";
+import { go, labellingLink, link } from "../lib/router.js";
 import { html, useMemo, useState } from "../lib/view.js";
-import { Delete } from "../ui/actions.js";
-import { Card, Facts, Figures, Page } from "../ui/layout.js";
+import { Delete, RequestForm } from "../ui/actions.js";
+import { DialogButton } from "../ui/dialog.js";
+import { Input } from "../ui/fields.js";
+import { Card, Figures, Page } from "../ui/layout.js";
+import { useModels } from "../ui/pickers.js";
 import { PendingPage, Warnings } from "../ui/states.js";
-import { AgainstModel } from "./against.js";
+import { Bags } from "./bags.js";
+import { figuresOf } from "./describe.js";
+import { Drift } from "./drift.js";
 
 const PARENT = { title: "Data sets", href: link("datasets") };
-const MARKS = new Map([
-  [",", "comma"],
-  [";", "semicolon"],
-  [".", "point"],
-  ["\t", "tab"],
-  [" ", "space"],
-]);
 
 export function DatasetPage({ id, query }) {
   const reply = useReply({ path: path`datasets/${id}` });
+  const models = useModels();
   const [cameForShift] = useState(Boolean(query.model));
   const dataset = reply.data;
   if (!dataset) return html`<${PendingPage} from=${reply} title="Data set" parent=${PARENT} />`;
-  const actions = html`
-    ${
-      labelled(dataset) > 0 &&
-      html`
-      <a class="button primary"
-        href=${link("jobs/new", { dataset: id, source: query.model })}>Adapt to it</a>
-      <a class="button" href=${link("jobs/new", { kind: "train", dataset: id })}>Train on it</a>`
-    }
-    <a class="button" href=${link("predict", { dataset: id, model: query.model })}>Predict</a>
-    <${Delete} path=${path`datasets/${id}`} what="this data set" onDone=${() => go(PARENT.href)}>
-      Its bags are erased for good. Models that were fitted on it stay.
-    <//>`;
-  const figures = [
-    ["Bags", count(dataset.n_bags)],
-    ["Labelled", count(labelled(dataset))],
-    ["Instances", count(dataset.n_instances)],
-    ["Features", count(dataset.n_features)],
-    dataset.n_groups && ["Groups", count(dataset.n_groups)],
-  ];
-  const against = html`<${AgainstModel} dataset=${dataset} model=${query.model} />`;
+  const adapted = models.data?.find((model) => model.source && model.dataset === id)?.ref;
+  const actions = html`<${Actions} dataset=${dataset} model=${query.model ?? adapted}
+    isAdapted=${Boolean(adapted)} onChange=${reply.reload} />`;
+  const drift = html`<${Drift} dataset=${dataset} models=${models} model=${query.model}
+    reference=${query.reference} />`;
+  const unlabelled = dataset.n_unlabelled ? `, beside ${count(dataset.n_unlabelled)} without` : "";
   return html`<${Page} title=${datasetName(dataset)} parent=${PARENT} actions=${actions}
-    lead=${html`<code>${id}</code> · added ${moment(dataset.created_at)}`}>
+    lead=${html`<code>${id}</code> · added ${moment(dataset.created_at)} · revision ${dataset.revision}`}>
     <${Warnings} texts=${dataset.warnings} />
-    <${Card}><${Figures} items=${figures} /><//>
-    ${cameForShift && against}
+    <${Card}><${Figures} items=${figuresOf(dataset)} /><//>
+    ${cameForShift && drift}
     <div class="columns">
       <${Counts} title="Class balance" counts=${dataset.label_counts} by="label"
-        note="Bags of each label; ${count(dataset.n_unlabelled)} have none." />
+        note="Bags with each label${unlabelled}." />
       <${Sizes} sizes=${dataset.bag_sizes} />
       ${
         dataset.task_counts.length > 0 &&
-        html`<${Counts} title="Tasks" counts=${dataset.task_counts}
-        by="task" note="Bags of each task or site." />`
+        html`<${Counts} title="Tasks"
+        counts=${dataset.task_counts} by="task" note="Bags of each task or site." />`
       }
     </div>
-    <${Reading} dataset=${dataset} />
-    ${!cameForShift && against}
+    <${Bags} dataset=${dataset} onChange=${reply.reload} />
+    ${!cameForShift && drift}
+    <${Card} title="How it was read"
+      note="If something is not as you meant it, upload the file again with reading options.">
+      <${Roles} reading=${dataset.reading} />
+      <${ReadingFacts} dataset=${dataset} />
+    <//>
+  <//>`;
+}
+
+/** Adapting comes first. After that, labels are what the next round needs. */
+function Actions({ dataset, model, isAdapted, onChange }) {
+  const { id } = dataset;
+  const labelsNext = isAdapted && dataset.n_unlabelled > 0;
+  return html`
+    <a class="button ${labelsNext ? "" : "primary"}"
+      href=${link("jobs/new", { dataset: id, source: model })}>Adapt to it</a>
+    ${
+      dataset.n_unlabelled > 0 &&
+      html`<a class="button ${labelsNext ? "primary" : ""}"
+      href=${labellingLink(id, model)}>Label these next</a>`
+    }
+    ${
+      labelled(dataset) > 0 &&
+      html`<a class="button"
+      href=${link("jobs/new", { kind: "train", dataset: id })}>Train on it</a>`
+    }
+    <a class="button" href=${link("predict", { dataset: id, model })}>Predict</a>
+    <${DialogButton} class="quiet" label="Rename" title="Rename this data set">
+      ${(close) => html`<${Rename} dataset=${dataset} onDone=${() => (close(), onChange())} />`}
+    <//>
+    <${Delete} class="quiet" path=${path`datasets/${id}`} what="this data set"
+      onDone=${() => go(PARENT.href)}>
+      Its bags are erased for good. Models that were fitted on it stay.
+    <//>`;
+}
+
+function Rename({ dataset, onDone }) {
+  const [name, setName] = useState(dataset.name ?? "");
+  const request = { method: "PATCH", path: path`datasets/${dataset.id}`, json: { name } };
+  return html`<${RequestForm} request=${request} label="Rename" to="rename it" onDone=${onDone}>
+    <${Input} label="Name" required maxlength="200" value=${name} onChange=${setName} />
   <//>`;
 }
 
@@ -77,20 +103,4 @@ function Sizes({ sizes: { min, median, max, histogram } }) {
       ? `Every bag has ${plural(min, "instance")}.`
       : `From ${count(min)} to ${count(max)} instances; the median is ${count(median)}.`;
   return html`<${Card} title="Bag sizes" note=${note}><${Histogram} bins=${histogram} /><//>`;
-}
-
-function Reading({ dataset }) {
-  const shown = (value) => MARKS.get(value) ?? anything(value);
-  const items = [
-    ["Format", dataset.format],
-    ...Object.entries(dataset.reading).map(([name, value]) => [words(name), shown(value)]),
-    ["Storage", dataset.sparse ? "sparse" : "dense"],
-    ["Feature names", anything(dataset.has_feature_names)],
-    ["Coordinates", anything(dataset.has_coords)],
-    ["Encoder", dataset.feature_space],
-  ];
-  return html`<${Card} title="How it was read"
-    note="If something is not as you meant it, upload the file again with reading options.">
-    <${Facts} items=${items} />
-  <//>`;
 }

@@ -8,5 +8,5 @@ import { html } from "../lib/view.js";
 export function DatasetLink({ id }) {
   const { data, error } = useReply({ path: path`datasets/${id}` });
   if (error?.status === 404) return html`<span class="muted">a deleted data set</span>`;
-  return html`<a href=${link(`datasets/${id}`)}>${data ? datasetName(data) : id}</a>`;
+  return html`<a href=${link(`datasets/${id}`)}>${data ? datasetName(data) : "a data set"}</a>`;
 }

@@ -3,8 +3,8 @@ import { usePages } from "../lib/hooks.js";
 import { go, link } from "../lib/router.js";
 import { html } from "../lib/view.js";
 import { Card, Page, When } from "../ui/layout.js";
-import { Empty, Loaded } from "../ui/states.js";
-import { Pager, Table } from "../ui/table.js";
+import { Empty } from "../ui/states.js";
+import { Listing } from "../ui/table.js";
 import { DatasetUpload } from "./upload.js";
 
 const linkTo = (dataset) => link(`datasets/${dataset.id}`);
@@ -29,15 +29,10 @@ export function DatasetsPage() {
   return html`<${Page} title="Data sets" lead="Bags to train on, adapt to and test with.">
     <${Card}><${DatasetUpload} onDone=${(dataset) => go(linkTo(dataset))} /><//>
     <${Card}>
-      <${Loaded} from=${page}>
-        ${({ items }) =>
-          items.length
-            ? html`<${Table} label="Data sets" columns=${COLUMNS} rows=${items} />`
-            : html`<${Empty} title="No data sets yet">
-              Drop a file above, as you have it. Bags without a label are welcome too.
-            <//>`}
-      <//>
-      <${Pager} ...${page.pager} />
+      <${Listing} label="Data sets" page=${page} columns=${COLUMNS}
+        empty=${html`<${Empty} title="No data sets yet">
+          Drop a file above, as you have it. Bags without a label are welcome too.
+        <//>`} />
     <//>
   <//>`;
 }

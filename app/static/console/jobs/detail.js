@@ -1,24 +1,30 @@
 import { DatasetLink } from "../datasets/link.js";
 import { path, send } from "../lib/api.js";
 import { duration, moment, words } from "../lib/format.js";
-import { useAction, useLoad } from "../lib/hooks.js";
-import { link } from "../lib/router.js";
+import { useAction, useLoad, useReply } from "../lib/hooks.js";
+import { go, labellingLink, link } from "../lib/router.js";
 import { html } from "../lib/view.js";
 import { Promote } from "../models/aliases.js";
-import { ModelLink } from "../models/labels.js";
-import { ActionButton, Curl } from "../ui/actions.js";
+import { ModelLink, needsLabels } from "../models/labels.js";
+import { Rounds } from "../models/rounds.js";
+import { fitFacts, ObjectiveCard, Report } from "../report/report.js";
+import { ActionButton, Curl, Delete } from "../ui/actions.js";
 import { Card, Facts, Page } from "../ui/layout.js";
 import { Finding, PendingPage, Problem, Progress, Warnings } from "../ui/states.js";
 import { methodName } from "./methods.js";
-import { fitFacts, ObjectiveCard, Report } from "./report.js";
+import { formLink } from "./params.js";
 import { jobTitle, Status } from "./status.js";
 import { isUnfinished, watchJob } from "./watch.js";
 
 const PARENT = { title: "Jobs", href: link("jobs") };
 
 export function JobPage({ id }) {
-  const watched = useLoad(({ signal, onProgress }) => watchJob(id, onProgress, signal), [id]);
+  const watched = useLoad(({ signal, onProgress }) => watchJob(id, onProgress, signal), [id], {
+    retries: true,
+  });
   const job = watched.data ?? watched.progress;
+  const result = useReply(job?.model && { path: path`models/${job.model}` });
+  const bags = useReply(job?.dataset && { path: path`datasets/${job.dataset}` });
   if (!job) return html`<${PendingPage} from=${watched} title="Job" parent=${PARENT} />`;
   const ofPart = job.method === "auto" && !job.report?.tasks;
   const lead = html`${job.source ? "To " : "On "}
@@ -30,7 +36,7 @@ export function JobPage({ id }) {
     }
     ${job.model && html`, giving <${ModelLink} to=${job.model} />`}`;
   return html`<${Page} title=${jobTitle(job)} parent=${PARENT} lead=${lead}
-    badge=${html`<${Status} job=${job} />`} actions=${html`<${Actions} job=${job} />`}>
+    badge=${html`<${Status} job=${job} />`} actions=${html`<${Actions} job=${job} model=${result.data} dataset=${bags.data} />`}>
     ${isUnfinished(job) && html`<${Running} job=${job} />`}
     ${
       job.status === "failed" &&
@@ -45,8 +51,9 @@ export function JobPage({ id }) {
     }
     ${
       job.report &&
-      html`<${Report} report=${job.report} fallback=${html`<${Ready}
-      job=${job} />`} />`
+      html`<${Report} report=${job.report} fallback=${html`<${Ready} job=${job} />`}>
+        <${Rounds} model=${result.data} />
+      <//>`
     }
     ${!job.report && html`<${Warnings} texts=${job.warnings} />`}
     <div class="columns">
@@ -56,31 +63,42 @@ export function JobPage({ id }) {
   <//>`;
 }
 
-function Actions({ job }) {
+/** `model` and `dataset` describe the job's own, while those exist. */
+function Actions({ job, model, dataset }) {
   const request = { method: "POST", path: path`jobs/${job.id}/cancel` };
   const cancel = useAction((options) => send(request, options));
-  const { kind, source, dataset, model } = job;
   if (isUnfinished(job)) {
-    return html`<${ActionButton} action=${cancel}>Cancel job<//><${Curl} request=${request}
-      to="cancel the job" />`;
+    return html`<${ActionButton} action=${cancel}>Cancel job<//>
+      <${Curl} request=${request} to="cancel the job" />`;
   }
-  if (!model)
-    return html`<a class="button"
-      href=${link("jobs/new", { kind, source, dataset })}>Set up again</a>`;
-  const advised = source && (job.report?.verdict ?? "helped") === "helped";
+  return html`
+    ${model && html`<${NextSteps} model=${model} dataset=${dataset} />`}
+    <a class="button ${job.model ? "quiet" : "primary"}" href=${formLink(job)}>Set up again</a>
+    <${Delete} class="quiet" path=${path`jobs/${job.id}`} what="this job"
+      onDone=${() => go(PARENT.href)}>
+      It leaves the list for good. A model that it made stays, with its report.
+    <//>`;
+}
+
+function NextSteps({ model: { ref, source, verdict }, dataset }) {
+  const predict = html`<a class="button" href=${link("predict", { model: ref })}>Predict</a>`;
+  if (!source) {
+    return html`<a class="button primary" href=${formLink({ source: ref })}>Adapt this model</a>
+      <${Promote} model=${ref} />${predict}`;
+  }
+  const canLabel = dataset?.n_unlabelled > 0;
+  const next =
+    verdict === "helped" ? "promote" : canLabel && needsLabels(verdict) ? "label" : "compare";
+  const kind = (step) => (step === next ? "button primary" : "button");
   return html`
     ${
-      !source &&
-      html`<a class="button primary"
-      href=${link("jobs/new", { source: model })}>Adapt this model</a>`
+      canLabel &&
+      html`<a class=${kind("label")}
+      href=${labellingLink(dataset.id, ref)}>Label these next</a>`
     }
-    <${Promote} model=${model} class=${advised ? "primary" : ""} />
-    ${
-      source &&
-      html`<a class="button"
-      href=${link("compare", { a: source, b: model })}>Compare with source</a>`
-    }
-    <a class="button" href=${link("predict", { model })}>Predict</a>`;
+    <${Promote} model=${ref} class=${kind("promote")} />
+    <a class=${kind("compare")} href=${link("compare", { a: source, b: ref })}>Compare with source</a>
+    ${predict}`;
 }
 
 function Running({ job }) {
@@ -111,6 +129,7 @@ function Details({ job }) {
     job.source && ["Source", html`<${ModelLink} to=${job.source} />`],
     ["Submitted", moment(job.created_at)],
     job.finished_at && job.started_at && ["Took", duration(job.started_at, job.finished_at)],
+    ["Data set's revision", job.revision],
     ["Seed", job.seed],
     job.attempts > 1 && ["Attempts", job.attempts],
     ...fitFacts(job.report?.params ?? job.params, job.report),

@@ -1,22 +1,30 @@
 // Starting a job, step by step.
 
 import { DatasetUpload } from "../datasets/upload.js";
-import { plural } from "../lib/format.js";
+import { optionsFor } from "../files/options.js";
+import { path } from "../lib/api.js";
+import { labelled, plural } from "../lib/format.js";
+import { useReply } from "../lib/hooks.js";
 import { choose, link } from "../lib/router.js";
 import { html } from "../lib/view.js";
+import { ExternalModel } from "../models/external.js";
 import { ModelUpload } from "../models/upload.js";
 import { DialogButton } from "../ui/dialog.js";
 import { Switch } from "../ui/fields.js";
 import { Icon } from "../ui/icon.js";
 import { Page } from "../ui/layout.js";
 import { DatasetPicker, ModelPicker, useDatasets, useModels } from "../ui/pickers.js";
-import { Warnings } from "../ui/states.js";
+import { Problem, Warnings } from "../ui/states.js";
 import { JobSettings } from "./settings.js";
 
 const KINDS = [
   ["adapt", "Adapt a model"],
   ["train", "Train a new model"],
 ];
+
+const NO_SCORES =
+  "These bags lack your model's output. Upload them with `score_columns`, or add the scores " +
+  "from a table on the data set's page.";
 
 export function NewJobPage({ query }) {
   const kind = query.kind === "train" ? "train" : "adapt";
@@ -31,63 +39,64 @@ export function NewJobPage({ query }) {
 export function JobForm({ kind, query }) {
   const [models, datasets] = [useModels(), useDatasets()];
   const adapting = kind === "adapt";
-  const given = { source: adapting ? query.source : undefined, dataset: query.dataset };
-  const dataset = datasets.data?.find(({ id }) => id === given.dataset);
-  const lacking = [
-    adapting && !given.source && "a source model",
-    !given.dataset && "the bags",
-  ].filter(Boolean);
+  const source = useReply(adapting && query.source && { path: path`models/${query.source}` });
+  const dataset = datasets.data?.find(({ id }) => id === query.dataset);
+  const lacking = [adapting && !source.data && "a source model", !dataset && "the bags"];
+  const unready = lacking.some(Boolean) && `Choose ${lacking.filter(Boolean).join(" and ")} first.`;
   return html`<ol class="steps card">
-    ${adapting && html`<${SourceStep} models=${models} source=${given.source} />`}
-    <${BagsStep} datasets=${datasets} dataset=${dataset} ...${{ given, adapting }} />
+    ${adapting && html`<${SourceStep} models=${models} value=${query.source} source=${source} />`}
+    <${BagsStep} ...${{ datasets, dataset, adapting }} value=${query.dataset} source=${source.data} />
     <${Step} title=${adapting ? "Adapt" : "Train"}>
-      <${JobSettings} kind=${kind} given=${given} models=${models.data ?? []}
-        dataset=${dataset}
-        unready=${lacking.length > 0 && `Choose ${lacking.join(" and ")} first.`} />
+      <${JobSettings} ...${{ kind, query, dataset }} source=${source.data}
+        models=${models.data ?? []} unready=${unready || (models.busy && "Loading…")} />
     <//>
   </ol>`;
 }
 
-function SourceStep({ models, source }) {
+function SourceStep({ models, value, source }) {
   const pick = (ref) => choose({ source: ref });
+  const take = (model) => (models.reload(), pick(model.ref));
   return html`<${Step} title="Source model" note="The model that works at the first site."
-    done=${source}>
+    done=${source.data}>
     ${
       models.data?.length !== 0 &&
-      html`<${ModelPicker} models=${models} value=${source}
+      html`<${ModelPicker} models=${models} value=${value}
       onChange=${pick} />`
     }
+    <${Problem} error=${source.error} onRetry=${source.reload} />
     <div class="row">
-      <${ModelUpload} onDone=${(model) => (models.reload(), pick(model.ref))} />
+      <${ExternalModel} onDone=${take} />
+      <${ModelUpload} onDone=${take} />
       <a class="button" href=${link("jobs/new", { kind: "train" })}>Train one from bags</a>
     </div>
   <//>`;
 }
 
-function BagsStep({ datasets, dataset, given, adapting }) {
+function BagsStep({ datasets, dataset, value, source, adapting }) {
   const pick = (id) => choose({ dataset: id });
   const about = adapting
-    ? { title: "Target bags", note: "Bags from the new site. A few dozen labels are a good start." }
+    ? { title: "Target bags", note: "Bags from the new site, with labels or without." }
     : { title: "Training bags", note: "Labelled bags, of two classes or more." };
+  const lacksScores = source?.needs_external_scores && dataset && !dataset.has_external_scores;
   return html`<${Step} ...${about} done=${dataset}>
     ${
       datasets.data?.length !== 0 &&
-      html`<${DatasetPicker} datasets=${datasets}
-      value=${given.dataset} onChange=${pick} />`
+      html`<${DatasetPicker} datasets=${datasets} value=${value}
+      onChange=${pick} />`
     }
-    <${Warnings} texts=${dataset?.warnings} />
+    <${Warnings} texts=${[...(lacksScores ? [NO_SCORES] : []), ...(dataset?.warnings ?? [])]} />
     <div class="row">
       <${DialogButton} icon="upload" label="Upload bags" title="Upload bags" wide>
-        ${(close) => html`<${DatasetUpload}
+        ${(close) => html`<${DatasetUpload} featured=${optionsFor(source)}
           onDone=${({ id }) => (close(), datasets.reload(), pick(id))} />`}
       <//>
       ${
         dataset &&
         html`<span class="hint">
-        ${`${plural(dataset.label_counts.length, "class", "classes")}, `}
-        ${`${plural(dataset.n_features, "feature")} · `}
-        <a href=${link(`datasets/${dataset.id}`, { model: given.source })}>
-          ${given.source ? "See the shift" : "See how it was read"}
+        ${labelled(dataset) ? plural(dataset.label_counts.length, "class", "classes") : "No labels"}
+        ${`, ${plural(dataset.n_features, "feature")} · `}
+        <a href=${link(`datasets/${dataset.id}`, { model: source?.ref })}>
+          ${source ? "See the shift" : "See how it was read"}
         </a>
       </span>`
       }

@@ -1,13 +1,14 @@
+import { DatasetLink } from "../datasets/link.js";
 import { duration, NONE, words } from "../lib/format.js";
 import { usePages } from "../lib/hooks.js";
 import { choose, link } from "../lib/router.js";
 import { html, useEffect } from "../lib/view.js";
-import { ModelLink } from "../models/labels.js";
+import { VerdictBadge } from "../models/labels.js";
 import { Select } from "../ui/fields.js";
 import { Icon } from "../ui/icon.js";
 import { Card, Page, When } from "../ui/layout.js";
-import { Empty, Loaded } from "../ui/states.js";
-import { Pager, Table } from "../ui/table.js";
+import { Empty } from "../ui/states.js";
+import { Listing } from "../ui/table.js";
 import { methodName } from "./methods.js";
 import { jobTitle, Status } from "./status.js";
 import { isUnfinished } from "./watch.js";
@@ -15,15 +16,24 @@ import { isUnfinished } from "./watch.js";
 const REFRESH_MILLISECONDS = 1500;
 const STATUSES = ["", "queued", "running", "succeeded", "failed", "cancelled"];
 
+function bagsOf({ dataset, dataset_name: name }) {
+  if (!dataset) return "bags sent with the request";
+  return name ?? html`<${DatasetLink} id=${dataset} />`;
+}
+
 const COLUMNS = [
-  { title: "Job", cell: (job) => html`<a href=${link(`jobs/${job.id}`)}>${jobTitle(job)}</a>` },
-  { title: "Status", cell: (job) => html`<${Status} job=${job} />` },
-  { title: "Method", minor: true, cell: (job) => methodName(job.method) },
   {
-    title: "Result",
-    minor: true,
-    cell: (job) => (job.model ? html`<${ModelLink} to=${job.model} />` : NONE),
+    title: "Job",
+    cell: (job) => html`<a href=${link(`jobs/${job.id}`)}>${jobTitle(job)}</a>
+      <span class="hint">${job.source ? "to" : "on"} ${bagsOf(job)}</span>`,
   },
+  {
+    title: "Outcome",
+    cell: (job) =>
+      job.verdict ? html`<${VerdictBadge} ...${job} />` : html`<${Status} job=${job} />`,
+  },
+  { title: "Method", minor: true, cell: (job) => methodName(job.method) },
+  { title: "Result", minor: true, cell: (job) => job.model ?? NONE },
   {
     title: "Took",
     numeric: true,
@@ -59,14 +69,8 @@ export function JobsPage({ query: { status } }) {
           options=${STATUSES.map((own) => [own, words(own || "all")])} />
       </div>`
       }
-      <${Loaded} from=${page}>
-        ${({ items }) =>
-          items.length
-            ? html`<${Table} label="Jobs" columns=${COLUMNS} rows=${items}
-              keyOf=${(job) => job.id} />`
-            : empty}
-      <//>
-      <${Pager} ...${page.pager} />
+      <${Listing} label="Jobs" page=${page} columns=${COLUMNS} keyOf=${(job) => job.id}
+        empty=${empty} />
     <//>
   <//>`;
 }

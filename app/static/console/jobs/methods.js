@@ -1,8 +1,9 @@
-// The methods of a job and their parameters, in words.
+// The methods of a job, in words. `params` are its numbers, and `choices` its other parameters.
 
+const WEIGHTS = ["class_weight"];
 const SOLVER = {
-  max_iter: "The most rounds.",
-  tol: "Stop once a round gains less than this share.",
+  max_iter: "The most steps.",
+  tol: "Stop once a step gains less than this share.",
 };
 const DICTIONARY = {
   n_codewords: "How many codewords to learn.",
@@ -23,33 +24,54 @@ export const METHODS = new Map(
   Object.entries({
     auto: {
       title: "Automatic",
-      about: "Needs no tuning, and reports whether adapting helped.",
+      about: "Needs no tuning and no labels, and uses any that there are.",
       params: {},
+      choices: [...WEIGHTS, "new_classes", "standalone"],
     },
     dtc: {
       title: "DTC",
       about: "Keeps the source, and learns new codewords beside it.",
       params: DICTIONARY,
+      choices: [...WEIGHTS, "qp"],
     },
     dictionary: {
       title: "Dictionary",
       about: "Learns codewords, and weights on each one's best match.",
       params: DICTIONARY,
+      choices: [...WEIGHTS, "qp"],
     },
-    dsvm: { title: "D-SVM", about: "Learns the tasks or sites together.", params: DSVM },
+    dsvm: {
+      title: "D-SVM",
+      about: "Learns the tasks or sites together.",
+      params: DSVM,
+      choices: WEIGHTS,
+    },
     mdsvm: {
       title: "MD-SVM",
       about: "D-SVM, with the tasks drawn towards their mean.",
       params: { lambda3: "How strongly the tasks are drawn together.", ...DSVM },
+      choices: WEIGHTS,
     },
-    svm: { title: "SVM", about: "An independent SVM for each task: the baseline.", params: SVM },
+    svm: {
+      title: "SVM",
+      about: "An independent SVM for each task: the baseline.",
+      params: SVM,
+      choices: WEIGHTS,
+    },
+    calibrate: {
+      title: "Calibrate",
+      about: "Keeps the scorer, and fits only its probabilities, threshold and review band.",
+      params: {},
+      choices: [],
+    },
+    external: { title: "External" },
     upload: { title: "Uploaded" },
     import: { title: "Imported" },
   }),
 );
 
 export const METHODS_OF = {
-  adapt: ["auto", "dtc", "dsvm", "mdsvm"],
+  adapt: ["auto", "dtc", "dsvm", "mdsvm", "calibrate"],
   train: ["dictionary", "dsvm", "mdsvm", "svm"],
 };
 

@@ -40,6 +40,7 @@ async function* events(id, signal) {
     const lines = (rest + part.value).split("\n");
     rest = lines.pop();
     const newest = lines.findLast((line) => line.startsWith("data:"));
-    if (newest) yield JSON.parse(newest.slice("data:".length));
+    const job = newest && JSON.parse(newest.slice("data:".length));
+    if (job?.id === id) yield job; // the last event may be a problem instead
   }
 }

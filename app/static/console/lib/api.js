@@ -1,18 +1,23 @@
 // Calls to the service. A request is plain data, so that it can also be shown as a curl command:
-// { path, method, query, json, file, labels, saveAs }.
+// { path, method, query, json, file, labels, saveAs }. `labels` is a list of files.
 
 import { access, authorization, setKey } from "./access.js";
+import { save } from "./save.js";
 
 const UNREACHABLE = "The service did not answer. Check that it is running, and try again.";
-const BROKEN_UPLOAD =
-  "The upload broke off. If the file has changed since you chose it, choose it again.";
 
 export class ApiError extends Error {
   constructor(status, problem = {}) {
     super(problem.detail ?? (status ? `The service answered with status ${status}.` : UNREACHABLE));
     this.status = status;
     this.problems = problem.problems ?? [];
+    this.code = problem.code;
     this.requestId = problem.request_id;
+  }
+
+  /** Whether the same request may succeed later. */
+  get mayPass() {
+    return !this.status || this.status >= 429;
   }
 }
 
@@ -60,9 +65,7 @@ export async function sendAll(request, options) {
 }
 
 export async function download(request, options) {
-  const href = URL.createObjectURL(await send(request, options));
-  Object.assign(document.createElement("a"), { href, download: request.saveAs }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  save(await send(request, options), request.saveAs);
 }
 
 // Unlike fetch, XMLHttpRequest tells how much of an upload has gone.
@@ -78,19 +81,31 @@ function exchange(request, signal, onProgress, key) {
     }
     if (request.file) call.upload.onprogress = (sent) => onProgress?.(sent.loaded / sent.total);
     call.onload = () => resolve(call);
-    call.onerror = () => reject(new ApiError(0, request.file && { detail: BROKEN_UPLOAD }));
+    call.onerror = () => explainSilence(request).then(reject);
     call.onabort = () => reject(signal?.reason ?? new ApiError(0));
     signal?.addEventListener("abort", () => call.abort());
     call.send(bodyOf(request));
   });
 }
 
+/** A browser refuses to send a file that has changed since it was chosen, and does not say so. */
+async function explainSilence({ file, labels = [] }) {
+  for (const own of file ? [file, ...labels] : []) {
+    try {
+      await own.slice(0, 1).arrayBuffer();
+    } catch {
+      return new Error(`“${own.name}” has changed since you chose it: choose it again.`);
+    }
+  }
+  return new ApiError(0);
+}
+
 function bodyOf({ json, file, labels }) {
   if (json) return JSON.stringify(json);
-  if (!labels) return file;
+  if (!labels?.length) return file;
   const form = new FormData();
   form.append("file", file);
-  form.append("labels", labels);
+  for (const table of labels) form.append("labels", table);
   return form;
 }
 

@@ -11,7 +11,7 @@ export function curlCommand(request, withKey) {
     request.json && "-H 'Content-Type: application/json'",
     request.json && `-d ${quoted(JSON.stringify(request.json))}`,
     request.file && formField("file", request.file),
-    request.labels && formField("labels", request.labels),
+    ...(request.labels ?? []).map((table) => formField("labels", table)),
     request.saveAs && `-o ${quoted(request.saveAs)}`,
   ];
   return lines.filter(Boolean).join(" \\\n  ");

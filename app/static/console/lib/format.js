@@ -77,15 +77,12 @@ export function some(values, most = 20) {
   return values.length > most ? `${shown} and ${count(values.length - most)} more` : shown;
 }
 
-/** A sound model name from a file's: "tumour-3.npz", as an export is called, gives "tumour". */
-export function modelNameFrom(fileName) {
-  const stem = fileName.replace(/(-\d+)?\.\w+$/, "");
-  return stem
-    .replace(/[^\w.-]+/g, "-")
-    .replace(/^[^A-Za-z]+/, "")
-    .slice(0, 128);
+/** Start with a capital, unless the first word is a path, a field's name or the like. */
+export function sentence(text) {
+  return text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase());
 }
 
+export const interval = ({ low, high }) => `${wholePercent(low)} to ${wholePercent(high)}`;
 export const bagName = (bag) => bag.id ?? `bag ${bag.index}`;
-export const datasetName = (dataset) => dataset.name || dataset.id;
+export const datasetName = (dataset) => dataset.name || `Unnamed, ${moment(dataset.created_at)}`;
 export const labelled = (dataset) => dataset.n_bags - dataset.n_unlabelled;

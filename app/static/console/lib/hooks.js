@@ -1,10 +1,15 @@
 // Loading and acting, with the states that a page has to show meanwhile.
 
-import { send, sendAll } from "./api.js";
+import { methodOf, send, sendAll } from "./api.js";
 import { useEffect, useMemo, useRef, useState } from "./view.js";
 
-/** Call `load({ signal, onProgress })` whenever `inputs` change, unless `load` is falsy. */
-export function useLoad(load, inputs) {
+const RETRY_MILLISECONDS = 3000;
+
+/**
+ * Call `load({ signal, onProgress })` whenever `inputs` change, unless `load` is falsy.
+ * With `retries`, it is called again for as long as the service is away.
+ */
+export function useLoad(load, inputs, { retries } = {}) {
   const question = useMemo(() => ({}), inputs);
   const [answer, setAnswer] = useState({});
   const [round, setRound] = useState(0);
@@ -19,33 +24,51 @@ export function useLoad(load, inputs) {
     return () => control.abort();
   }, [question, round]);
   const { data, error, progress } = answer.question === question ? answer : {};
+  const again = () => setRound((count) => count + 1);
+  useEffect(() => {
+    if (!retries || !error?.mayPass) return;
+    const timer = setTimeout(again, RETRY_MILLISECONDS);
+    return () => clearTimeout(timer);
+  }, [error]);
   const reload = () => {
     if (error) setAnswer({});
-    setRound((count) => count + 1);
+    again();
   };
   return { data, error, progress, reload, busy: Boolean(load) && data === undefined && !error };
 }
 
-export function useReply(request, sender = send) {
+/** A new `occasion` asks again, though the request is the same. */
+export function useReply(request, { sender = send, occasion } = {}) {
   const load = request && ((options) => sender(request, options));
-  return useLoad(load, [JSON.stringify(request), request?.file, request?.labels]);
+  const inputs = [JSON.stringify(request), request?.file, request?.labels, occasion];
+  return useLoad(load, inputs, { retries: request && methodOf(request) === "GET" });
 }
 
 export function useAll(request) {
-  return useReply(request, sendAll);
+  return useReply(request, { sender: sendAll });
+}
+
+/** Load `reply` again when `value` changes, and show the old one meanwhile. */
+export function useRefresh(reply, value) {
+  const last = useRef(value);
+  useEffect(() => {
+    if (last.current !== undefined && last.current !== value) reply.reload();
+    last.current = value;
+  }, [value]);
 }
 
 /** One page of a list at a time. `pager` is for the component of that name. */
 export function usePages(path, query = {}, size = 25) {
-  const filter = JSON.stringify(query);
+  const filter = JSON.stringify([path, query]);
   const [trail, setTrail] = useState({ filter, cursors: [] });
   const cursors = trail.filter === filter ? trail.cursors : [];
   const page = useReply({ path, query: { ...query, limit: size, cursor: cursors.at(-1) } });
-  const { items = [], next } = page.data ?? {};
+  const { items = [], next, total } = page.data ?? {};
   const turn = (to) => setTrail({ filter, cursors: to, turned: true });
   const pager = {
     first: cursors.length * size,
     count: items.length,
+    total,
     turned: trail.filter === filter && trail.turned,
     onBack: cursors.length > 0 && (() => turn(cursors.slice(0, -1))),
     onNext: next && (() => turn([...cursors, next])),
@@ -53,7 +76,7 @@ export function usePages(path, query = {}, size = 25) {
   return { ...page, pager };
 }
 
-/** `run(value)` calls `act({ signal, onProgress }, value)`. Leaving the page cancels it. */
+/** `run(value)` calls `act({ signal, onProgress }, value)` for `data`. Leaving cancels it. */
 export function useAction(act) {
   const [state, setState] = useState({});
   const current = useRef(null);
@@ -68,8 +91,8 @@ export function useAction(act) {
     const tell = (news) => signal.aborted || setState(news);
     tell({ busy: true });
     try {
-      await act({ signal, onProgress: (progress) => tell({ busy: true, progress }) }, value);
-      tell({});
+      const onProgress = (progress) => tell({ busy: true, progress });
+      tell({ data: await act({ signal, onProgress }, value) });
     } catch (error) {
       tell({ error });
     }

@@ -8,18 +8,20 @@ addEventListener("hashchange", () => route.set(parse()));
 
 function parse() {
   const [, place, search] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/);
-  const [section, id] = place.split("/");
-  return { place, section, id, query: Object.fromEntries(new URLSearchParams(search)) };
+  const [section, id, view] = place.split("/");
+  return { place, section, id, view, query: Object.fromEntries(new URLSearchParams(search)) };
 }
 
 export function link(place, query) {
   return `#/${place}${queryString(query)}`;
 }
 
-export function modelLink(ref) {
+export function modelLink(ref, query) {
   const [name, version] = ref.split(":");
-  return link(`models/${name}`, { version });
+  return link(`models/${name}`, { version, ...query });
 }
+
+export const labellingLink = (dataset, model) => link(`datasets/${dataset}/label`, { model });
 
 export function go(href) {
   location.hash = href;
@@ -27,7 +29,20 @@ export function go(href) {
 
 /** Keep a page's choices in its address, with no new entry in the history. */
 export function choose(changes) {
-  const { place, query } = route.get();
-  history.replaceState(null, "", link(place, { ...query, ...changes }));
-  route.set(parse());
+  const here = route.get();
+  const given = Object.entries({ ...here.query, ...changes }).filter(([, value]) => value != null);
+  // The address drops an emptied field, but the page must not refill it under the user's hands.
+  const query = Object.fromEntries(given.map(([name, value]) => [name, String(value)]));
+  route.set({ ...here, query });
+  history.replaceState(null, "", link(here.place, query));
+}
+
+/** A choice that is a JSON object. An address can hold anything, so any other counts as empty. */
+export function objectIn(text) {
+  try {
+    const value = JSON.parse(text);
+    return value?.constructor === Object ? value : {};
+  } catch {
+    return {};
+  }
 }

@@ -1,50 +1,82 @@
-// Promoting and rolling back: both point an alias at a version.
+// Promoting and rolling back. Each first asks the service what the move would do.
 
 import { path } from "../lib/api.js";
-import { useAll } from "../lib/hooks.js";
+import { useReply, useSettled } from "../lib/hooks.js";
 import { go, modelLink } from "../lib/router.js";
-import { kept } from "../lib/store.js";
 import { html, useState } from "../lib/view.js";
 import { Delete, RequestForm } from "../ui/actions.js";
 import { DialogButton } from "../ui/dialog.js";
-import { Input, NAME_RULE, Select } from "../ui/fields.js";
+import { Input, NAME_RULE } from "../ui/fields.js";
 import { Badge, Card } from "../ui/layout.js";
-import { versionName } from "../ui/pickers.js";
-import { Table } from "../ui/table.js";
+import { Loaded, Warnings } from "../ui/states.js";
+import { ACTIONS, Table } from "../ui/table.js";
 
 export function Promote({ model, onDone = () => go(modelLink(model)), ...button }) {
-  const [name, version] = model.split(":");
   return html`<${DialogButton} label="Promote" title="Promote ${model}" ...${button}>
-    ${(close) => html`<${Move} name=${name} alias="production" version=${version} label="Promote"
-      onDone=${() => (close(), onDone())} />`}
+    ${(close) => html`<${Promotion} model=${model} onDone=${() => (close(), onDone())} />`}
   <//>`;
+}
+
+function Promotion({ model, onDone }) {
+  const [name, version] = model.split(":");
+  const [typed, setTyped] = useState("production");
+  const alias = useSettled(typed);
+  const request = {
+    method: "PUT",
+    path: path`models/${name}/aliases/${alias}`,
+    json: { version: Number(version) },
+  };
+  const isSound = alias === typed && new RegExp(`^${NAME_RULE.pattern}$`).test(alias);
+  return html`<${Move} request=${isSound && request} label="Promote" onDone=${onDone}>
+    <${Input} label="Alias" ...${NAME_RULE} hint="${NAME_RULE.title}." value=${typed}
+      onChange=${setTyped} />
+  <//>`;
+}
+
+function Move({ request, label, onDone, children }) {
+  const [reason, setReason] = useState("");
+  const adding = (fields) => request && { ...request, json: { ...request.json, ...fields } };
+  const trial = useReply(adding({ dry_run: true }));
+  const warns = trial.data?.warnings.length > 0;
+  return html`<${RequestForm} request=${adding({ reason: reason || undefined })}
+    label=${warns ? `${label} anyway` : label} kind=${warns ? "danger" : "primary"}
+    unready=${!trial.data} to="move the alias" onDone=${onDone}>
+    ${children}
+    <${Input} label="Reason" maxlength="2000" hint="Optional. It is kept in the model's history."
+      value=${reason} onChange=${setReason} />
+    <${Loaded} from=${trial}>${(move) => html`<${Outcome} ...${move} />`}<//>
+  <//>`;
+}
+
+function Outcome({ name, alias, version, previous_version: before, warnings }) {
+  const instead = before && before !== version ? `, instead of v${before}` : "";
+  return html`
+    <p>Requests for <code>${name}:${alias}</code> will get v${version} at once${instead}.</p>
+    <${Warnings} texts=${warnings} />`;
 }
 
 export function Aliases({ name, versions, onChange }) {
   const rows = versions.flatMap(({ aliases, version }) =>
     aliases.map((alias) => ({ alias, version })),
   );
-  const actions = ({ alias, version }) => {
-    const target = rollbackTarget(name, alias, version, versions);
-    return html`<span class="row end">
-      ${
-        target &&
-        html`<${DialogButton} class="quiet" label="Roll back" aria-label="Roll back ${alias}"
-        title="Roll back ${name}:${alias}">
-        ${(close) => html`<${Move} name=${name} alias=${alias} version=${String(target)} fixedAlias
-          label="Roll back" onDone=${() => (close(), onChange())} />`}
-      <//>`
-      }
-      <${Delete} class="quiet" label="Remove" aria-label="Remove ${alias}" what="${name}:${alias}"
-        path=${path`models/${name}/aliases/${alias}`} onDone=${onChange}>
-        Requests that use this alias will fail. The version itself stays.
-      <//>
-    </span>`;
-  };
+  const actions = ({ alias }) => html`<span class="row end">
+    <${DialogButton} class="quiet" label="Roll back" aria-label="Roll back ${alias}"
+      title="Roll back ${name}:${alias}">
+      ${(close) => html`<${Move} request=${{ path: path`models/${name}/aliases/${alias}/rollback` }}
+        label="Roll back" onDone=${() => (close(), onChange())} />`}
+    <//>
+    <${Delete} class="quiet" label="Remove" aria-label="Remove ${alias}" what="${name}:${alias}"
+      path=${path`models/${name}/aliases/${alias}`} onDone=${onChange}>
+      Requests that use this alias will fail. The version itself stays.
+    <//>
+  </span>`;
   const columns = [
     { title: "Alias", cell: ({ alias }) => html`<${Badge} tone="alias">${alias}<//>` },
-    { title: "Serves", cell: ({ version }) => `v${version}` },
-    { title: html`<span class="unseen">Actions</span>`, cell: actions },
+    {
+      title: "Serves",
+      cell: ({ version }) => html`<a href=${modelLink(`${name}:${version}`)}>v${version}</a>`,
+    },
+    { title: ACTIONS, cell: actions },
   ];
   const note = rows.length
     ? "Programs ask for name:alias, so a move needs no change on their side."
@@ -55,37 +87,5 @@ export function Aliases({ name, versions, onChange }) {
       html`<${Table} label="Aliases" columns=${columns} rows=${rows}
       keyOf=${(row) => row.alias} />`
     }
-  <//>`;
-}
-
-/** Where the alias was before this tab promoted it, or else the next older version. */
-function rollbackTarget(name, alias, current, versions) {
-  const [from, to] = (kept.get(`${name}:${alias}`) ?? "").split(">").map(Number);
-  const before = to === current && versions.find(({ version }) => version === from && from !== to);
-  return (before || versions.find(({ version }) => version < current))?.version;
-}
-
-function Move({ name, fixedAlias, label, onDone, ...initial }) {
-  const { data: all = [] } = useAll({ path: path`models/${name}/versions` });
-  const [alias, setAlias] = useState(initial.alias);
-  const [version, setVersion] = useState(initial.version);
-  const request = {
-    method: "PUT",
-    path: path`models/${name}/aliases/${alias}`,
-    json: { version: Number(version) },
-  };
-  function done(moved) {
-    if (!fixedAlias) kept.set(`${name}:${alias}`, `${moved.previous_version}>${moved.version}`);
-    onDone();
-  }
-  const now = all.find((model) => model.aliases.includes(alias));
-  const instead = now && String(now.version) !== version ? `, instead of v${now.version}` : "";
-  const field = fixedAlias
-    ? html`<${Select} label="To version" value=${version} onChange=${setVersion}
-        options=${all.map((model) => [String(model.version), versionName(model)])} />`
-    : html`<${Input} label="Alias" ...${NAME_RULE} value=${alias} onChange=${setAlias} />`;
-  return html`<${RequestForm} request=${request} label=${label} to="move the alias" onDone=${done}>
-    ${field}
-    <p>Requests for <code>${name}:${alias}</code> will get v${version} at once${instead}.</p>
   <//>`;
 }

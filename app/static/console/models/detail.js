@@ -1,19 +1,29 @@
-import { DatasetLink } from "../datasets/link.js";
 import { methodName } from "../jobs/methods.js";
-import { fitFacts, Report } from "../jobs/report.js";
+import { formLink } from "../jobs/params.js";
 import { path } from "../lib/api.js";
-import { anything, count, moment, plural, some } from "../lib/format.js";
+import { plural } from "../lib/format.js";
 import { useAll, useReply } from "../lib/hooks.js";
-import { choose, go, link, modelLink } from "../lib/router.js";
+import { choose, go, labellingLink, link, modelLink } from "../lib/router.js";
 import { html } from "../lib/view.js";
-import { Delete, Download } from "../ui/actions.js";
-import { Card, Facts, Page, When } from "../ui/layout.js";
-import { Guarded, Loaded, PendingPage } from "../ui/states.js";
-import { LongTable } from "../ui/table.js";
+import { InService } from "../service/view.js";
+import { Delete } from "../ui/actions.js";
+import { Card, Page, Tabs, When } from "../ui/layout.js";
+import { Loaded, PendingPage } from "../ui/states.js";
+import { PagedTable } from "../ui/table.js";
 import { Aliases, Promote } from "./aliases.js";
-import { AliasBadges, ModelLink, VerdictBadge } from "./labels.js";
+import { ModelCard } from "./card.js";
+import { History } from "./history.js";
+import { AliasBadges, needsLabels, VerdictBadge } from "./labels.js";
+import { Overview } from "./overview.js";
 
 const PARENT = { title: "Models", href: link("models") };
+
+const VIEWS = [
+  { title: "Overview", view: Overview },
+  { tab: "service", title: "In service", view: InService },
+  { tab: "history", title: "History", view: History },
+  { tab: "card", title: "Model card", view: ModelCard },
+];
 
 const COLUMNS = [
   {
@@ -50,82 +60,58 @@ export function ModelPage({ id: name, query }) {
     lead=${plural(versions.data.length, "version")}>
     <div class="columns">
       <${Card} title="Versions">
-        <${LongTable} label="Versions" columns=${COLUMNS} rows=${versions.data} size=${6}
+        <${PagedTable} label="Versions" columns=${COLUMNS} rows=${versions.data} size=${6}
           isCurrent=${(model) => model.ref === (shown.data?.ref ?? ref)} />
       <//>
       <${Aliases} name=${name} versions=${versions.data} onChange=${versions.reload} />
     </div>
     <${Loaded} from=${shown}>
-      ${(model) => html`<${Version} model=${model} versions=${versions} onDeleted=${deleted} />`}
+      ${(model) => html`<${Version} ...${{ model, versions, query }} onDeleted=${deleted} />`}
     <//>
   <//>`;
 }
 
-function Version({ model, versions, onDeleted }) {
-  const { ref, name, version } = model;
-  const other = model.source ?? versions.data.find((own) => own.version < version)?.ref;
-  const exported = { path: path`models/${ref}/export`, saveAs: `${name}-${version}.npz` };
+function Version({ model, versions, query, onDeleted }) {
+  const { ref, name, version, source, dataset } = model;
+  const { aliases = [] } = versions.data.find((own) => own.ref === ref) ?? {};
+  const other = source ?? versions.data.find((own) => own.version < version)?.ref;
+  const shown = VIEWS.find(({ tab }) => tab === query.tab) ?? VIEWS[0];
+  const tabs = VIEWS.map(({ tab, title }) => ({
+    title,
+    href: modelLink(ref, { tab }),
+    current: tab === shown.tab,
+  }));
+  const next = nextStep(model, aliases);
+  const kind = (step) => (step === next ? "button primary" : "button");
   return html`
     <header class="page-head section">
-      <div><h2>Version ${version}</h2>${
-        model.description &&
-        html`<p
-        class="muted">${model.description}</p>`
-      }</div>
+      <div>
+        <div class="row"><h2>Version ${version}</h2><${AliasBadges} aliases=${aliases} /></div>
+        ${model.description && html`<p class="muted">${model.description}</p>`}
+      </div>
       <div class="row">
-        <${Promote} model=${ref} class="primary" onDone=${versions.reload} />
+        ${
+          source &&
+          dataset &&
+          html`<a class=${kind("label")}
+          href=${labellingLink(dataset, ref)}>Label these next</a>`
+        }
+        <${Promote} model=${ref} class=${kind("promote")} onDone=${versions.reload} />
+        <a class=${kind("adapt")} href=${formLink({ source: ref })}>Adapt</a>
+        <a class="button" href=${formLink({ source: ref, name, method: "calibrate" })}>Calibrate</a>
         <a class="button" href=${link("compare", { a: other, b: ref })}>Compare</a>
-        <a class="button" href=${link("jobs/new", { source: ref })}>Adapt</a>
-        <a class="button" href=${link("predict", { model: ref })}>Predict</a>
-        <${Delete} path=${path`models/${ref}`} what=${ref} onDone=${onDeleted}>
+        <a class=${kind("predict")} href=${link("predict", { model: ref })}>Predict</a>
+        <${Delete} class="quiet" path=${path`models/${ref}`} what=${ref} onDone=${onDeleted}>
           This version is erased for good, and its number is never used again.
         <//>
       </div>
     </header>
-    <div class="columns">
-      <${Card} title="About" actions=${html`<${Download} request=${exported} label="Export" />`}>
-        <${Facts} items=${factsOf(model)} />
-      <//>
-      <${Lineage} model=${model} />
-    </div>
-    ${
-      model.report &&
-      html`<${Guarded} key=${ref} title="The report cannot be shown">
-      <${Report} report=${model.report} />
-    <//>`
-    }`;
+    <${Tabs} label="About version ${version}" tabs=${tabs} />
+    <${shown.view} key=${ref} ...${{ model, name, query }} versions=${versions.data} />`;
 }
 
-function factsOf(model) {
-  return [
-    ["Classes", some(model.classes)],
-    ["Features", count(model.n_features)],
-    ["Codewords", count(model.n_codewords)],
-    ["Encoder", model.feature_space],
-    model.n_tasks && ["Tasks", some(model.tasks, 8)],
-    ["Probabilities", anything(model.calibrated)],
-    ["Measures drift", anything(model.has_drift_statistics)],
-    ["Made", moment(model.created_at)],
-    ...fitFacts(model.report?.params, model.report),
-  ];
-}
-
-/** The ancestors of an imported model lived in another service, so they get no links. */
-function Lineage({ model }) {
-  const chain = [model, ...model.lineage];
-  const imported = chain.findIndex((own) => own.method === "import");
-  const entry = ({ ref, method, dataset, job }, place) => {
-    const local = imported < 0 || place <= imported;
-    return html`<li key=${place}>
-      <strong>${local && place ? html`<${ModelLink} to=${ref} />` : ref}</strong>
-      <p class="hint">
-        ${methodName(method)}
-        ${local && dataset && html`, on <${DatasetLink} id=${dataset} />`}
-        ${local && job && html` · <a href=${link(`jobs/${job}`)}>job</a>`}
-      </p>
-    </li>`;
-  };
-  return html`<${Card} title="Lineage" note="This version, then each model that it came from.">
-    <ol class="lineage">${chain.map(entry)}</ol>
-  <//>`;
+function nextStep(model, aliases) {
+  if (aliases.length) return "predict";
+  if (!model.source) return "adapt";
+  return needsLabels(model.verdict) && model.dataset ? "label" : "promote";
 }

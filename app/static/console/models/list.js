@@ -1,27 +1,33 @@
 import { methodName } from "../jobs/methods.js";
-import { count } from "../lib/format.js";
+import { count, NONE } from "../lib/format.js";
 import { usePages, useSettled } from "../lib/hooks.js";
 import { choose, go, link, modelLink } from "../lib/router.js";
 import { html } from "../lib/view.js";
 import { Input } from "../ui/fields.js";
-import { Card, Page, When } from "../ui/layout.js";
-import { Empty, Loaded } from "../ui/states.js";
-import { Pager, Table } from "../ui/table.js";
-import { AliasBadges, ModelLink, VerdictBadge } from "./labels.js";
+import { Badge, Card, Page, When } from "../ui/layout.js";
+import { Empty } from "../ui/states.js";
+import { Listing } from "../ui/table.js";
+import { ExternalModel } from "./external.js";
+import { VerdictBadge } from "./labels.js";
 import { ModelUpload } from "./upload.js";
 
+function served(model) {
+  const badges = Object.entries(model.model_aliases).map(
+    ([alias, version]) =>
+      html`<span class="row"><${Badge} tone="alias">${alias}<//>v${version}</span>`,
+  );
+  return badges.length ? badges : html`<span class="muted">${NONE}</span>`;
+}
+
 const COLUMNS = [
-  { title: "Name", cell: (model) => html`<${ModelLink} to=${model.name} />` },
+  { title: "Name", cell: ({ name }) => html`<a href=${modelLink(name)}>${name}</a>` },
+  { title: "In service", cell: served },
   {
-    title: "Latest version",
-    cell: (model) => html`<span class="row">v${model.version}<${AliasBadges} ...${model} /></span>`,
-  },
-  {
-    title: "Method",
-    minor: true,
+    title: "Latest",
     cell: (model) =>
-      html`<span class="row">${methodName(model.method)}<${VerdictBadge} ...${model} /></span>`,
+      html`<span class="row">v${model.version}<${VerdictBadge} ...${model} /></span>`,
   },
+  { title: "Method", minor: true, cell: (model) => methodName(model.method) },
   { title: "Classes", numeric: true, minor: true, cell: (model) => count(model.classes.length) },
   { title: "Features", numeric: true, minor: true, cell: (model) => count(model.n_features) },
   {
@@ -35,14 +41,16 @@ const COLUMNS = [
 export function ModelsPage({ query }) {
   const search = useSettled(query.search?.trim());
   const page = usePages("models", { search });
+  const open = (model) => go(modelLink(model.ref));
   const actions = html`
-    <${ModelUpload} onDone=${(model) => go(modelLink(model.ref))} />
+    <${ExternalModel} onDone=${open} />
+    <${ModelUpload} onDone=${open} />
     <a class="button" href=${link("jobs/new", { kind: "train" })}>Train a model</a>`;
   const empty = search
     ? html`<${Empty} title="No such model">No name contains “${search}”.<//>`
     : html`<${Empty} title="No models yet" action=${html`<a class="button primary"
       href="#/">Get started</a>`}>
-        Upload a source model, train one from labelled bags, or load the demo.
+        Bring your own model, train one from labelled bags, or load the demo.
       <//>`;
   return html`<${Page} title="Models"
     lead="A version never changes. An alias says which one to serve." actions=${actions}>
@@ -54,14 +62,7 @@ export function ModelsPage({ query }) {
           onChange=${(text) => choose({ search: text })} />
       </div>`
       }
-      <${Loaded} from=${page}>
-        ${({ items }) =>
-          items.length
-            ? html`<${Table} label="Models" columns=${COLUMNS}
-          rows=${items} />`
-            : empty}
-      <//>
-      <${Pager} ...${page.pager} />
+      <${Listing} label="Models" page=${page} columns=${COLUMNS} empty=${empty} />
     <//>
   <//>`;
 }

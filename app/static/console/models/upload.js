@@ -1,9 +1,11 @@
-import { modelNameFrom } from "../lib/format.js";
+import { useLoad } from "../lib/hooks.js";
+import { objectIn } from "../lib/router.js";
 import { html, useState } from "../lib/view.js";
 import { RequestForm } from "../ui/actions.js";
 import { DialogButton } from "../ui/dialog.js";
 import { Drop } from "../ui/drop.js";
-import { Input, NAME_RULE } from "../ui/fields.js";
+import { useModels } from "../ui/pickers.js";
+import { nameFromFile, NameInput, NameInUse } from "./name.js";
 
 const FORMATS = "An exported .npz, or JSON with a dictionary and weights";
 
@@ -17,11 +19,24 @@ export function ModelUpload({ onDone, ...button }) {
 function Form({ onDone }) {
   const [file, setFile] = useState(null);
   const [typed, setTyped] = useState(null);
-  const name = typed ?? (file ? modelNameFrom(file.name) : "");
-  return html`<${RequestForm} request=${{ path: "models", query: { name }, file }} label="Upload"
-    to="upload a model" unready=${!file && "Choose a file first."} onDone=${onDone}>
+  const { data: models = [] } = useModels();
+  const inside = useLoad(file && (() => nameInside(file)), [file]);
+  // An export is called name-version.npz.
+  const proposed = file ? nameFromFile(file.name.replace(/-\d+(?=\.npz$)/, ""), models) : "";
+  const name = inside.data ?? typed ?? proposed;
+  const request = { path: "models", query: { name: inside.data ? null : name }, file };
+  return html`<${RequestForm} request=${request} label="Upload" to="upload a model"
+    unready=${(!file && "Choose a file first.") || (inside.busy && "Reading the file…")}
+    onDone=${onDone}>
     <${Drop} label="Model file" hint=${FORMATS} file=${file} onFile=${setFile} />
-    <${Input} label="Name" ...${NAME_RULE} value=${name} onChange=${setTyped}
-      hint="A name in use gets a new version. A name inside a JSON file comes first." />
+    <${NameInput} value=${name} onChange=${setTyped} readonly=${Boolean(inside.data)}
+      hint=${inside.data && "The file gives this name."} />
+    <${NameInUse} name=${name} models=${models} />
   <//>`;
+}
+
+async function nameInside(file) {
+  const isJson = /^\s*\{/.test(await file.slice(0, 1000).text());
+  const { name } = isJson ? objectIn(await file.text()) : {};
+  return typeof name === "string" ? name : null;
 }

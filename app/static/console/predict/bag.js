@@ -2,7 +2,7 @@
 
 import { Bars } from "../charts/bars.js";
 import { InstanceMap, instanceName } from "../charts/instance-map.js";
-import { Sending } from "../datasets/file-form.js";
+import { Sending } from "../files/form.js";
 import { bagName, count, decimal, percent, signed } from "../lib/format.js";
 import { useReply } from "../lib/hooks.js";
 import { html, useMemo } from "../lib/view.js";
@@ -10,16 +10,16 @@ import { Curl } from "../ui/actions.js";
 import { Dialog } from "../ui/dialog.js";
 import { Figures } from "../ui/layout.js";
 import { Loaded } from "../ui/states.js";
-import { prediction } from "./request.js";
+import { explanation } from "./request.js";
 
-const EVERY_INSTANCE = 1_000_000_000;
-
-export function BagDialog({ row, model, bags, onClose }) {
-  const request = prediction(bags, { model, indices: [row.index], explain: EVERY_INSTANCE });
+export function BagDialog({ row, reply: { model, classes }, bags, onClose }) {
+  const request = explanation(bags, model, row.index);
   const reply = useReply(request);
   const figures = [
     ["Label", String(row.label)],
     row.probability != null && ["Probability", percent(row.probability)],
+    row.threshold != null && [`“${classes[1]}” from`, percent(row.threshold)],
+    row.review && ["Decision", "for review"],
     ["Score", decimal(row.score)],
     reply.data && ["Instances", count(reply.data.predictions[0].instances.length)],
   ];
@@ -44,11 +44,7 @@ function Explanation({ label, instances, baseline }) {
   );
   const total = instances.reduce((sum, instance) => sum + instance.contribution, 0);
   return html`<div class="columns">
-    ${
-      instances[0].coords?.length > 0 &&
-      html`<${InstanceMap} instances=${instances}
-      label=${String(label)} />`
-    }
+    <${InstanceMap} instances=${instances} label=${String(label)} />
     <div class="stack">
       <div>
         <h3>Each instance's share of the score</h3>

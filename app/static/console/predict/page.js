@@ -1,9 +1,12 @@
-import { FileForm } from "../datasets/file-form.js";
+import { FileForm, useUpload } from "../files/form.js";
+import { optionsFor } from "../files/options.js";
+import { access } from "../lib/access.js";
+import { path } from "../lib/api.js";
 import { useReply } from "../lib/hooks.js";
 import { choose } from "../lib/router.js";
 import { html, useState } from "../lib/view.js";
 import { Curl } from "../ui/actions.js";
-import { Switch } from "../ui/fields.js";
+import { Check, Switch } from "../ui/fields.js";
 import { Card, Page } from "../ui/layout.js";
 import { DatasetPicker, ModelPicker, useDatasets, useModels } from "../ui/pickers.js";
 import { Empty, Loaded } from "../ui/states.js";
@@ -15,20 +18,26 @@ const SOURCES = [
   ["dataset", "A stored data set"],
 ];
 
-export function PredictPage({ query: { model, dataset } }) {
-  const [source, setSource] = useState(dataset ? "dataset" : "file");
-  const [upload, setUpload] = useState(null);
+export function PredictPage({ query: { model, dataset, by } }) {
+  const { predictOnly } = access.get();
+  const [wantsStored, setWantsStored] = useState(false);
+  const isStored = !predictOnly && (wantsStored || Boolean(dataset));
+  const [record, setRecord] = useState(false);
+  const [sent, setSent] = useState({}); // new at each press, for an alias may have moved since
   const models = useModels();
-  const bags = source === "file" ? upload : dataset && { dataset };
-  const reply = useReply(model && bags && prediction(bags, { model }));
-  function change(chosen) {
-    setSource(chosen);
-    setUpload(null);
-    choose({ dataset: null });
+  const info = useReply(model && !predictOnly && { path: path`models/${model}` });
+  const bags = isStored ? dataset && { dataset } : sent.upload;
+  const fields = { model: model || "MODEL", by, record };
+  const reply = useReply(model && bags && prediction(bags, fields), { occasion: sent });
+  function predict(upload) {
+    setSent({ upload });
+    models.reload();
   }
-  function send(chosen) {
-    setUpload(chosen);
-    if (reply.error) reply.reload();
+  const [upload, change] = useUpload((next, { query }) => query || !next.file || predict(next));
+  function switchTo(source) {
+    setWantsStored(source === "dataset");
+    setSent({});
+    choose({ dataset: null });
   }
   const results = (data) => html`<${Results} reply=${data} bags=${bags} />`;
   return html`<${Page} title="Predict"
@@ -37,22 +46,30 @@ export function PredictPage({ query: { model, dataset } }) {
       <div class="row spread bottom">
         <${ModelPicker} models=${models} value=${model}
           onChange=${(ref) => choose({ model: ref })} />
-        <${Switch} label="Bags to classify" options=${SOURCES} value=${source} onChange=${change} />
+        ${
+          !predictOnly &&
+          html`<${Switch} label="Bags to classify" options=${SOURCES}
+          value=${isStored ? "dataset" : "file"} onChange=${switchTo} />`
+        }
+      </div>
+      <div class="fields three">
+        <${Check} label="One answer for each group" hint="Such as a patient with several slides."
+          value=${by} onChange=${(on) => choose({ by: on ? "group" : null })} />
+        <${Check} label="Record the answers" value=${record} onChange=${setRecord}
+          hint="Keep each one, to check it against its true label later." />
       </div>
       ${
-        source === "file"
-          ? html`<${FileForm} label="Predict" to="predict a file" state=${reply} onSend=${send}
-            onCancel=${() => setUpload(null)}
-            requestFor=${(own) => prediction(own, { model: model ?? "MODEL" })} />`
-          : html`<${StoredBags} model=${model} dataset=${dataset} />`
+        isStored
+          ? html`<${StoredBags} dataset=${dataset} request=${model && bags && prediction(bags, fields)}
+            onPredict=${() => predict()} />`
+          : html`<${FileForm} takesLabels upload=${upload} onChange=${change} state=${reply}
+            featured=${optionsFor(info.data)} to="predict a file"
+            requestFor=${(own) => prediction(own, fields)}
+            onSubmit=${() => predict(upload)} onCancel=${() => setSent({})}
+            buttons=${html`<button class=${reply.data ? "" : "primary"}>Predict</button>`} />`
       }
     <//>
-    ${
-      source === "file"
-        ? reply.data && results(reply.data)
-        : html`<${Loaded}
-      from=${reply}>${results}<//>`
-    }
+    ${isStored ? html`<${Loaded} from=${reply}>${results}<//>` : reply.data && results(reply.data)}
     ${
       !(model && bags) &&
       html`<${Card}>
@@ -64,15 +81,14 @@ export function PredictPage({ query: { model, dataset } }) {
   <//>`;
 }
 
-function StoredBags({ model, dataset }) {
+function StoredBags({ dataset, request, onPredict }) {
   return html`<div class="row bottom grow">
     <${DatasetPicker} datasets=${useDatasets()} value=${dataset}
       onChange=${(id) => choose({ dataset: id })} />
     ${
-      model &&
-      dataset &&
-      html`<${Curl} request=${prediction({ dataset }, { model })}
-      to="predict a data set" />`
+      request &&
+      html`<button type="button" onClick=${onPredict}>Predict</button>
+      <${Curl} request=${request} to="predict a data set" />`
     }
   </div>`;
 }

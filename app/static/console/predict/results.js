@@ -1,121 +1,104 @@
-import { Bar } from "../charts/bars.js";
-import { bagName, count, decimal, percent, plural } from "../lib/format.js";
+import { access } from "../lib/access.js";
+import { bagName, count, percent, plural } from "../lib/format.js";
+import { modelLink } from "../lib/router.js";
+import { saveTable } from "../lib/save.js";
 import { html, useMemo, useState } from "../lib/view.js";
-import { Download } from "../ui/actions.js";
+import { Curl } from "../ui/actions.js";
 import { Input, Select } from "../ui/fields.js";
+import { Icon } from "../ui/icon.js";
 import { Card } from "../ui/layout.js";
-import { Empty, Warnings } from "../ui/states.js";
-import { LongTable } from "../ui/table.js";
+import { Empty, Note, Warnings } from "../ui/states.js";
+import { PagedTable, useOrder } from "../ui/table.js";
 import { BagDialog } from "./bag.js";
 import { prediction } from "./request.js";
+import { cellsOf, columnsFor, rowsOf } from "./table.js";
 
 const LARGE_FILE_BYTES = 100e6;
 const LARGE_FILE =
   "Opening a bag sends this large file again. Store it as a data set to send it only once.";
+const FILE_NAME = "predictions.csv";
 
 export function Results({ reply, bags }) {
   const [search, setSearch] = useState("");
-  const [place, setPlace] = useState("");
+  const [filter, setFilter] = useState("");
   const [opened, setOpened] = useState(null);
   const rows = useMemo(() => rowsOf(reply), [reply]);
-  const labels = useMemo(() => labelOptions(reply.classes, rows), [rows]);
+  const filters = useMemo(() => filterOptions(reply.classes, rows), [rows]);
   const found = useMemo(() => {
     const text = search.trim().toLowerCase();
-    const matches = (row) => bagName(row).toLowerCase().includes(text);
-    return rows.filter((row) => (!place || row.place === Number(place)) && matches(row));
-  }, [rows, search, place]);
-  const advice = bags.file?.size > LARGE_FILE_BYTES ? [LARGE_FILE] : [];
-  const csv = {
-    ...prediction(bags, { model: reply.model, output: "csv" }),
-    saveAs: "predictions.csv",
+    const passes = (row) => (filter === "review" ? row.review : row.place === Number(filter));
+    return rows.filter(
+      (row) => (!filter || passes(row)) && bagName(row).toLowerCase().includes(text),
+    );
+  }, [rows, search, filter]);
+  const columns = columnsFor(rows[0], setOpened);
+  const [ordered, sorting] = useOrder(found, columns);
+  const by = rows[0].bags && "group";
+  const whole = {
+    ...prediction(bags, { model: reply.model, by, output: "csv" }),
+    saveAs: FILE_NAME,
   };
+  const actions = html`
+    <button type="button" disabled=${!found.length}
+      onClick=${() => saveTable(cellsOf(ordered, reply), FILE_NAME)}>
+      <${Icon} name="download" />
+      ${found.length < rows.length ? `Download ${plural(found.length, "row")} as CSV` : "Download CSV"}
+    </button>
+    <${Curl} request=${whole} to="download every prediction, unsorted" />`;
+  const advice = bags.file?.size > LARGE_FILE_BYTES ? [LARGE_FILE] : [];
+  const how = by
+    ? "A group has the mean of its bags' scores."
+    : "Open a bag to see what decided it.";
   return html`
     <${Warnings} texts=${[...reply.warnings, ...advice]} />
-    <${Card} title=${plural(rows.length, "prediction")}
-      note="By ${reply.model}. Open a bag to see what decided it."
-      actions=${html`<${Download} request=${csv} label="Download CSV" />`}>
+    ${rows[0].prediction_id && html`<${Recorded} model=${reply.model} />`}
+    <${Card} title=${plural(rows.length, "prediction")} actions=${actions}
+      note="By ${reply.model}. ${how}">
+      <${ThresholdNote} classes=${reply.classes} rows=${rows} />
       <div class="filters">
         <${Input} label="Search by id" type="search" value=${search} onChange=${setSearch} />
-        <${Select} label="Predicted label" options=${labels} value=${place} onChange=${setPlace} />
+        <${Select} label="Predicted label" options=${filters} value=${filter} onChange=${setFilter} />
       </div>
       ${
         found.length
-          ? html`<${LongTable} label="Predictions" columns=${columnsFor(rows[0], setOpened)}
-            rows=${found} />`
+          ? html`<${PagedTable} label="Predictions" columns=${columns} rows=${ordered} ...${sorting} />`
           : html`<${Empty} title="No such bag">No prediction matches these filters.<//>`
       }
     <//>
     ${
       opened &&
-      html`<${BagDialog} row=${opened} model=${reply.model} bags=${bags}
+      html`<${BagDialog} row=${opened} reply=${reply} bags=${bags}
       onClose=${() => setOpened(null)} />`
     }`;
 }
 
-function rowsOf({ classes, predictions }) {
-  const places = new Map(classes.map((label, place) => [label, place]));
-  return predictions.map(({ id, label, task, scores, probabilities }, index) => {
-    const place = places.get(label);
-    return {
-      index,
-      id,
-      label,
-      task,
-      place,
-      score: scores[place],
-      probability: probabilities?.[place],
-    };
-  });
+function Recorded({ model }) {
+  return html`<${Note}>
+    These answers are recorded.${" "}
+    ${
+      !access.get().predictOnly &&
+      html`<a href=${modelLink(model, { tab: "service" })}>
+      Give their true labels
+    </a>`
+    }
+  <//>`;
 }
 
-function labelOptions(classes, rows) {
+/** Without this, "yes, 10%" looks broken. */
+function ThresholdNote({ classes, rows }) {
+  const thresholds = new Set(rows.map((row) => row.threshold));
+  if (thresholds.has(undefined)) return null;
+  const from = thresholds.size > 1 ? "that differs by task" : `of ${percent(rows[0].threshold)}`;
+  return html`<p class="hint" role="note">
+    This model says “${String(classes[1])}” from a probability ${from}, not from one half.
+  </p>`;
+}
+
+function filterOptions(classes, rows) {
   const counts = classes.map(() => 0);
   for (const row of rows) counts[row.place] += 1;
-  const options = classes.map((label, place) => [
-    String(place),
-    `${label} (${count(counts[place])})`,
-  ]);
-  return [["", "All"], ...options];
-}
-
-function columnsFor(sample, open) {
-  const calibrated = sample.probability != null;
-  return [
-    {
-      title: "Index",
-      minor: true,
-      by: (row) => row.index,
-      cell: (row) => html`<span class="muted">${row.index}</span>`,
-    },
-    {
-      title: "Bag",
-      by: bagName,
-      cell: (row) => html`<button type="button" class="link" aria-haspopup="dialog"
-      onClick=${() => open(row)}>
-        ${bagName(row)}
-      </button>`,
-    },
-    sample.task !== undefined && {
-      title: "Task",
-      minor: true,
-      by: (row) => row.task,
-      cell: (row) => row.task ?? "shared",
-    },
-    { title: "Label", by: (row) => row.label, cell: (row) => String(row.label) },
-    calibrated && {
-      title: "Probability",
-      numeric: true,
-      by: (row) => row.probability,
-      cell: (row) => html`<span class="with-bar">
-        <${Bar} value=${row.probability} /><span>${percent(row.probability)}</span>
-      </span>`,
-    },
-    {
-      title: "Score",
-      numeric: true,
-      minor: calibrated,
-      by: (row) => row.score,
-      cell: (row) => decimal(row.score),
-    },
-  ].filter(Boolean);
+  const options = classes.map((label, at) => [String(at), `${label} (${count(counts[at])})`]);
+  const doubted = count(rows.filter((row) => row.review).length);
+  const review = "review" in rows[0] ? [["review", `For a person to review (${doubted})`]] : [];
+  return [["", "All"], ...review, ...options];
 }

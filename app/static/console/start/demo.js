@@ -2,25 +2,29 @@
 
 import { watchJob } from "../jobs/watch.js";
 import { path, send, sendAll } from "../lib/api.js";
+import { labelled } from "../lib/format.js";
 
 const MODEL = "demo-digits";
 const PARTS = {
   source: "Demo: first site",
   test: "Demo: new site, for testing",
-  target: "Demo: new site, few labels",
+  unlabelled: "Demo: new site",
 };
 
-/** Resolve to the `source` and the `dataset` of an adaptation. */
+export const isDemoSite = (dataset) => dataset.name === PARTS.unlabelled;
+
+/** Resolve to the choices of an adaptation's form. The new site's bags start without labels. */
 export async function loadDemo({ signal, onProgress }) {
   onProgress({ label: "Loading the digits…" });
   const stored = await sendAll({ path: "datasets" }, { signal });
   const ids = {};
   for (const [part, name] of Object.entries(PARTS)) {
-    ids[part] = (stored.find((own) => own.name === name) ?? (await store(part, signal))).id;
+    const found = stored.find((own) => own.name === name && !(isDemoSite(own) && labelled(own)));
+    ids[part] = (found ?? (await store(part, signal))).id;
   }
   const source =
     (await trainedOn(ids.source, signal)) ?? (await train(ids.source, signal, onProgress));
-  return { source, dataset: ids.target };
+  return { source, dataset: ids.unlabelled, name: null, method: null, params: null };
 }
 
 async function store(part, signal) {

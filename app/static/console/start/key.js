@@ -1,7 +1,6 @@
 import { setKey } from "../lib/access.js";
 import { send } from "../lib/api.js";
 import { useAction } from "../lib/hooks.js";
-import { go, link } from "../lib/router.js";
 import { html, useState } from "../lib/view.js";
 import { Input } from "../ui/fields.js";
 import { Card, Page } from "../ui/layout.js";
@@ -32,11 +31,9 @@ async function unlock(key, options) {
   // A header carries bytes, and the service reads them as UTF-8.
   const bytes = String.fromCharCode(...new TextEncoder().encode(key));
   try {
-    await send({ path: "models", query: { limit: 1 } }, { ...options, key: bytes });
+    const caller = await send({ path: "access" }, { ...options, key: bytes });
+    setKey(bytes, caller.access);
   } catch (error) {
-    if (error.status === 401) throw new Error("The service does not know this key.");
-    if (error.status !== 403) throw error;
-    go(link("predict")); // all that this key may do
+    throw error.status === 401 ? new Error("The service does not know this key.") : error;
   }
-  setKey(bytes);
 }

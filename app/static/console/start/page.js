@@ -13,7 +13,7 @@ export function StartPage({ query }) {
     setLoads((count) => count + 1);
   });
   return html`<${Page} narrow title="Adapt a model to a new site"
-    lead="Bring a model and a few labelled bags. Bagshift adapts it, and says whether that helped.">
+    lead="Unlabelled bags go in, and an adapted model comes out. A few labels then prove whether it is better.">
     <section class="demo" aria-label="Demo">
       <div class="row spread">
         <p role="status">
@@ -21,7 +21,7 @@ export function StartPage({ query }) {
           <span class="hint">
             ${
               loads
-                ? "Its model and bags are chosen below. Press Adapt."
+                ? "A model of the first site and 400 unlabelled bags of the new one are chosen below. Press Adapt."
                 : "Try real handwritten digits, with a simulated second scanner as the new site."
             }
           </span>

@@ -30,7 +30,7 @@ function Command({ requests }) {
 }
 
 /** A page served over plain HTTP has no clipboard, so `fallback`'s text is selected instead. */
-export function Copy({ text, fallback, label = "Copy" }) {
+function Copy({ text, fallback }) {
   const [done, setDone] = useState({});
   async function copy() {
     try {
@@ -42,7 +42,7 @@ export function Copy({ text, fallback, label = "Copy" }) {
     }
   }
   return html`<button type="button" aria-live="polite" onClick=${copy}>
-    ${done.text === text ? done.label : label}
+    ${done.text === text ? done.label : "Copy"}
   </button>`;
 }
 
@@ -54,9 +54,10 @@ export function Download({ request, label }) {
 }
 
 /** A button that acts at once, and shows a failure in a dialog. */
-export function ActionButton({ action, children }) {
+export function ActionButton({ action, children, ...button }) {
   return html`
-    <button type="button" aria-busy=${action.busy} onClick=${() => action.busy || action.run()}>
+    <button type="button" aria-busy=${action.busy} ...${button}
+      onClick=${() => action.busy || action.run()}>
       ${children}
     </button>
     ${
@@ -77,19 +78,21 @@ export function Delete({ path, what, label = "Delete", onDone, children, ...butt
   <//>`;
 }
 
-/** Fields, and a button that sends `request`. `onDone` gets the reply. */
-export function RequestForm({ request, label, to, kind = "primary", unready, onDone, children }) {
+/** Fields, and a button that sends `request`. `onDone` gets the reply; `unready` says what lacks. */
+export function RequestForm({ request, label, to, kind = "primary", unready, ...rest }) {
+  const { onDone, beside, children } = rest;
   const action = useAction(async (options) => onDone(await send(request, options)));
   function submit(event) {
     event.preventDefault();
-    if (!action.busy) action.run();
+    if (!action.busy && !unready) action.run();
   }
   return html`<form class="stack" onSubmit=${submit}>
     ${children}
     <${Problem} error=${action.error} />
     <div class="row">
-      ${kind === "danger" && html`<button type="button" onClick=${closeDialog}>Keep it</button>`}
+      ${kind === "danger" && html`<button type="button" onClick=${closeDialog}>Cancel</button>`}
       <button class=${kind} aria-busy=${action.busy} disabled=${Boolean(unready)}>${label}</button>
+      ${beside}
       ${
         unready
           ? html`<p class="hint">${unready}</p>`

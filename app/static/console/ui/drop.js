@@ -1,8 +1,24 @@
-// A place to drop a file on, which is also an ordinary file input.
+// Choosing files: a button, and a place to drop one on.
 
 import { bytes } from "../lib/format.js";
 import { html, useState } from "../lib/view.js";
 import { Icon } from "./icon.js";
+
+/** An `onChange` for a file input, after which the same file, once mended, can be chosen again. */
+function taking(onFiles) {
+  return ({ target }) => {
+    const files = [...target.files];
+    target.value = "";
+    if (files.length) onFiles(files);
+  };
+}
+
+export function FileButton({ label, name, onFiles }) {
+  return html`<label class="button quiet file">
+    <input type="file" multiple aria-label=${name} onChange=${taking(onFiles)} />
+    <${Icon} name="plus" />${label}
+  </label>`;
+}
 
 export function Drop({ label, hint, file, onFile }) {
   const [over, setOver] = useState(false);
@@ -12,13 +28,9 @@ export function Drop({ label, hint, file, onFile }) {
     setOver(event.type === "dragover");
     if (event.type === "drop") take(event.dataTransfer.files);
   }
-  function browse(event) {
-    take(event.target.files);
-    event.target.value = ""; // so that the same file, once mended, can be chosen again
-  }
   return html`<label class=${over ? "drop over" : "drop"}
     onDragOver=${hover} onDragLeave=${hover} onDrop=${hover}>
-    <input type="file" aria-label=${label} onChange=${browse} />
+    <input type="file" aria-label=${label} onChange=${taking(take)} />
     <span class="mark"><${Icon} name="upload" /></span>
     <span>
       <strong>${file ? file.name : html`Drop a file here, or <u>choose one</u>`}</strong>

@@ -35,11 +35,20 @@ export function Select({ label, hint, value = "", onChange, options, ...rest }) 
   <//>`;
 }
 
-export function FileInput({ label, hint, onChange }) {
-  return html`<${Field} label=${label} hint=${hint}>
-    ${(names) => html`<input type="file" ...${names}
-      onChange=${(event) => onChange(event.target.files[0])} />`}
-  <//>`;
+export function Check({ label, hint, value, onChange }) {
+  const id = useId();
+  return html`<div class="check">
+    <input type="checkbox" id=${id} checked=${Boolean(value)} aria-describedby="${id}-hint"
+      onChange=${(event) => onChange(event.target.checked)} />
+    <div><label for=${id}>${label}</label><p class="hint" id="${id}-hint">${hint}</p></div>
+  </div>`;
+}
+
+export function Group({ title, note, children }) {
+  return html`<fieldset class="stack">
+    <legend>${title}<span class="hint">${note}</span></legend>
+    ${children}
+  </fieldset>`;
 }
 
 export function Disclosure({ open, onChange, children }) {

@@ -8,6 +8,7 @@ const STROKES = {
   down: "M12 5v14M6 13l6 6 6-6",
   download: "M12 4v11M7 11l5 5 5-5M5 20h14",
   equal: "M7 9.5h10M7 14.5h10",
+  minus: "M5 12h14",
   plus: "M12 5v14M5 12h14",
   up: "M12 19V5M6 11l6-6 6 6",
   upload: "M12 16V5M7 9l5-5 5 5M5 20h14",

@@ -49,6 +49,16 @@ export function Badge({ tone = "", children }) {
   return html`<span class="badge ${tone}">${children}</span>`;
 }
 
+/** Links between the views of one page. `tabs` are { title, href, current }. */
+export function Tabs({ label, tabs }) {
+  return html`<nav class="tabs" aria-label=${label}>
+    ${tabs.map(
+      ({ title, href, current }) =>
+        html`<a href=${href} aria-current=${current ? "page" : undefined}>${title}</a>`,
+    )}
+  </nav>`;
+}
+
 export function When({ time }) {
   return html`<time datetime=${time} title=${moment(time)}>${ago(time)}</time>`;
 }

@@ -1,5 +1,7 @@
 // Loading, empty and error states.
 
+import { sentence } from "../lib/format.js";
+import { link } from "../lib/router.js";
 import { html, useErrorBoundary } from "../lib/view.js";
 import { Icon } from "./icon.js";
 import { Page } from "./layout.js";
@@ -37,7 +39,7 @@ export function Empty({ title, action, children }) {
 export function Problem({ error, title, onRetry }) {
   if (!error) return null;
   const problems = error.problems?.length > 1 ? error.problems : [error.message];
-  const mayPass = !error.status || error.status >= 429;
+  const mayPass = error.mayPass ?? true;
   return html`<div class="notice bad" role="alert">
     <div>
       <strong>${title ?? (error.status === 404 ? "Not found" : "That did not work")}</strong>
@@ -58,14 +60,27 @@ export function Warnings({ texts }) {
   return html`<div class="notice warn" role="note"><${Messages} texts=${texts} /></div>`;
 }
 
-/** The service writes the name of an option in backticks. */
+/** A note that is no warning. */
+export function Note({ children }) {
+  return html`<div class="notice good" role="status"><p>${children}</p></div>`;
+}
+
 function Messages({ texts }) {
-  const marked = (text) =>
-    String(text)
-      .split(/`([a-z_=]+)`/)
-      .map((part, place) => (place % 2 ? html`<code>${part}</code>` : part));
   if (texts.length === 1) return html`<p>${marked(texts[0])}</p>`;
   return html`<ul>${texts.map((text) => html`<li>${marked(text)}</li>`)}</ul>`;
+}
+
+/** The service writes options and commands in backticks, and names jobs and data sets by id. */
+function marked(text) {
+  const parts = String(text).split(/(`[^`]+`|job 'job_\w+'|data set 'ds_\w+')/);
+  return parts.map((part, place) => {
+    if (place % 2 === 0) return place ? part : sentence(part);
+    if (part.startsWith("`")) return html`<code>${part.slice(1, -1)}</code>`;
+    const [kind, id] = part.split("'");
+    const [section, name] = kind === "job " ? ["jobs", "a job"] : ["datasets", "the data set"];
+    const leads = place === 1 && !parts[0];
+    return html`<a href=${link(`${section}/${id}`)}>${leads ? sentence(name) : name}</a>`;
+  });
 }
 
 /** Without a `value`, the bar says only that work goes on. */

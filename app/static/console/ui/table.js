@@ -4,19 +4,23 @@
 import { count } from "../lib/format.js";
 import { html, useMemo, useState } from "../lib/view.js";
 import { Icon } from "./icon.js";
+import { Loaded } from "./states.js";
 
 const collator = new Intl.Collator(undefined, { numeric: true });
+
+/** The heading of a column of buttons. */
+export const ACTIONS = html`<span class="unseen">Actions</span>`;
 
 export function Table({ label, columns, rows, keyOf, isCurrent, order, onSort }) {
   const kind = (column) =>
     [column.numeric && "numeric", column.minor && "minor"].filter(Boolean).join(" ");
-  const heading = (column, place) => {
-    const sign = order?.place === place ? order.sign : 0;
+  const heading = (column) => {
+    const sign = order?.title === column.title ? order.sign : 0;
     return html`<th scope="col" class=${kind(column)}
       aria-sort=${sign ? (sign > 0 ? "ascending" : "descending") : undefined}>
       ${
         column.by && onSort
-          ? html`<button type="button" onClick=${() => onSort({ place, sign: -sign || 1 })}>
+          ? html`<button type="button" onClick=${() => onSort({ title: column.title, sign: -sign || 1 })}>
             ${column.title}<${Icon} name=${sign < 0 ? "down" : "up"} />
           </button>`
           : column.title
@@ -37,24 +41,42 @@ export function Table({ label, columns, rows, keyOf, isCurrent, order, onSort })
   </div>`;
 }
 
-/** Sorts all the rows, and draws a page of them. `rows` must keep its identity between renders. */
-export function LongTable({ columns, rows, size = 25, ...table }) {
-  const [order, setOrder] = useState(null);
-  const ordered = useMemo(
-    () => (order ? sorted(rows, columns[order.place].by, order.sign) : rows),
-    [rows, order],
-  );
-  const [shown, pager] = useSlice(ordered, size);
-  return html`
-    <${Table} ...${table} columns=${columns} rows=${shown} order=${order} onSort=${setOrder} />
-    <${Pager} ...${pager} />`;
+/** Return `rows` in the order that the user has chosen, and the table's properties for that. */
+export function useOrder(rows, columns) {
+  const [order, onSort] = useState(null);
+  const by = columns.find((column) => column.title === order?.title)?.by;
+  const ordered = useMemo(() => (by ? sorted(rows, by, order.sign) : rows), [rows, order]);
+  return [ordered, { order, onSort }];
 }
 
-/** Return one page of `rows`, and the properties of its `Pager`. */
-export function useSlice(rows, size) {
+/** Sorts all the rows, and draws a page of them. `rows` must keep its identity between renders. */
+export function LongTable({ rows, ...table }) {
+  const [ordered, sorting] = useOrder(rows, table.columns);
+  return html`<${PagedTable} ...${table} ...${sorting} rows=${ordered} />`;
+}
+
+/** It opens at the page of the current row. */
+export function PagedTable({ rows, size = 25, ...table }) {
+  const current = table.isCurrent ? rows.findIndex(table.isCurrent) : 0;
+  const [shown, pager] = useSlice(rows, size, Math.max(current, 0));
+  return html`<${Table} ...${table} rows=${shown} /><${Pager} ...${pager} />`;
+}
+
+/** A list that the service pages. `page` comes from `usePages`. */
+export function Listing({ page, empty, ...table }) {
+  return html`
+    <${Loaded} from=${page}>
+      ${({ items }) => (items.length ? html`<${Table} ...${table} rows=${items} />` : empty)}
+    <//>
+    <${Pager} ...${page.pager} />`;
+}
+
+/** Return one page of `rows`, at first the one with row `wanted`, and its `Pager`'s properties. */
+export function useSlice(rows, size, wanted = 0) {
   const [place, setPlace] = useState({});
-  const first = place.rows === rows ? place.first : 0;
-  const turn = (step) => () => setPlace({ rows, first: first + step });
+  const isTurned = place.rows === rows && place.wanted === wanted;
+  const first = isTurned ? place.first : wanted - (wanted % size);
+  const turn = (step) => () => setPlace({ rows, wanted, first: first + step });
   const shown = rows.slice(first, first + size);
   const onNext = first + size < rows.length && turn(size);
   const onBack = first > 0 && turn(-size);
@@ -68,7 +90,7 @@ export function Pager({ first, count: shown, total, turned, onBack, onNext }) {
     html`<button type="button" aria-disabled=${!turn}
       onClick=${turn || undefined}>${text}</button>`;
   return html`<div class="row spread">
-    <span class="hint" role="status">${range}${total && ` of ${count(total)}`}</span>
+    <span class="hint" role="status">${range}${total > 0 && ` of ${count(total)}`}</span>
     <span class="row">${button("Previous", onBack)}${button("Next", onNext)}</span>
   </div>`;
 }

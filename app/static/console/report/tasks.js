@@ -13,6 +13,16 @@ function taskName({ task, label }) {
   return [task, label].filter((part) => part != null).join(" · ") || "all bags";
 }
 
+const metricName = (task) => (task.metric === "auc" ? "AUC" : task.metric);
+
+/** Points of AUC and points of accuracy do not add up, so each measure has its own mean. */
+function summary([metric, tasks]) {
+  const nGained = tasks.filter(({ gain }) => gain > 0).length;
+  const mean = tasks.reduce((sum, { gain }) => sum + gain, 0) / tasks.length;
+  const gained = `${count(nGained)} of ${plural(tasks.length, "task")} gained`;
+  return `In ${metric}, ${gained}, and the mean change is ${points(mean)} points.`;
+}
+
 export function Tasks({ tasks, atoms }) {
   return html`<${Gains} tasks=${tasks} />
     ${tasks[0].alpha?.length > 0 && html`<${Atoms} tasks=${tasks} atoms=${atoms} />`}`;
@@ -34,8 +44,7 @@ function Gains({ tasks }) {
     { title: "Task", cell: taskName, by: taskName },
     {
       title: "Measure",
-      minor: true,
-      cell: (task) => (task.metric === "auc" ? "AUC" : task.metric),
+      cell: metricName,
     },
     column("Bags", "n_bags", (task) => count(task.n_bags), true),
     column("Alone", "independent", measure("independent"), true),
@@ -48,11 +57,12 @@ function Gains({ tasks }) {
     </span>`,
     ),
   ];
-  const nGained = gains.filter((gain) => gain > 0).length;
-  const mean = gains.reduce((sum, gain) => sum + gain, 0) / gains.length;
+  const measured = Map.groupBy(
+    tasks.filter((task) => task.gain != null),
+    metricName,
+  );
   const note = gains.length
-    ? `On held-out bags, against an independent SVM: ${count(nGained)} ` +
-      `of ${plural(gains.length, "task")} gained, and the mean change is ${points(mean)} points.`
+    ? `On held-out bags, against an independent SVM. ${Array.from(measured, summary).join(" ")}`
     : "No bags could be held out, so the gains are unknown.";
   return html`<${Card} title="Each task's gain" note=${note}>
     <${LongTable} label="Tasks" columns=${columns} rows=${tasks} size=${10} />

@@ -1,0 +1,23 @@
+// What a file would become, before it is stored.
+
+import { Roles } from "../files/reading.js";
+import { count, some } from "../lib/format.js";
+import { html } from "../lib/view.js";
+import { Figures } from "../ui/layout.js";
+import { Warnings } from "../ui/states.js";
+import { Table } from "../ui/table.js";
+import { bagColumns, figuresOf } from "./describe.js";
+
+export function Preview({ dataset }) {
+  const classes = dataset.label_counts.map((own) => `${own.label} (${count(own.count)})`);
+  return html`<section class="stack preview" aria-label="Preview">
+    <h3>How the file reads</h3>
+    <${Warnings} texts=${dataset.warnings} />
+    <${Figures} items=${figuresOf(dataset)} />
+    <p>
+      ${classes.length ? `Labels: ${some(classes, 12)}.` : "No bag has a label. Adapting needs none; if you have them in a table, add it above."}
+    </p>
+    <${Roles} reading=${dataset.reading} />
+    <${Table} label="Some of the bags" columns=${bagColumns(dataset)} rows=${dataset.preview} />
+  </section>`;
+}

@@ -1,0 +1,98 @@
+// Choosing a file, and saying how to read it. An upload is { file, labels, query }.
+
+import { html, useState } from "../lib/view.js";
+import { Curl } from "../ui/actions.js";
+import { Drop, FileButton } from "../ui/drop.js";
+import { Disclosure } from "../ui/fields.js";
+import { Icon } from "../ui/icon.js";
+import { Problem, Progress } from "../ui/states.js";
+import { optionsNamedIn, ReadOptions } from "./options.js";
+
+/** What a form takes. Without `options`, it offers all the reading options. */
+export const BAGS = {
+  label: "File of bags",
+  hint: "CSV, Excel, Parquet, ARFF, svmlight, MATLAB, .npz, JSON, or a zip or tar of slides",
+  example: "bags.npz",
+};
+
+/** Return an upload, and a function that changes it and calls `onChange` with the new one. */
+export function useUpload(onChange) {
+  const [upload, setUpload] = useState({ labels: [], query: {} });
+  function change(changes) {
+    // What was said of one file holds for its mended self, but not for another.
+    const isAnother = changes.file && upload.file && changes.file.name !== upload.file.name;
+    const next = { ...upload, ...(isAnother && { labels: [], query: {} }), ...changes };
+    setUpload(next);
+    onChange(next, changes);
+  }
+  return [upload, change];
+}
+
+/**
+ * `state` tells how the sending goes, and `requestFor(upload)` is shown as curl. The options in
+ * `featured` are always shown. `children` come above the `buttons`.
+ */
+export function FileForm({ kind = BAGS, upload, onChange, state, featured = [], ...rest }) {
+  const { takesLabels, to, requestFor, onSubmit, onCancel, buttons, children } = rest;
+  const [open, setOpen] = useState(false);
+  const [cancelled, setCancelled] = useState(null);
+  function submit(event) {
+    event.preventDefault();
+    if (upload.file && !state.busy) onSubmit();
+  }
+  function cancel() {
+    setCancelled(upload);
+    onCancel();
+  }
+  const isCancelled = cancelled === upload && !(state.busy || state.data || state.error);
+  const set = Object.keys(upload.query).filter((name) => upload.query[name]);
+  const only = open ? kind.options : [...featured, ...optionsNamedIn(state.error)];
+  const example = { ...upload, file: upload.file ?? { name: kind.example } };
+  const refusal = state.error?.status === 422 ? "The file was refused" : undefined;
+  const setLabels = (labels) => onChange({ labels });
+  return html`<form class="stack" onSubmit=${submit}>
+    <${Drop} label=${kind.label} hint=${kind.hint} file=${upload.file}
+      onFile=${(file) => onChange({ file })} />
+    <${LabelTables} tables=${upload.labels} onChange=${setLabels} />
+    <div class="row">
+      <${Disclosure} open=${open} onChange=${setOpen}>
+        Reading options${set.length > 0 && ` (${set.join(", ")})`}
+      <//>
+      ${takesLabels && html`<${AddTables} tables=${upload.labels} onChange=${setLabels} />`}
+      <${Curl} to=${to} request=${requestFor(example)} />
+    </div>
+    ${state.busy && html`<${Sending} progress=${state.progress} onCancel=${cancel} />`}
+    ${isCancelled && html`<p class="hint" role="status">The upload was cancelled.</p>`}
+    <${Problem} error=${state.error} title=${refusal} />
+    <${ReadOptions} only=${only} values=${upload.query}
+      onChange=${(query) => onChange({ query })} />
+    ${children}
+    ${upload.file && !state.busy && html`<div class="row">${buttons}</div>`}
+  </form>`;
+}
+
+export function Sending({ progress = 0, onCancel }) {
+  const sent = progress >= 1;
+  return html`<${Progress} label=${sent ? "Reading the file…" : "Uploading: keep this page open…"}
+    value=${sent ? null : progress} onCancel=${onCancel} />`;
+}
+
+/** A table takes the place of an earlier one of its name. */
+function AddTables({ tables, onChange }) {
+  const isKept = (table, added) => !added.some(({ name }) => name === table.name);
+  return html`<${FileButton} name="Table of labels"
+    label=${tables.length ? "Add another table" : "Add a table of labels"}
+    onFiles=${(added) => onChange([...tables.filter((own) => isKept(own, added)), ...added])} />`;
+}
+
+function LabelTables({ tables, onChange }) {
+  const item = (table) => html`<li key=${table.name}>
+    ${table.name}
+    <button type="button" class="quiet" aria-label="Remove ${table.name}"
+      onClick=${() => onChange(tables.filter((own) => own !== table))}>
+      <${Icon} name="close" />
+    </button>
+  </li>`;
+  if (!tables.length) return null;
+  return html`<ul class="chips" aria-label="Tables of labels">${tables.map(item)}</ul>`;
+}

@@ -1,0 +1,86 @@
+// The options of a job. `bind(name)` gives a parameter's `value` and `onChange`.
+
+import { anything, some } from "../lib/format.js";
+import { html } from "../lib/view.js";
+import { Check, Group, Input, Select } from "../ui/fields.js";
+import { ClassShares } from "../ui/shares.js";
+
+const NUMBER = { type: "number", step: "any", min: 0 };
+const SHARE = { ...NUMBER, max: 1 };
+
+export function NewClasses({ labels, ...control }) {
+  if (!labels.length) return null;
+  return html`<${Check} label="Add new classes" ...${control}
+    hint="The bags have labels that the source lacks: ${some(labels, 8)}." />`;
+}
+
+export function Standalone(control) {
+  return html`<${Check} label="Stand alone" ...${control}
+    hint="The result needs only the features, so your own model need not run again." />`;
+}
+
+/** `goals` are the source's. A null in a goal's place leaves it behind. */
+export function InheritedGoals({ goals, params, onChange }) {
+  if (!goals.length) return null;
+  const set = (value) => onChange(Object.fromEntries(goals.map(([name]) => [name, value])));
+  const listed = goals.map(([name, value]) => `${name} ${anything(value)}`).join(", ");
+  return html`<${Check} label="Keep the source's goals" hint="${listed}, unless you set others."
+    value=${goals.every(([name]) => params[name] !== null)}
+    onChange=${(keeps) => set(keeps ? undefined : null)} />`;
+}
+
+export function Goals({ bind, classes, positive }) {
+  const names = classes.map(String);
+  return html`
+    ${
+      classes.length > 1 &&
+      html`<${ClassShares} classes=${classes} ...${bind("class_shares")}
+      note="How common each class is, from 0 to 1. Give them only if you know them: with few labels or none they help most, and wrong ones do harm." />`
+    }
+    <${Group} title="Decisions" note="Each is a share, such as 0.95, and needs labels to be assured.">
+      <div class="fields">
+        ${
+          classes.length === 2 &&
+          html`
+          <${Select} label="Class to find" ...${bind("positive_label")} value=${String(positive)}
+            hint="The class that recall and specificity are about."
+            options=${names.map((name) => [name, name])} />
+          <${Input} label="Least recall" ...${SHARE} ...${bind("min_recall")}
+            hint="Find at least this share of that class." />
+          <${Input} label="Least specificity" ...${SHARE} ...${bind("min_specificity")}
+            hint="Clear at least this share of the other." />`
+        }
+        <${Input} label="Most error" ...${SHARE} ...${bind("max_error")}
+          hint="Send doubtful bags to a person, until the rest have no more error." />
+      </div>
+    <//>`;
+}
+
+/** `bindField` is to the job's own fields what `bind` is to its parameters. */
+export function Tuning({ bind, bindField, method }) {
+  const weights = bind("class_weight");
+  const isCustom = weights.value?.constructor === Object;
+  const options = [
+    ["", "default"],
+    ["balanced", "balanced"],
+    ...(isCustom ? [["custom", anything(weights.value)]] : []),
+  ];
+  return html`<${Group} title="Fitting">
+    <div class="fields">
+      ${
+        method.choices.includes("class_weight") &&
+        html`<${Select} label="Class weights"
+        options=${options} ...${weights} value=${isCustom ? "custom" : weights.value}
+        hint="Balanced makes a rare class count as much as a common one." />`
+      }
+      ${Object.entries(method.params).map(
+        ([name, hint]) => html`<${Input} key=${name} label=${name} hint=${hint}
+          placeholder="chosen from the data" ...${NUMBER} ...${bind(name)} />`,
+      )}
+      <${Input} label="Seed" type="number" min="0" placeholder="0" ...${bindField("seed")}
+        hint="The same seed gives the same model." />
+      <${Input} label="Description" ...${bindField("description")}
+        hint="A note to keep with the model." />
+    </div>
+  <//>`;
+}

@@ -1,0 +1,87 @@
+// Which bags to label, and their labels as they stand.
+
+import { path, send } from "../lib/api.js";
+import { count, some } from "../lib/format.js";
+import { useLoad, useRefresh, useReply } from "../lib/hooks.js";
+import { saveTable } from "../lib/save.js";
+import { html, useState } from "../lib/view.js";
+import { DemoLabels } from "../start/demo-labels.js";
+import { Curl } from "../ui/actions.js";
+import { Select } from "../ui/fields.js";
+import { Icon } from "../ui/icon.js";
+import { Card } from "../ui/layout.js";
+import { Empty, Loaded, Problem } from "../ui/states.js";
+import { Labeller } from "./labeller.js";
+
+const COUNTS = ["10", "20", "50", "100", "200"].map((amount) => [amount, amount]);
+
+export function Batch({ dataset, model, saving }) {
+  // An unverified report names the bags that would settle it, and those come first.
+  const [wish, setWish] = useState({
+    amount: "20",
+    named: model.dataset === dataset.id && model.report?.to_label,
+  });
+  const json = { model: model.ref, dataset: dataset.id, count: Number(wish.amount) };
+  const request = { path: "suggest", json };
+  const picked = useLoad(
+    async (options) => wish.named || (await send(request, options)).bags,
+    [wish],
+  );
+  const index = picked.data?.map((bag) => bag.index);
+  const listed = useReply(
+    index?.length > 0 && { path: path`datasets/${dataset.id}/bags`, query: { index, limit: 1000 } },
+  );
+  useRefresh(listed, saving.epoch);
+  const actions = html`
+    <div class="inline">
+      <${Select} label="How many" options=${COUNTS} value=${wish.amount}
+        onChange=${(amount) => setWish({ amount })} />
+    </div>
+    <${Curl} request=${request} to="choose bags to label" />`;
+  const show = ({ items }) => {
+    const bags = items
+      .map((bag) => ({ ...bag, label: saving.labelOf(bag) }))
+      .sort((a, b) => index.indexOf(a.index) - index.indexOf(b.index));
+    return html`
+      <${Labeller} ...${{ dataset, model, bags }} onLabel=${(bag, label) => saving.save([[bag, label]])} />
+      <${Footer} ...${{ dataset, bags, saving }} onMore=${() => setWish({ amount: wish.amount })} />`;
+  };
+  const note = wish.named
+    ? "These would best tell whether adapting helped. Each label is saved at once."
+    : "These would teach the model most. Each label is saved at once.";
+  return html`<${Card} title="Bags to label" note=${note} actions=${actions}>
+    ${
+      saving.unsaved.length > 0 &&
+      html`<${Problem} title="Not saved: ${some(saving.unsaved, 5)}"
+      error=${saving.error} onRetry=${saving.retry} />`
+    }
+    ${
+      index?.length === 0 &&
+      html`<${Empty} title="Every bag has a label">
+      Adapt with them, or add more bags to the data set.
+    <//>`
+    }
+    <${Loaded} from=${picked.data ? listed : picked}>${show}<//>
+  <//>`;
+}
+
+function Footer({ dataset, bags, saving, onMore }) {
+  const open = bags.filter((bag) => bag.label == null);
+  const key = bags.every((bag) => bag.id != null) ? "id" : "index";
+  const saveList = () =>
+    saveTable([[key, "label"], ...bags.map((bag) => [bag[key], bag.label])], "to-label.csv");
+  const done = `${count(bags.length - open.length)} of ${count(bags.length)} labelled`;
+  return html`<div class="row spread">
+    <span class="hint" role="status">${saving.busy ? "Saving…" : done}</span>
+    <span class="row">
+      <${DemoLabels} dataset=${dataset} bags=${open} onLabels=${saving.save} />
+      ${
+        !open.length &&
+        !saving.busy &&
+        dataset.n_unlabelled > 0 &&
+        html`<button type="button" onClick=${onMore}>More bags</button>`
+      }
+      <button type="button" onClick=${saveList}><${Icon} name="download" />Download the list</button>
+    </span>
+  </div>`;
+}

@@ -1,0 +1,28 @@
+// A label is text, a whole number, true or false. A field or an address holds only its text.
+
+export const labelsOf = (dataset) => dataset?.label_counts.map(({ label }) => label) ?? [];
+
+/** A model uploaded without classes takes those of the bags. */
+const isUnnamed = (classes) => String(classes) === "-1,1";
+
+/** The labels of a data set that a model lacks. */
+export function newLabels(model, dataset) {
+  if (!model || isUnnamed(model.classes)) return [];
+  const known = new Set(model.classes.map(String));
+  return labelsOf(dataset).filter((label) => !known.has(String(label)));
+}
+
+/** A model's classes and then a data set's other labels. Either may be missing. */
+export function classesOf(model, dataset) {
+  const labels = labelsOf(dataset);
+  if (!model || (isUnnamed(model.classes) && labels.length > 1)) return labels;
+  return [...model.classes, ...newLabels(model, dataset)];
+}
+
+/** `text` as a label of the same type as the `others`, where it can be. */
+export function asLabel(text, others) {
+  const type = typeof others[0];
+  if (type === "number" && /^-?\d{1,15}$/.test(text)) return Number(text);
+  if (type === "boolean" && /^(true|false)$/.test(text)) return text === "true";
+  return text;
+}
