@@ -56,7 +56,7 @@ def parse_request(
     given, options = _split_query(call.query)
     body, known = call.view(), schema.model_fields
     if not body:
-        raise InputError("the body is empty: send a JSON request or a file", "empty_body")
+        raise InputError("the file or the request is empty: it has 0 bytes", "empty_body")
     members = _members(
         body, settings, predicts="model" in known and "bags" in known, on_loop=on_loop
     )

@@ -105,3 +105,9 @@ def delete_dataset(state: Shared, dataset_id: IdPath) -> None:
 async def demo_file(request: Request, part: demo_data.Part) -> Response:
     """Download handwritten digits as bags of patches: a source, and a simulated new site."""
     return await forward(request, demo_data.download, part)
+
+
+@router.get("/demo/labels", response_model=dict[str, int])
+async def demo_labels(request: Request) -> Response:
+    """Give the true label of each bag in the demo's `unlabelled.npz`, by its id."""
+    return await forward(request, demo_data.true_labels)

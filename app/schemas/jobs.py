@@ -23,6 +23,7 @@ class JobSummary(Reply):
     method: str
     params: dict[str, Any] = Field(description="As given; the report has those that were used.")
     seed: int
+    description: str | None = None
     warnings: list[str] = Field(description="About how the job's file was read.")
     source: str | None
     dataset: str | None

@@ -26,6 +26,7 @@ class ModelSummary(Reply):
     name: str
     version: int
     aliases: list[str]
+    model_aliases: dict[str, int] = Field(description="Each alias of the name, and its version.")
     created_at: Time
     description: str | None
     classes: list[Label]

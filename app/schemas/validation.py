@@ -10,6 +10,7 @@ from core.errors import MAX_PROBLEMS, InputError, quote
 
 _Schema = TypeVar("_Schema", bound=BaseModel)
 _UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
+_BOUNDS = {"gt": "above {}", "ge": "of at least {}", "lt": "below {}", "le": "of at most {}"}
 
 
 def validate(schema: type[_Schema], values: object, *, strict: bool, within: str = "") -> _Schema:
@@ -43,4 +44,6 @@ def _cause(fault: Mapping[str, Any], known: Iterable[str]) -> str:
         return "expected an object"
     if meaning := PATTERN_MEANINGS.get(fault.get("ctx", {}).get("pattern")):
         return f"expected {meaning}"
+    for bound in _BOUNDS.keys() & fault.get("ctx", {}).keys():
+        return f"expected a number {_BOUNDS[bound].format(format(fault['ctx'][bound], '.12g'))}"
     return str(fault["msg"]).replace("Input should be", "expected").replace("Field r", "r")

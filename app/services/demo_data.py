@@ -4,6 +4,7 @@ The digits are those of Alpaydin and Kaynak (1998), which scikit-learn ships.
 """
 
 import io
+import json
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -11,21 +12,19 @@ import numpy as np
 from app.requests.calls import Call, Context, Result
 from core.data import Array
 
-Part: TypeAlias = Literal["source", "target", "test"]
+Part: TypeAlias = Literal["source", "target", "unlabelled", "test"]
+"""`unlabelled` has the bags of `target`, without its few labels."""
 
 _IMAGES = {"source": slice(0, 900), "target": slice(900, 1300), "test": slice(1300, None)}
+_IMAGES["unlabelled"] = _IMAGES["target"]
 # Few labels, and a shift that leaves the source much to regain.
-_LABELS_A_DIGIT = 6
+_LABELS_A_DIGIT = {"target": 6, "unlabelled": 0}
 _PATCH = 5
 _ASKEW_DEGREES = 30
 
 
 def download(context: Context, call: Call) -> Result:
-    from sklearn.datasets import load_digits
-
-    images, labels = load_digits(return_X_y=True)
-    order = np.random.default_rng(0).permutation(len(labels))[_IMAGES[call.ref]]
-    images, labels = images[order].reshape(-1, 8, 8) / 16, labels[order]
+    images, labels, ids = _digits(call.ref)
     patches = np.lib.stride_tricks.sliding_window_view(
         images if call.ref == "source" else _at_new_site(images), (_PATCH, _PATCH), axis=(1, 2)
     )
@@ -37,11 +36,25 @@ def download(context: Context, call: Call) -> Result:
         X=patches.reshape(-1, _PATCH**2).astype(np.float32),
         offsets=np.arange(len(labels) + 1) * side**2,
         labels=labels,
-        labelled=(rank < _LABELS_A_DIGIT) | (call.ref != "target"),
-        ids=np.array([f"digit-{number:04}" for number in order]),
+        labelled=rank < _LABELS_A_DIGIT.get(call.ref, len(labels)),
+        ids=np.array(ids),
         coords=np.tile([(x, y) for y in range(side) for x in range(side)], (len(labels), 1)),
     )
     return Result(file.getvalue(), media_type="application/octet-stream")
+
+
+def true_labels(context: Context, call: Call) -> Result:
+    _, labels, ids = _digits("unlabelled")
+    return Result(json.dumps(dict(zip(ids, labels.tolist(), strict=True))).encode())
+
+
+def _digits(part: str) -> tuple[Array, Array, list[str]]:
+    from sklearn.datasets import load_digits
+
+    images, labels = load_digits(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(labels))[_IMAGES[part]]
+    ids = [f"digit-{number:04}" for number in order]
+    return images[order].reshape(-1, 8, 8) / 16, labels[order], ids
 
 
 def _at_new_site(images: Array) -> Array:

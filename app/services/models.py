@@ -156,13 +156,14 @@ def _page(session: Session, rows: list[ModelVersion], cursor: str | None) -> Pag
 
 
 def _summaries(session: Session, rows: Sequence[ModelVersion]) -> list[dict[str, Any]]:
-    aliases = defaultdict(list)
+    aliases: dict[str, dict[str, int]] = defaultdict(dict)
     names = {row.name for row in rows}
     for found in session.scalars(sa.select(Alias).where(Alias.name.in_(names))):
-        aliases[found.name, found.version].append(found.alias)
+        aliases[found.name][found.alias] = found.version
     return [
         row.summary
         | {"ref": row.ref, "name": row.name, "version": row.version, "created_at": row.created_at}
-        | {"aliases": sorted(aliases[row.name, row.version])}
+        | {"aliases": sorted(alias for alias, to in aliases[row.name].items() if to == row.version)}
+        | {"model_aliases": dict(sorted(aliases[row.name].items()))}
         for row in rows
     ]

@@ -1,0 +1,98 @@
+"""A browser's tab as a user sees it, and the files that a user would bring."""
+
+import csv
+import io
+
+from playwright.sync_api import expect
+
+from tests.app.harness import PATIENCE, ok
+
+KEY, PREDICT_KEY, PREFIX = "key-for-everything", "key-for-predicting", "/ml/bagshift"
+MARKUP = "<img src=x onerror=alert(1)>"
+SOURCE = {"dictionary": [[1, 0, 0], [0, 1, 0]], "weights": [0.1, -0.1], "classes": ["no", "yes"]}
+
+
+class Tab:
+    """A page that records its errors and its requests."""
+
+    def __init__(self, page, url):
+        self.page, self.url, self.errors, self.requests = page, url, [], []
+        page.set_default_timeout(PATIENCE * 1000)
+        page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("request", lambda request: self.requests.append(request.url))
+        self.forgiven = []
+
+    def visit(self, place):
+        self.page.goto(f"{self.url}#/{place}")
+
+    def role(self, role, name):
+        """Find an element in the topmost dialog if one is open, or else in the page's content."""
+        scope = self.page.locator(":is(main, dialog[open]):not(:has(dialog[open]))")
+        return scope.get_by_role(role, name=name, exact=True)
+
+    def press(self, name):
+        self.role("button", name).click()
+
+    def follow(self, name):
+        self.role("link", name).click()
+
+    def field(self, label):
+        return self.page.get_by_label(label, exact=True)
+
+    def drop(self, label, name, content):
+        self.field(label).set_input_files({"name": name, "mimeType": "", "buffer": content})
+
+    def column(self, table, place):
+        return self.role("table", table).locator(f"tbody tr > :nth-child({place})")
+
+    def see(self, text):
+        expect(self.page.get_by_text(text).first).to_be_visible()
+
+    def download(self, button):
+        with self.page.expect_download() as started:
+            self.press(button)
+        return started.value.path().read_bytes()
+
+    def download_rows(self, button):
+        return list(csv.DictReader(io.StringIO(self.download(button).decode("utf-8-sig"))))
+
+    def sign_in(self, key):
+        self.field("API key").fill(key)
+        self.page.keyboard.press("Enter")
+
+    def forgive(self, *causes):
+        """The browser itself logs each refusal, by its status, and each failure of the network."""
+        self.forgiven += [f"status of {own}" if isinstance(own, int) else own for own in causes]
+
+    def faults(self):
+        return [text for text in self.errors if not any(own in text for own in self.forgiven)]
+
+
+def as_csv(rows):
+    csv.writer(text := io.StringIO()).writerows(rows)
+    return text.getvalue().encode()
+
+
+def table_of(bags):
+    rows = [[bag["id"], bag["label"], *row] for bag in bags for row in bag["instances"]]
+    return as_csv([["bag", "label", "a", "b", "c"], *rows])
+
+
+def unlabelled(bags):
+    return [bag | {"label": None} for bag in bags]
+
+
+def store(http, bags, **fields):
+    return ok(http.post("/datasets", json={"bags": bags} | fields), 201)["id"]
+
+
+def labels_in(http, dataset):
+    items = ok(http.get(f"/datasets/{dataset}/bags", params={"labelled": True}))["items"]
+    return {item["id"]: item["label"] for item in items}
+
+
+def job_shown(tab, http):
+    """The job whose page the tab opens, once it has ended."""
+    tab.page.wait_for_url("**/jobs/job_*")
+    return ok(http.get(f"/jobs/{tab.page.url.rpartition('/')[2]}", params={"wait": PATIENCE - 10}))

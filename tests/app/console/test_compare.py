@@ -1,0 +1,56 @@
+"""Compare: every figure says which bags it rests on, and nothing is left out in silence."""
+
+import re
+
+import numpy as np
+from playwright.sync_api import expect
+
+from tests.app.console.tab import store
+from tests.app.harness import make_bags, ok, run_job, upload_source
+
+CURVES = "canvas => Chart.getChart(canvas).data.datasets.slice(0, -1).map(own => own.data)"
+
+
+def test_a_matrix_of_many_classes_accounts_for_every_bag(tab, http):
+    classes, rng = [f"c{index}" for index in range(25)], np.random.default_rng(0)
+    weights = rng.normal(size=(25, 25)).tolist()
+    model = upload_source(http, dictionary=np.eye(25).tolist(), weights=weights, classes=classes)
+    dataset = store(http, make_bags(200, classes, width=25))
+    tab.visit(f"compare?a={model['ref']}&dataset={dataset}")
+    matrix = tab.role("group", "Confusion matrix")
+    expect(matrix.get_by_role("columnheader").last).to_have_text("5 other")
+    cells = np.array([int(text or 0) for text in matrix.locator("tbody td").all_inner_texts()])
+    assert cells.reshape(21, 21).sum(axis=1).tolist() == [8] * 20 + [40]
+
+
+def test_two_classes_in_another_order_give_the_same_curve_with_thresholds(tab, http):
+    noisy = {"dictionary": [[0, 0, 1], [0, 1, 0]]}
+    first = upload_source(http, **noisy, weights=[1, 0.05])["ref"]
+    second = upload_source(http, **noisy, weights=[-1, -0.05], classes=["yes", "no"])["ref"]
+    dataset = store(http, make_bags(40))
+    tab.visit(f"compare?a={first}&b={second}&dataset={dataset}")
+    auc = ok(http.post("/evaluate", json={"model": first, "dataset": dataset}))["auc"]
+    chart = tab.role("img", "ROC curves")
+    expect(chart).to_have_attribute("width", re.compile(r"\d"))
+    curves = chart.evaluate(CURVES)
+    areas = [np.trapezoid([p["y"] for p in own], [p["x"] for p in own]) for own in curves]
+    assert 0.5 < auc < 1
+    assert np.allclose(areas, [auc, auc])
+    assert "a score of" in curves[1][1]["threshold"]
+
+
+def test_seen_bags_groups_and_class_shares_are_told(tab, http):
+    bags = [bag | {"group": f"p{n // 4}{bag['label']}"} for n, bag in enumerate(make_bags(40))]
+    fitted = run_job(http, "/train", dataset=store(http, bags[:16]))["model"]
+    other = upload_source(http, weights=[0.1, 0.1], intercept=1)["ref"]  # it always says yes
+    tab.visit(f"compare?a={other}&b={fitted}&dataset={store(http, bags)}")
+    rows = tab.column("Accuracy with 95% intervals", 1)
+    expect(rows).to_contain_text(["on 40 labelled bags", "on 24 labelled bags; fitted on 16"])
+    tab.see("do not rest on the same terms")
+    tab.field("One answer for each group").check()
+    expect(rows).to_contain_text(["on 20 labelled groups", "on 12 labelled groups"])
+    tab.press("Class shares")
+    tab.field("Share of yes").fill("0.05")
+    expect(tab.column(f"Classes of {other}", 4)).to_have_text(["–", "5.0%"])
+    tab.page.set_viewport_size({"width": 360, "height": 800})
+    expect(tab.column("Accuracy with 95% intervals", 5).last).to_be_visible()
