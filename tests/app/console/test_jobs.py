@@ -14,7 +14,7 @@ def test_a_result_gets_a_name_of_its_own_and_a_name_in_use_is_pointed_out(tab, h
     upload_source(http, name=f"{source['name']}-adapted")
     proposals = {
         "site-1.csv": (f"{source['name']}-site-1", "site-1"),
-        "Zürich 2.tar.gz": (f"{source['name']}-Zurich-2", "Zurich-2"),
+        "Zürich 2.tar.gz": (f"{source['name']}-zurich-2", "Zurich-2"),
         "данные.csv": (f"{source['name']}-adapted-2", "model"),
     }
     for file, (adapted, trained) in proposals.items():

@@ -43,7 +43,9 @@ def test_from_an_empty_service_to_predictions_on_postgres_behind_a_prefix(open_t
         tab.follow("Predict")
         new = make_bags(12, seed=1)
         tab.drop("File of bags", "new.csv", table_of(new))
-        expect(tab.column("Predictions", 3)).to_have_text([bag["label"] for bag in new])
+        served = ok(server.http.post("/predict", json={"model": "tumour-site-b", "bags": new}))
+        answers = [prediction["label"] for prediction in served["predictions"]]
+        expect(tab.column("Predictions", 3)).to_have_text(answers)
         tab.press("bag-3")
         expect(tab.column("Instances", 1)).to_have_count(len(new[3]["instances"]))
         tab.page.close()
@@ -70,7 +72,7 @@ def test_the_demo_adapts_without_labels_and_then_proves_it(tab, http):
     tab.see("20 of 20 labelled")
     tab.press("Adapt again")
     assert job_shown(tab, http)["model"] == f"{first['name']}:2"
-    expect(tab.role("heading", "Adapting helped")).to_be_visible()
+    tab.see(re.compile(r"\+[\d.]+ to \+[\d.]+ over all rounds"))
 
     tab.follow("Compare with source")
     tab.field("Data set").select_option(

@@ -67,7 +67,7 @@ function Classes({ name, order, per_class: known, unknown_labels: unknown }) {
     [known],
   );
   return html`<${Card} title="Classes of ${name}">
-    <${LongTable} label="Classes of ${name}" columns=${COLUMNS} rows=${rows} size=${5} />
+    <${LongTable} dense label="Classes of ${name}" columns=${COLUMNS} rows=${rows} size=${10} />
   <//>`;
 }
 

@@ -18,6 +18,6 @@ export function Preview({ dataset }) {
       ${classes.length ? `Labels: ${some(classes, 12)}.` : "No bag has a label. Adapting needs none; if you have them in a table, add it above."}
     </p>
     <${Roles} reading=${dataset.reading} />
-    <${Table} label="Some of the bags" columns=${bagColumns(dataset)} rows=${dataset.preview} />
+    <${Table} dense label="Some of the bags" columns=${bagColumns(dataset)} rows=${dataset.preview} />
   </section>`;
 }

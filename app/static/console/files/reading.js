@@ -31,7 +31,7 @@ export function Roles({ reading }) {
   const where = columns.some(({ table }) => table) ? [TABLE] : [];
   const table = (title, rows, more = []) =>
     rows.length > 0 &&
-    html`<${Table} label="Roles of the ${title.toLowerCase()}" rows=${rows}
+    html`<${Table} dense label="Roles of the ${title.toLowerCase()}" rows=${rows}
       columns=${[ROLE, { title, cell: names }, ...more]} />`;
   return html`${table("Files", files)}${table("Columns", columns, where)}
     ${joins.map((join) => html`<p class="hint">${describeJoin(join)}</p>`)}`;

@@ -81,6 +81,7 @@ function Actions({ job, model, dataset }) {
 }
 
 function NextSteps({ model: { ref, source, verdict }, dataset }) {
+  const { data: rival } = useReply(source && { path: path`models/${source}` });
   const predict = html`<a class="button" href=${link("predict", { model: ref })}>Predict</a>`;
   if (!source) {
     return html`<a class="button primary" href=${formLink({ source: ref })}>Adapt this model</a>
@@ -97,7 +98,11 @@ function NextSteps({ model: { ref, source, verdict }, dataset }) {
       href=${labellingLink(dataset.id, ref)}>Label these next</a>`
     }
     <${Promote} model=${ref} class=${kind("promote")} />
-    <a class=${kind("compare")} href=${link("compare", { a: source, b: ref })}>Compare with source</a>
+    ${
+      rival &&
+      html`<a class=${kind("compare")}
+      href=${link("compare", { a: source, b: ref })}>Compare with source</a>`
+    }
     ${predict}`;
 }
 

@@ -24,7 +24,7 @@ export const METHODS = new Map(
   Object.entries({
     auto: {
       title: "Automatic",
-      about: "Needs no tuning and no labels, and uses any that there are.",
+      about: "Needs no tuning, and no labels.",
       params: {},
       choices: [...WEIGHTS, "new_classes", "standalone"],
     },

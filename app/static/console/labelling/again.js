@@ -31,16 +31,17 @@ export function AdaptAgain({ dataset, model, models, isSaving }) {
   const json = { source: model.ref, dataset: dataset.id, name, method, params, seed };
   const label = again ? "Adapt again" : "Adapt";
   const result = again
-    ? `a new version of “${name}”, which requests for the bare name get at once`
+    ? `a new version of “${name}”. Requests for the bare name get it at once; aliases stay`
     : `a new model, “${name}”`;
+  const how = method === "auto" ? "" : ` and ${methodName(method)}`;
   const unready = (isSaving && "Saving the labels…") || ((last.busy || !models) && "Loading…");
   return html`<${Card} title="Then adapt">
     <${RequestForm} request=${{ path: "adapt", json }} label=${label} to="adapt with these labels"
+      kind=${again && model.revision === dataset.revision ? "" : "primary"}
       unready=${unready} onDone=${(job) => go(link(`jobs/${job.id}`))}
       beside=${html`<a class="button" href=${formLink(json)}>Other settings</a>`}>
       <p>
-        ${`Adapts ${model.ref} with ${plural(labelled(dataset), "label")}, by the method `}
-        ${`${methodName(method)}. The result is ${result}.`}
+        With ${plural(labelled(dataset), "label")}${how}, this makes ${result}.
       </p>
       <${NewClasses} labels=${added} value=${grows} onChange=${setGrows} />
     <//>

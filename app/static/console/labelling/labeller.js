@@ -64,9 +64,10 @@ export function Labeller({ dataset, model, bags, onLabel }) {
   </div>`;
 }
 
-/** Classes of one character each, such as digits, are their own keys. */
+/** A class of one character, such as a digit, is its own key. The others take the next free one. */
 function keysFor(classes) {
-  return classes.every((name) => name.length === 1) ? classes : KEYS.slice(0, classes.length);
+  const free = KEYS.filter((key) => !classes.includes(key));
+  return classes.map((name) => (name.length === 1 ? name : free.shift()));
 }
 
 function useKeys(actions) {

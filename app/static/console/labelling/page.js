@@ -32,10 +32,10 @@ export function LabellingPage({ id, query }) {
   const round = (model) => html`
     <${Batch} key=${model.ref} ...${{ dataset, model, saving }} />
     <div class="columns">
-      <${AdaptAgain} ...${{ dataset, model }} models=${models.data} isSaving=${saving.busy} />
       <${Card} title="Or drop a table">
         <${LabelTable} dataset=${dataset} onDone=${saving.replace} />
       <//>
+      <${AdaptAgain} ...${{ dataset, model }} models=${models.data} isSaving=${saving.busy} />
     </div>
     <${Rounds} model=${model.dataset === id ? model : null} />`;
   return html`<${Page} title=${TITLE} parent=${parent} actions=${picker}

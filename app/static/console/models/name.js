@@ -35,7 +35,12 @@ export const isRound = (source, dataset) => Boolean(source.source) && source.dat
 /** Further rounds are versions of the first one's name. */
 export function nameOfAdaptation(source, dataset, models) {
   if (isRound(source, dataset)) return source.name;
-  return unused(`${source.name}-${stemOf(dataset.name ?? "") || "adapted"}`, models);
+  const has = source.name.toLowerCase().split("-");
+  const words = stemOf(dataset.name ?? "")
+    .toLowerCase()
+    .split("-");
+  const site = words.filter((word) => /\d/.test(word) || !has.includes(word)).join("-");
+  return unused(`${source.name}-${site || "adapted"}`, models);
 }
 
 export function NameInput(input) {

@@ -21,7 +21,7 @@ export function Changes({ changes, classes }) {
     </span>`,
   });
   const columns = [
-    { title: "Called", by: ({ label }) => label, cell: ({ label }) => String(label) },
+    { title: "Answer", by: ({ label }) => label, cell: ({ label }) => String(label) },
     column("By the source", before, "other"),
     column("Now", after, "accent"),
   ];
@@ -29,6 +29,6 @@ export function Changes({ changes, classes }) {
     `${count(nChanged)} of ${plural(nBags, "unlabelled bag")} (${wholePercent(nChanged / nBags)}) ` +
     "got another answer. Compare these shares with what you know of the site.";
   return html`<${Card} title="What changed" note=${note}>
-    <${LongTable} label="Predicted class shares" columns=${columns} rows=${rows} size=${10} />
+    <${LongTable} dense label="Predicted class shares" columns=${columns} rows=${rows} size=${10} />
   <//>`;
 }

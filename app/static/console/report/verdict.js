@@ -7,19 +7,25 @@ import { verdictLook } from "../models/labels.js";
 import { Finding } from "../ui/states.js";
 
 const ESTIMATES = {
-  start: { name: "Start", note: "before these rounds" },
+  start: {},
   source: { name: "Source", note: "as it stands", colour: "other" },
   target_only: { name: "Target only", note: "without the source" },
   dtc: { name: "DTC", note: "on its own" },
   with_external_scores: { name: "With your model", note: "if it ran as well" },
   adapted: { name: "Adapted", note: "the result", colour: "accent" },
 };
+const OF_ROUNDS = {
+  start: { name: "Start", note: "before these rounds", colour: "other" },
+  source: { name: "Source", note: "the round before" },
+};
 const NO_LABELS =
   "No label has tested this model, so it may be better or worse than its source. A few will tell.";
 
 export function Verdict({ report }) {
   const { verdict, estimates, difference, difference_from_external: cost } = report;
-  const rows = Object.entries(ESTIMATES)
+  const overall = report.difference_from_start;
+  const names = overall ? { ...ESTIMATES, ...OF_ROUNDS } : ESTIMATES;
+  const rows = Object.entries(names)
     .filter(([name]) => estimates?.[name])
     .map(([name, about]) => ({ ...estimates[name], ...about }));
   const advice = verdict === "unverified" && report.n_labels === 0 ? NO_LABELS : report.advice;
@@ -29,8 +35,11 @@ export function Verdict({ report }) {
       ${
         difference &&
         html`<p class="gain">
-        <strong>${points(difference.accuracy)} points</strong>
-        <span class="hint">${span(difference)} against the source</span>
+        <strong>${points((overall ?? difference).accuracy)} points</strong>
+        <span class="hint">
+          ${span(overall ?? difference)} ${overall ? "over all rounds" : "against the source"}
+        </span>
+        ${overall && html`<span class="hint">${points(difference.accuracy)} in this round</span>`}
       </p>`
       }
     </div>

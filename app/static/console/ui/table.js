@@ -11,7 +11,7 @@ const collator = new Intl.Collator(undefined, { numeric: true });
 /** The heading of a column of buttons. */
 export const ACTIONS = html`<span class="unseen">Actions</span>`;
 
-export function Table({ label, columns, rows, keyOf, isCurrent, order, onSort }) {
+export function Table({ label, columns, rows, keyOf, isCurrent, order, onSort, dense }) {
   const kind = (column) =>
     [column.numeric && "numeric", column.minor && "minor"].filter(Boolean).join(" ");
   const heading = (column) => {
@@ -27,7 +27,7 @@ export function Table({ label, columns, rows, keyOf, isCurrent, order, onSort })
       }
     </th>`;
   };
-  return html`<div class="table">
+  return html`<div class=${dense ? "table dense" : "table"}>
     <table aria-label=${label}>
       <thead><tr>${columns.map(heading)}</tr></thead>
       <tbody>
