@@ -3,8 +3,8 @@
 from rich.console import Console
 from rich.table import Table
 
-from app.client import Client
 from app.throwaway import throwaway_service
+from bagshift import Client
 
 
 def run_demo() -> None:
@@ -15,24 +15,19 @@ def run_demo() -> None:
     )
     console.print("Starting the service (the very first start compiles its kernels)…")
     with throwaway_service() as service:
-        client = Client(service.url)
-        source, target, test = (
-            client.post_file("/datasets", client.request("GET", f"/demo/{part}.npz").content)
-            for part in ("source", "target", "test")
-        )
+        api = Client(service.url, on_warning=lambda text: console.print(f"warning: {text}"))
+        source, target, test = map(api.demo_dataset, ("source", "target", "test"))
         console.print(f"Training a source model on {source['n_bags']} bags from the first site…")
-        trained = client.run_job("/train", name="digits", dataset=source["id"])
+        trained = api.train(source, name="digits")
         n_labels = target["n_bags"] - target["n_unlabelled"]
         console.print(
             f"Adapting it with {n_labels} labelled and {target['n_unlabelled']} unlabelled bags "
             "from the new site…\n"
         )
-        adapted = client.run_job(
-            "/adapt", source=trained["model"], name="digits", dataset=target["id"]
-        )
+        adapted = api.adapt(target, source=trained, name="digits")
         table = Table("", "model", f"accuracy on {test['n_bags']} other bags of the new site")
         for moment, job in (("before", trained), ("after", adapted)):
-            result = client.post("/evaluate", model=job["model"], dataset=test["id"])
+            result = api.evaluate(job, test)
             table.add_row(moment, job["model"], f"{result['accuracy']:.3f}")
     console.print(table)
     report = adapted["report"]

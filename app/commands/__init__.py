@@ -1,26 +1,23 @@
-"""The commands that are clients of a running service.
+"""The commands that are clients of a running service, built on `bagshift.Client`.
 
 `bagshift serve` imports these modules too, so they load httpx and Rich only when a command runs.
 """
 
 import typer
 
-from app.commands import datasets, jobs, models, questions
+from app.commands import datasets, encode, jobs, models, questions, records
 
-_BAGS = "Use a running service"
-_STORED = "Manage what it stores"
+_PANELS = {
+    "Prepare bags": (encode.encode, datasets.upload, datasets.label),
+    "Make a model": (jobs.train, jobs.adapt, jobs.calibrate),
+    "Ask a model": (questions.predict, questions.evaluate, questions.drift, questions.suggest),
+    "Watch it in service": (records.predictions, records.feedback, records.performance),
+}
 
 
 def register(cli: typer.Typer) -> None:
-    for command in (
-        datasets.upload,
-        jobs.train,
-        jobs.adapt,
-        questions.predict,
-        questions.evaluate,
-        questions.drift,
-        questions.suggest,
-    ):
-        cli.command(rich_help_panel=_BAGS)(command)
+    for panel, commands in _PANELS.items():
+        for command in commands:
+            cli.command(rich_help_panel=panel)(command)
     for group in (models.group, jobs.group, datasets.group):
-        cli.add_typer(group, rich_help_panel=_STORED)
+        cli.add_typer(group, rich_help_panel="Manage what is stored")

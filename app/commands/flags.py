@@ -3,18 +3,35 @@
 import dataclasses
 import functools
 import inspect
+import json
+import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, get_origin
+from typing import Annotated, Any, Literal, TypeAlias, get_origin
 
 import typer
 
-from app.commands.body import Data
 from core.formats import ReadOptions
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
 Limit = Annotated[int, typer.Option(min=1, help="The most to list.")]
+Id = Annotated[str, typer.Argument(metavar="ID")]
+By = Annotated[
+    Literal["bag", "group"] | None, typer.Option(help="With group, one answer for each group.")
+]
+Labelled = Annotated[
+    bool | None, typer.Option("--labelled/--unlabelled", help="List only these.", show_default=False)
+]
+Shares = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="CLASS=SHARE,…", help="How common each class is at the site: no=0.95,yes=0.05."
+    ),
+]
+Table = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="CSV, Parquet or a workbook.")]
+
+_Flags: TypeAlias = dict[str, Any]
 _FILE = typer.Argument(exists=True, help="A file of bags, or a folder with one file for each bag.")
 _CONNECTION = {
     "url": Annotated[
@@ -27,19 +44,120 @@ _CONNECTION = {
     "as_json": Annotated[bool | None, typer.Option("--json", help="Print the reply as JSON.")],
 }
 _LABELS = Annotated[
-    Path | None, typer.Option(exists=True, dir_okay=False, help="A table of the bags' labels.")
+    list[Path] | None,
+    typer.Option(exists=True, dir_okay=False, help="A table of labels; several are joined."),
 ]
 _DATASET = Annotated[str | None, typer.Option(help="A stored data set's id, instead of a file.")]
 
 
+def _flag(kind: Any, text: str, panel: str, *names: str) -> Any:
+    return Annotated[kind | None, typer.Option(*names, help=text, rich_help_panel=panel)]
+
+
+_RAW, _GOALS = "Text, pictures and sound", "What the model should do"
+_ENCODING = {
+    "encoder": _flag(str, "A Hugging Face name or a folder; by default the model's own.", _RAW),
+    "split": _flag(str, "An instance: sentences, paragraphs, 4x4, 256px, 0.1s or the like.", _RAW),
+    "text_column": _flag(str, "The column of a table that holds the text.", _RAW),
+    "skip_unreadable": _flag(bool, "Leave out empty and unreadable files.", _RAW, "--skip-unreadable"),
+    "device": _flag(str, "Such as cpu or cuda:1; by default a GPU if there is one.", _RAW),
+}
+_READING = {
+    field.name: _flag(
+        list[str] if get_origin(field.type) is tuple else field.type,
+        field.metadata["help"],
+        "How to read the file",
+    )
+    for field in dataclasses.fields(ReadOptions)
+}
+_PARAMS = {
+    "param": Annotated[
+        list[str] | None,
+        typer.Option("--param", "-p", metavar="NAME=VALUE", help="Any parameter of the method."),
+    ],
+    "class_shares": Shares,
+    "positive_label": _flag(str, "The class that recall and specificity are about.", _GOALS),
+    "min_recall": _flag(float, "The least share of the positive bags to find.", _GOALS),
+    "min_specificity": _flag(float, "The least share of the negative bags to clear.", _GOALS),
+    "max_error": _flag(float, "The most error among the bags not sent to a person.", _GOALS),
+}
+FILE_OPTIONS = ("labels", *_READING, *_ENCODING)
+
+
+@dataclasses.dataclass(frozen=True)
+class Data:
+    """The bags of a command: a path with how to read it, or a stored data set."""
+
+    bags: Any
+    options: dict[str, Any]
+
+
+def _data(path: Path | None, dataset: str | None = None, **options: Any) -> Data:
+    if (path is None) == (dataset is None):
+        raise typer.BadParameter("give either a file or folder of bags, or --dataset")
+    if dataset is None:
+        return Data(path, _set(**options))
+    if _set(**options):
+        cause = "a stored data set has been read already; flags for files do not apply"
+        raise typer.BadParameter(cause)
+    from bagshift import Dataset
+
+    return Data(Dataset({"id": dataset}), {})
+
+
+def _params(param: list[str] | None, class_shares: list[str] | None, **goals: Any) -> _Flags:
+    values = {name: _value(text) for name, text in pairs(param, "--param", "NAME=VALUE").items()}
+    return values | _set(class_shares=shares(class_shares), **goals)
+
+
+def _set(**values: Any) -> _Flags:
+    return {name: value for name, value in values.items() if value not in (None, [])}
+
+
+def _value(text: str) -> Any:
+    """A value is JSON where it can be, and otherwise a string."""
+    try:
+        return json.loads(text, parse_constant=str)
+    except ValueError:
+        return float(text) if text[:1] == "." and text[1:].isdecimal() else text
+
+
+def pairs(texts: list[str] | None, flag: str, form: str) -> dict[str, str]:
+    for text in texts or ():
+        if "=" not in text:
+            raise typer.BadParameter(f"expected {form}, got {text!r}", param_hint=flag)
+    return dict(text.split("=", 1) for text in texts or ())
+
+
+def shares(texts: list[str] | None) -> dict[str, float] | None:
+    """Read `no=0.95,yes=0.05`. A class may have a comma or an equals sign in its name."""
+    text, pair = ",".join(texts or ()), r"(.+?)=(\d*\.?\d+)(?:, *|$)"
+    if re.sub(pair, "", text):
+        cause = f"expected such as no=0.95,yes=0.05, got {text!r}"
+        raise typer.BadParameter(cause, param_hint="--class-shares")
+    return {name: float(share) for name, share in re.findall(pair, text)} or None
+
+
+_FILE_FLAGS = {"labels": _LABELS} | _ENCODING | _READING
+_GROUPS: dict[str, tuple[_Flags, Callable[..., Any]]] = {
+    "data": ({"path": Annotated[Path | None, _FILE], "dataset": _DATASET} | _FILE_FLAGS, _data),
+    "file": ({"path": Annotated[Path, _FILE]} | _FILE_FLAGS, _data),
+    "reading": (_READING, _set),
+    "params": (_PARAMS, _params),
+}
+"""A command's parameter of each name stands for these flags, and gets what is made of them."""
+
+
 def client_command(function: Callable[..., None]) -> Callable[..., None]:
-    """Turn a function's `session`, and its `data` or `file` if it has one, into flags."""
+    """Turn a function's `session`, and its parameters that name a group, into flags."""
     own = dict(inspect.signature(function).parameters)
-    bags = next((name for name in ("data", "file") if name in own), None)
-    reading = _reading_flags() if bags else {}
-    first = [] if bags is None else _bag_parameters(stored=bags == "data")
-    kept = [parameter for name, parameter in own.items() if name not in ("session", bags)]
-    last = [_parameter(name, kind) for name, kind in (_CONNECTION | reading).items()]
+    parameters = []
+    for name, parameter in own.items():
+        if name in _GROUPS:
+            parameters += [_parameter(flag, kind) for flag, kind in _GROUPS[name][0].items()]
+        elif name != "session":
+            parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+    parameters += [_parameter(*flag) for flag in (*_CONNECTION.items(), ("context", typer.Context))]
 
     @functools.wraps(function)
     def command(**given: Any) -> None:
@@ -53,59 +171,22 @@ def client_command(function: Callable[..., None]) -> Callable[..., None]:
         )
         if context.invoked_subcommand:
             return
-        if bags:
-            options = {name: given.pop(name) for name in reading}
-            given[bags] = _data(
-                given.pop("path"), given.pop("dataset", None), given.pop("labels"), options
-            )
+        for name in own.keys() & _GROUPS:
+            flags, make = _GROUPS[name]
+            given[name] = make(**{flag: given.pop(flag) for flag in flags})
         with open_session(url or DEFAULT_URL, api_key, bool(as_json)) as session:
             function(session=session, **given)
 
-    parameters = [*first, *kept, *last, _parameter("context", typer.Context)]
-    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
-    vars(command)["__signature__"] = inspect.Signature(keywords)
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in keywords}
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command
 
 
-def _parameter(name: str, kind: object, default: object = None) -> inspect.Parameter:
+def _parameter(name: str, kind: object) -> inspect.Parameter:
+    default = inspect.Parameter.empty if kind == Annotated[Path, _FILE] else None
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
-
-
-def _bag_parameters(*, stored: bool) -> list[inspect.Parameter]:
-    labels = _parameter("labels", _LABELS)
-    if not stored:
-        return [_parameter("path", Annotated[Path, _FILE], inspect.Parameter.empty), labels]
-    return [
-        _parameter("path", Annotated[Path | None, _FILE]),
-        labels,
-        _parameter("dataset", _DATASET),
-    ]
-
-
-@functools.cache
-def _reading_flags() -> dict[str, Any]:
-    flags: dict[str, Any] = {}
-    for field in dataclasses.fields(ReadOptions):
-        kind: Any = list[str] if get_origin(field.type) is tuple else field.type
-        option = typer.Option(help=field.metadata["help"], rich_help_panel="How to read the file")
-        flags[field.name] = Annotated[kind | None, option]
-    return flags
 
 
 def _chosen(name: str, value: Any, context: typer.Context, above: dict[str, Any]) -> Any:
     source = context.get_parameter_source(name)
     return value if source and source.name == "COMMANDLINE" else above.get(name) or value
-
-
-def _data(
-    path: Path | None, dataset: str | None, labels: Path | None, options: dict[str, Any]
-) -> Data:
-    given = {name: value for name, value in options.items() if value not in (None, [])}
-    if (path is None) == (dataset is None):
-        raise typer.BadParameter("give either a file or folder of bags, or --dataset")
-    if dataset is not None and (given or labels):
-        raise typer.BadParameter(
-            "a stored data set has been read already; flags for files do not apply"
-        )
-    return Data(path, dataset, labels, given)

@@ -1,26 +1,18 @@
-"""`bagshift train`, `adapt` and `jobs`."""
+"""`bagshift train`, `adapt`, `calibrate` and `jobs`."""
 
-import json
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from app.commands import views
-from app.commands.body import Data
-from app.commands.flags import Limit, client_command
+from app.commands.flags import Data, Id, Limit, client_command
 
 if TYPE_CHECKING:
     from app.commands.session import Session
+    from bagshift import Job
 
 group = typer.Typer(name="jobs", invoke_without_command=True)
-_Id = Annotated[str, typer.Argument(metavar="ID")]
 _Name = Annotated[str, typer.Option(help="The result becomes the next version of this model.")]
-_Params = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--param", "-p", metavar="NAME=VALUE", help="A parameter, such as min_recall=0.9."
-    ),
-]
+_Source = Annotated[str, typer.Option(help="The model to start from: name, name:3 or name:alias.")]
 _Seed = Annotated[int | None, typer.Option(help="The same seed gives the same model.")]
 _Description = Annotated[str | None, typer.Option(help="A note, kept with the model.")]
 _Wait = Annotated[bool, typer.Option(help="Wait for the job, and print its report.")]
@@ -32,36 +24,59 @@ def train(
     session: "Session",
     data: Data,
     name: _Name,
+    params: dict[str, Any],
     method: Annotated[
         str | None, typer.Option(help="dictionary (the default), dsvm, mdsvm or svm.")
     ] = None,
-    params: _Params = None,
     seed: _Seed = None,
     description: _Description = None,
     wait: _Wait = True,
 ) -> None:
     """Train a model on labelled bags."""
     fields = {"name": name, "method": method, "seed": seed, "description": description}
-    _submit(session, "/train", data, fields | {"params": _as_json(params)}, wait)
+    _submit(session, session.api.train, data, fields, params, wait)
 
 
 @client_command
 def adapt(
     session: "Session",
     data: Data,
-    source: Annotated[str, typer.Option(help="The model to adapt: name, name:3 or name:alias.")],
+    source: _Source,
     name: _Name,
+    params: dict[str, Any],
     method: Annotated[
-        str | None, typer.Option(help="auto (the default), dtc, dsvm or mdsvm.")
+        str | None, typer.Option(help="auto (the default), dtc, dsvm, mdsvm or calibrate.")
     ] = None,
-    params: _Params = None,
+    standalone: Annotated[
+        bool, typer.Option("--standalone", help="Make a model that needs no external scores.")
+    ] = False,
+    new_classes: Annotated[
+        bool, typer.Option("--new-classes", help="Let labels that the source lacks become classes.")
+    ] = False,
     seed: _Seed = None,
     description: _Description = None,
     wait: _Wait = True,
 ) -> None:
     """Adapt a model to a new site's bags, and report whether that helped."""
     fields = {"name": name, "method": method, "seed": seed, "description": description}
-    _submit(session, "/adapt", data, fields | {"source": source, "params": _as_json(params)}, wait)
+    switches = {"standalone": standalone, "new_classes": new_classes}
+    params |= {switch: True for switch, is_on in switches.items() if is_on}
+    _submit(session, session.api.adapt, data, fields | {"source": source}, params, wait)
+
+
+@client_command
+def calibrate(
+    session: "Session",
+    data: Data,
+    source: _Source,
+    name: _Name,
+    params: dict[str, Any],
+    description: _Description = None,
+    wait: _Wait = True,
+) -> None:
+    """Keep a model's scores, and fit only its probabilities, threshold and review band."""
+    fields = {"source": source, "name": name, "method": "calibrate", "description": description}
+    _submit(session, session.api.adapt, data, fields, params, wait)
 
 
 @group.callback()
@@ -71,53 +86,59 @@ def list_jobs(
     status: Annotated[_Status | None, typer.Option(help="List only these.")] = None,
     limit: Limit = 50,
 ) -> None:
-    """List the jobs, newest first; or show, wait for or cancel one."""
-    session.show(session.pages("/jobs", limit, status=status), views.jobs)
+    """List the jobs, newest first; or show, wait for, cancel or delete one."""
+    session.show(session.api.jobs(status=status, limit=limit))
 
 
 @group.command()
 @client_command
-def show(session: "Session", job_id: _Id) -> None:
+def show(session: "Session", job_id: Id) -> None:
     """Describe a job as it stands."""
-    _show(session, session.client.get(session.path("jobs", job_id)))
+    job = session.api.job(job_id)
+    for warning in (job.report or {}).get("warnings", ()):
+        session.warn(warning)
+    session.show(job)
 
 
 @group.command()
 @client_command
-def wait(session: "Session", job_id: _Id) -> None:
+def wait(session: "Session", job_id: Id) -> None:
     """Wait for a job, and print its report."""
-    _show(session, session.follow(session.client.get(session.path("jobs", job_id))))
+    session.show(_finished(session, session.api.job(job_id)))
 
 
 @group.command()
 @client_command
-def cancel(session: "Session", job_id: _Id) -> None:
+def cancel(session: "Session", job_id: Id) -> None:
     """Cancel a job that has not ended."""
-    _show(session, session.client.post(session.path("jobs", job_id, "cancel")))
+    session.show(session.api.cancel(job_id))
 
 
-def _submit(session: "Session", route: str, data: Data, fields: dict[str, Any], wait: bool) -> None:
-    job = session.send(route, data, **fields).json()
+@group.command()
+@client_command
+def delete(session: "Session", job_id: Id) -> None:
+    """Delete a job that has ended; its model stays."""
+    session.api.delete_job(job_id)
+    session.deleted(job_id)
+
+
+def _submit(
+    session: "Session",
+    start: Any,
+    data: Data,
+    fields: dict[str, Any],
+    params: dict[str, Any],
+    wait: bool,
+) -> None:
+    job = start(data.bags, params=params or None, wait=False, **fields, **data.options)
     if wait:
-        session.screen.note(f"Job {job['id']} is {job['status']}.")
-        job = session.follow(job)
-    _show(session, job)
+        session.screen.note(f"Job {job.id} is {job.status}.")
+    session.show(_finished(session, job) if wait else job)
 
 
-def _show(session: "Session", job: dict[str, Any]) -> None:
-    session.warn((job["report"] or {}).get("warnings", ()))
-    session.show(job, views.job)
-
-
-def _as_json(params: list[str] | None) -> str | None:
-    """A value is JSON where it can be, and otherwise a string."""
-    values = {}
-    for param in params or ():
-        name, equals, text = param.partition("=")
-        if not equals:
-            raise typer.BadParameter(f"expected NAME=VALUE, got {param!r}", param_hint="--param")
-        try:
-            values[name] = json.loads(text, parse_constant=str)
-        except ValueError:
-            values[name] = float(text) if text[:1] == "." and text[1:].isdecimal() else text
-    return json.dumps(values) if values else None
+def _finished(session: "Session", job: "Job") -> "Job":
+    try:
+        return session.api.wait(job)
+    except KeyboardInterrupt:
+        session.screen.note(f"The job goes on; `bagshift jobs cancel {job.id}` stops it.")
+        raise

@@ -1,12 +1,10 @@
 """`bagshift models`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from app.commands import views
-from app.commands.body import Data
 from app.commands.flags import Limit, client_command
 
 if TYPE_CHECKING:
@@ -14,27 +12,71 @@ if TYPE_CHECKING:
 
 group = typer.Typer(name="models", invoke_without_command=True)
 _Ref = Annotated[str, typer.Argument(help="name, name:3 or name:alias.")]
+_Alias = Annotated[str, typer.Argument(help="Such as production.")]
+_Reason = Annotated[str | None, typer.Option(help="Why; the model's history keeps it.")]
+_DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the warnings, and move nothing.")]
+_Description = Annotated[str | None, typer.Option(help="A note, kept with the model.")]
 
 
 @group.callback()
 @client_command
-def list_models(session: "Session", limit: Limit = 50) -> None:
-    """List the latest version of each model; or show, upload, export, promote or delete one."""
-    session.show(session.pages("/models", limit), views.models)
+def list_models(
+    session: "Session",
+    search: Annotated[str | None, typer.Option(help="Part of the name.")] = None,
+    limit: Limit = 50,
+) -> None:
+    """List the latest version of each model; or show, add, export, promote or delete one."""
+    session.show(session.api.models(search=search, limit=limit))
 
 
 @group.command()
 @client_command
 def versions(session: "Session", name: str, limit: Limit = 50) -> None:
     """List a model's versions, newest first."""
-    session.show(session.pages(session.path("models", name, "versions"), limit), views.models)
+    session.show(session.api.versions(name, limit=limit))
 
 
 @group.command()
 @client_command
 def show(session: "Session", ref: _Ref) -> None:
     """Describe a version, with the report of the job that made it."""
-    session.show(session.client.get(session.path("models", ref)), views.model)
+    session.show(session.api.model(ref))
+
+
+@group.command()
+@client_command
+def card(session: "Session", ref: _Ref) -> None:
+    """Print a version's model card, as Markdown."""
+    text = session.api.card(ref)
+    if session.as_json:
+        session.done("", {"card": text})
+    else:
+        session.screen.raw(text.encode())
+
+
+@group.command()
+@client_command
+def history(session: "Session", name: str, limit: Limit = 50) -> None:
+    """List the versions made and deleted and the aliases moved, newest first."""
+    session.show(session.api.history(name, limit=limit))
+
+
+@group.command()
+@client_command
+def register(
+    session: "Session",
+    name: str,
+    classes: Annotated[
+        list[str], typer.Option(help="In the order of its output: no,yes, or the flag for each.")
+    ],
+    external: Annotated[
+        Literal["probabilities", "scores"], typer.Option(help="Scores are logits or margins.")
+    ] = "probabilities",
+    description: _Description = None,
+) -> None:
+    """Register a model that runs elsewhere. Bags then carry its output, in --score-columns."""
+    classes = [part.strip() for part in classes[0].split(",")] if len(classes) == 1 else classes
+    session.show(session.api.register(name, classes, external=external, description=description))
 
 
 @group.command()
@@ -46,10 +88,10 @@ def upload(
         typer.Argument(metavar="FILE", exists=True, dir_okay=False, help="An export, or JSON."),
     ],
     name: Annotated[str | None, typer.Option(help="Needed unless the JSON has a `name`.")] = None,
+    description: _Description = None,
 ) -> None:
     """Store a model as the next version of a name."""
-    reply = session.send("/models", Data(source, None, None, {}), name=name)
-    session.show(reply.json(), views.model)
+    session.show(session.api.upload_model(source, name=name, description=description))
 
 
 @group.command()
@@ -61,33 +103,45 @@ def export(
         Path | None,
         typer.Option("--output", "-o", dir_okay=False, help="By default NAME-VERSION.npz."),
     ] = None,
+    format: Annotated[
+        Literal["npz", "onnx"] | None, typer.Option(help="By default as the output's name ends.")
+    ] = None,
 ) -> None:
-    """Save a version as a file."""
-    exact = session.client.get(session.path("models", ref))["ref"]
-    output = output or Path(Path(f"{exact.replace(':', '-')}.npz").name)
-    output.write_bytes(
-        session.client.request("GET", session.path("models", exact, "export")).content
-    )
-    session.done(f"{exact} is saved as {output}.", {"ref": exact, "path": str(output)})
+    """Save a version as a file for Bagshift, or as an ONNX graph."""
+    exact = session.api.model(ref).ref
+    saved = session.api.export(exact, output, format=format)
+    session.done(f"{exact} is saved as {saved}.", {"ref": exact, "path": str(saved)})
 
 
 @group.command()
 @client_command
 def promote(
-    session: "Session",
-    ref: _Ref,
-    alias: Annotated[str, typer.Argument(help="Such as production.")],
+    session: "Session", ref: _Ref, alias: _Alias, reason: _Reason = None, dry_run: _DryRun = False
 ) -> None:
-    """Point an alias at a version. Pointing it at an earlier one rolls back."""
-    found = session.client.get(session.path("models", ref))
-    route = session.path("models", found["name"], "aliases", alias)
-    reply = session.client.request("PUT", route, json={"version": found["version"]}).json()
-    before = f"; it was version {was}" if (was := reply["previous_version"]) else ""
-    session.done(f"{found['name']}:{alias} is now {found['ref']}{before}.", reply)
+    """Point an alias at a version."""
+    session.show(session.api.promote(ref, alias, reason=reason, dry_run=dry_run))
+
+
+@group.command()
+@client_command
+def rollback(
+    session: "Session", name: str, alias: _Alias, reason: _Reason = None, dry_run: _DryRun = False
+) -> None:
+    """Point an alias at the version that it had before."""
+    session.show(session.api.rollback(name, alias, reason=reason, dry_run=dry_run))
+
+
+@group.command()
+@client_command
+def unalias(session: "Session", name: str, alias: _Alias) -> None:
+    """Delete an alias; its version stays."""
+    session.api.delete_alias(name, alias)
+    session.deleted(f"{name}:{alias}")
 
 
 @group.command()
 @client_command
 def delete(session: "Session", ref: Annotated[str, typer.Argument(help="name:3")]) -> None:
     """Delete an exact version."""
-    session.delete("models", ref)
+    session.api.delete_model(ref)
+    session.deleted(ref)

@@ -1,15 +1,12 @@
 """`bagshift predict`, `evaluate`, `drift` and `suggest`."""
 
 import json
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.commands import views
-from app.commands.body import Data
-from app.commands.flags import client_command
+from app.commands.flags import By, Data, Shares, client_command, shares
 
 if TYPE_CHECKING:
     from app.commands.session import Session
@@ -25,6 +22,10 @@ def predict(
     explain: Annotated[
         int | None, typer.Option(min=0, help="How many instances to name for each bag.")
     ] = None,
+    by: By = None,
+    record: Annotated[
+        bool | None, typer.Option(help="Keep the answers, for feedback.", show_default=False)
+    ] = None,
     csv: Annotated[bool, typer.Option("--csv", help="Print the predictions as CSV.")] = False,
     output: Annotated[
         Path | None,
@@ -36,30 +37,43 @@ def predict(
     """Classify bags."""
     if csv and session.as_json:
         raise typer.BadParameter("choose either --csv or --json")
+    options = data.options | {"explain": explain, "by": by, "record": record}
     if not csv and output is None:
-        _ask(session, "/predict", data, views.predictions, model=model, explain=explain)
+        session.show(reply := session.api.predict(model, data.bags, **options))
+        if not session.as_json:
+            session.screen.note(f"Predicted by {reply.model}.")
         return
-    kind = "json" if session.as_json else "csv"
-    response = session.send("/predict", data, model=model, explain=explain, output=kind)
-    in_header = response.headers.get("bagshift-warnings", "[]")
-    session.warn(response.json()["warnings"] if session.as_json else json.loads(in_header))
-    if output is None:
-        session.screen.raw(response.content)
+    if session.as_json:
+        content = json.dumps(session.api.predict(model, data.bags, **options)).encode()
     else:
-        output.write_bytes(response.content)
+        content = session.api.predict_csv(model, data.bags, **options).encode()
+    if output is None:
+        session.screen.raw(content)
+    else:
+        output.write_bytes(content)
         session.screen.note(f"The predictions are in {output}.")
 
 
 @client_command
-def evaluate(session: "Session", data: Data, model: _Model) -> None:
+def evaluate(
+    session: "Session", data: Data, model: _Model, class_shares: Shares = None, by: By = None
+) -> None:
     """Measure a model on labelled bags."""
-    _ask(session, "/evaluate", data, views.evaluation, model=model)
+    mix = shares(class_shares)
+    session.show(session.api.evaluate(model, data.bags, class_shares=mix, by=by, **data.options))
 
 
 @client_command
-def drift(session: "Session", data: Data, model: _Model) -> None:
+def drift(
+    session: "Session",
+    data: Data,
+    model: _Model,
+    reference: Annotated[
+        str | None, typer.Option(help="A stored data set to compare with, instead of the model's.")
+    ] = None,
+) -> None:
     """Tell whether bags differ from those that a model was fitted on."""
-    _ask(session, "/drift", data, views.drift, model=model)
+    session.show(session.api.drift(model, data.bags, reference=reference, **data.options))
 
 
 @client_command
@@ -68,14 +82,7 @@ def suggest(
     data: Data,
     model: _Model,
     count: Annotated[int, typer.Option(min=1, help="How many bags to name.")] = 10,
+    seed: Annotated[int | None, typer.Option(help="Another seed gives other random picks.")] = None,
 ) -> None:
     """Name the unlabelled bags that are most worth labelling."""
-    _ask(session, "/suggest", data, views.suggestions, model=model, count=count)
-
-
-def _ask(
-    session: "Session", route: str, data: Data, view: Callable[..., None], **fields: Any
-) -> None:
-    reply = session.send(route, data, **fields).json()
-    session.warn(reply["warnings"])
-    session.show(reply, view)
+    session.show(session.api.suggest(model, data.bags, count=count, seed=seed, **data.options))

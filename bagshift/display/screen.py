@@ -1,0 +1,74 @@
+"""Writing to the terminal. Results go to standard output, and all else to standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import IO
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from bagshift.display.canvas import Canvas, inert
+
+_UNWRAPPED = 10_000
+
+
+class Screen(Canvas):
+    def __init__(self, file: IO[str] | None = None, most_rows: int | None = None) -> None:
+        console = partial(Console, markup=False, highlight=False, emoji=False, force_jupyter=False)
+        self._out = console(file=file, force_terminal=False) if file else console()
+        self._err, self.most_rows = console(stderr=True), most_rows
+        if not self._out.is_terminal:
+            self._out.width = _UNWRAPPED
+
+    def line(self, text: str = "", style: str = "") -> None:
+        self._out.print(_text(self._out, text, style), soft_wrap=True)
+
+    def note(self, text: str, style: str = "") -> None:
+        self._err.print(_text(self._err, text, style), soft_wrap=True)
+
+    def raw(self, content: bytes) -> None:
+        """Write bytes as they are, unless they are bound for a terminal."""
+        if self._out.is_terminal:
+            for line in content.decode(errors="replace").splitlines():
+                self.line(line)
+        else:
+            sys.stdout.buffer.write(content)
+            sys.stdout.flush()
+
+    @contextmanager
+    def bar(self, total: float, unit: str, *, hidden: bool) -> Iterator[Callable[..., None]]:
+        """Yield `update(done, stage)` for a bar that shows on a terminal only, while it lasts."""
+        amounts: dict[str, list[progress.ProgressColumn]] = {
+            "bytes": [progress.DownloadColumn(), progress.TransferSpeedColumn()],
+            "files": [progress.MofNCompleteColumn(), progress.TimeRemainingColumn()],
+            "share": [progress.TaskProgressColumn()],
+        }
+        with progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            *amounts[unit],
+            progress.TimeElapsedColumn(),
+            console=self._err,
+            transient=True,
+            disable=hidden or not self._err.is_terminal,
+            redirect_stdout=False,
+        ) as bar:
+            task = bar.add_task("", total=total)
+            yield lambda done, stage: bar.update(task, completed=done, description=inert(stage))
+
+    def _table(self, header: list[str], rows: list[list[str]]) -> None:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for name in header:
+            table.add_column(_text(self._out, name), overflow="fold")
+        for row in rows:
+            table.add_row(*(_text(self._out, value) for value in row))
+        self._out.print(table)
+
+
+def _text(console: Console, text: str, style: str = "") -> Text:
+    encoded = inert(text).encode(console.encoding, "backslashreplace")
+    return Text(encoded.decode(console.encoding), style)

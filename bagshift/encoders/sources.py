@@ -1,0 +1,226 @@
+"""Listing raw input: a folder, an archive, a file, a table of texts, or a list."""
+
+import io
+import re
+import tarfile
+import zipfile
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from os import PathLike
+from pathlib import Path, PurePath, PurePosixPath
+from typing import IO, Any, TypeAlias
+
+from bagshift.encoders import text_tables
+from bagshift.encoders.recipe import KINDS
+from bagshift.encoders.text_tables import Table
+from bagshift.errors import InputError, some
+from bagshift.files import FEATURE_SUFFIXES, TABLE_SUFFIXES, files_of, is_hidden, natural_order
+from bagshift.frames import as_arrow, is_frame
+
+Opener: TypeAlias = Callable[[], IO[bytes]]
+
+_PEEKED_ROWS = 50
+_TEXT_TABLES = (*TABLE_SUFFIXES, ".jsonl")
+_NOTES = re.compile(r"(readme|licen[sc]e|copying)(\W.*)?", re.IGNORECASE)
+_PARTS = re.compile(r"train(ing)?|val(id|idation)?|test(ing)?|dev", re.IGNORECASE)
+_NO_CLASS = re.compile(r"unlabell?ed|unsup", re.IGNORECASE)
+
+
+@dataclass
+class Source:
+    files: dict[str, Opener]
+    """Each bag's content by its id; text is UTF-8."""
+    fields: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Per-bag fields that the folders give, each by the bags' ids."""
+    tables: dict[str, Table | bytes] = field(default_factory=dict)
+    is_ordered: bool = False
+    """Whether the user knows the order, and so may give lists with an entry for each bag."""
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def holds_raw(bags: Any, kind: str, options: Mapping[str, Any]) -> bool:
+    """Whether input for a model with an encoder is still to be encoded."""
+    if is_frame(bags):
+        return bool(_of_frame(bags[:_PEEKED_ROWS]).text_columns())
+    if not isinstance(bags, Path):
+        entries = bags.values() if isinstance(bags, Mapping) else bags
+        return hasattr(bags, "__len__") and isinstance(next(iter(entries), 0), str | PathLike)
+    if bags.suffix.lower() in FEATURE_SUFFIXES or not (bags.is_dir() or bags.is_file()):
+        return False
+    with ExitStack() as stack:
+        files = _listed(bags, stack)
+        if any(path.suffix.lower() in FEATURE_SUFFIXES for path in files):
+            return False
+        if any(_raw(files, other) for other in KINDS):
+            return True
+        if kind != "text" or len(tables := _with_suffix(files, _TEXT_TABLES)) != 1:
+            return False
+        with files[tables[0]]() as file:
+            return bool(text_tables.read_table(file, bags.name, options, head=True).text_columns())
+
+
+def open_source(bags: Any, kind: str, options: dict[str, Any], stack: ExitStack) -> Source:
+    """List the raw bags, taking out of `options` those that this spends."""
+    if is_frame(bags):
+        if kind != "text":
+            raise InputError(f"this encoder takes {kind}: give a list of the files' paths")
+        source = _of_table(_of_frame(bags), "table.csv", options)
+        source.is_ordered = len(source.files) == len(bags)
+        return source
+    if not isinstance(bags, Path):
+        return _of_list(bags, kind, options)
+    labels = options.get("labels")
+    sent = labels if isinstance(labels, list | tuple) else [labels]
+    paths = [Path(table) for table in sent if isinstance(table, str | PathLike)]
+    files = _listed(bags, stack, list(filter(Path.is_file, paths)))
+    raw, tables = _raw(files, kind), _with_suffix(files, _TEXT_TABLES)
+    is_table = "text_column" in options or not raw
+    if kind == "text" and is_table and (len(tables) == 1 or (bags.is_file() and len(files) == 1)):
+        path = next(iter(tables or files))
+        if not any(_raw(files, other) for other in ("images", "sound")) or "text_column" in options:
+            with files[path]() as file:
+                table = text_tables.read_table(file, path.name, options)
+            return _of_table(table, f"{path.stem}.csv", options)
+    if not raw:
+        wanted = f"{kind} ({', '.join(KINDS[kind].suffixes)})"
+        found = some(list(files), 3) or "nothing"
+        raise InputError(f"this encoder takes {wanted}, but {bags} holds {found}", "wrong_kind")
+    return _of_files(files, raw, kind, options)
+
+
+def _listed(path: Path, stack: ExitStack, without: Any = ()) -> dict[PurePath, Opener]:
+    """Return the files of a folder or an archive, or else the file itself."""
+    files: dict[PurePath, Any]
+    if path.is_dir():
+        found = (file for file in files_of(path) if not any(map(file.samefile, without)))
+        return {file.relative_to(path): partial(file.open, "rb") for file in found}
+    is_plain = path.suffix.lower() in (*_TEXT_TABLES, *(s for k in KINDS.values() for s in k.suffixes))
+    try:
+        if not is_plain and zipfile.is_zipfile(path):
+            zipped = stack.enter_context(zipfile.ZipFile(path))
+            entries = [(e.filename, partial(zipped.open, e)) for e in zipped.infolist() if not e.is_dir()]
+            entries.sort(key=lambda entry: natural_order(PurePosixPath(entry[0])))
+        elif not is_plain and (tarfile.is_tarfile(path) or path.suffix.lower() == ".zip"):
+            # A compressed tar can only be read quickly in its own order.
+            tar: Any = stack.enter_context(tarfile.open(path))  # noqa: SIM115
+            entries = [(e.name, partial(tar.extractfile, e)) for e in tar if e.isfile()]
+        else:
+            return {PurePath(path.name): partial(path.open, "rb")}
+    except (zipfile.BadZipFile, tarfile.TarError, EOFError):
+        raise InputError(f"the archive {path} is damaged", "corrupt_file") from None
+    named = [(PurePosixPath(name.replace("\\", "/").lstrip("/")), one) for name, one in entries]
+    named = [(name, one) for name, one in named if not is_hidden(name)]
+    if len(files := dict(named)) < len(named):
+        raise InputError(f"the archive {path} holds several files of one name")
+    return files
+
+
+def _with_suffix(files: Mapping[PurePath, Opener], suffixes: tuple[str, ...]) -> list[PurePath]:
+    return [path for path in files if path.suffix.lower() in suffixes]
+
+
+def _raw(files: Mapping[PurePath, Opener], kind: str) -> list[PurePath]:
+    found = _with_suffix(files, KINDS[kind].suffixes)
+    is_alone = len(files) == 1
+    return [p for p in found if is_alone or not (_NOTES.fullmatch(p.stem) or _is_label_file(p))]
+
+
+def _is_label_file(path: PurePath) -> bool:
+    return path.name.lower() == "labels.txt"
+
+
+def _of_files(
+    files: Mapping[PurePath, Opener], raw: list[PurePath], kind: str, options: dict[str, Any]
+) -> Source:
+    source = Source({_id(path): _content(files[path], kind, options) for path in raw})
+    tables = [*_with_suffix(files, TABLE_SUFFIXES), *filter(_is_label_file, files)]
+    for number, path in enumerate(tables):
+        with files[path]() as file:
+            name = f"{number}-{path.name}" if path.name in source.tables else path.name
+            source.tables[name] = file.read()
+    if others := files.keys() - {*raw, *tables}:
+        others = {path for path in others if not _NOTES.fullmatch(path.stem)}
+        source.warnings += [f"these files were not read: {some(sorted(others))}"] * bool(others)
+    roles = [r for r in ("label", "group", "task") if options.get(f"{r}_column") == "folder"]
+    if not (tables or options.keys() & {"labels", "label_column"}):
+        roles.append("label")
+    for role in roles:
+        options.pop(f"{role}_column", None)
+        if any((values := _folders(raw, role)).values()):
+            source.fields[f"{role}s"] = values
+            names = sorted(set(filter(None, values.values())))
+            source.notes.append(f"The folders' names are the {role}s: {some(names, 12)}.")
+    return source
+
+
+def _folders(paths: list[PurePath], role: str) -> dict[str, str | None]:
+    """Return the name of the folder in which each file differs from the others."""
+    folders = [[part for part in p.parent.parts if not _PARTS.fullmatch(part)] for p in paths]
+    while all(folders) and len({parts[0] for parts in folders}) == 1:
+        folders = [parts[1:] for parts in folders]
+    if len({tuple(parts[1:]) for parts in folders if parts[1:]}) > 1:
+        example = next(path for path, parts in zip(paths, folders, strict=True) if parts[1:])
+        cause = f"the folders are nested, as in {str(example)!r}, so it is not clear which are the"
+        advice = "give a table as `labels`, or set `label_column=none`"
+        raise InputError(f"{cause} {role}s; {advice}", "ambiguous_file")
+    names = (parts[0] if parts and not _NO_CLASS.fullmatch(parts[0]) else None for parts in folders)
+    return dict(zip(map(_id, paths), names, strict=True))
+
+
+def _of_frame(frame: Any) -> Table:
+    names, *rows = text_tables.from_arrow(as_arrow(frame))
+    return Table(names, rows)
+
+
+def _of_table(table: Table, name: str, options: dict[str, Any]) -> Source:
+    found = text_tables.documents(table, options)
+    for option in [option for option in options if option.endswith("_column")]:
+        if str(options[option]).isdecimal():  # the table that is sent has other numbers
+            options[option] = table.names[table.find(options[option], option)]
+    for option in (*text_tables.LOCAL_OPTIONS, "bag_column"):
+        options.pop(option, None)
+    source = Source({bag: partial(_in_memory, text) for bag, text in found.texts.items()})
+    source.tables = {name: found.rest} if len(found.rest.names) > 1 else {}
+    return source
+
+
+def _of_list(bags: Any, kind: str, options: dict[str, Any]) -> Source:
+    """A string is a text, for an encoder of text, and otherwise a path."""
+    entries = list(bags.values() if isinstance(bags, Mapping) else bags)
+    names, openers = [], []
+    for index, entry in enumerate(entries):
+        if not isinstance(entry, str | PathLike):
+            cause = f"expected a text or a path for the encoder, got {type(entry).__name__}"
+            raise InputError(f"bag {index}: {cause}")
+        if kind == "text" and isinstance(entry, str):
+            names.append(str(index))
+            openers.append(partial(_in_memory, entry))
+        else:
+            names.append(_id(Path(entry)))
+            openers.append(_content(partial(Path(entry).open, "rb"), kind, options))
+    ids = list(map(str, options.pop("ids", bags if isinstance(bags, Mapping) else names)))
+    if len(set(ids)) != len(entries) or len(ids) != len(entries):
+        raise InputError(f"ids: expected {len(entries)} that differ, one for each bag")
+    return Source(dict(zip(ids, openers, strict=True)), is_ordered=True)
+
+
+def _id(path: PurePath) -> str:
+    return path.as_posix().encode(errors="backslashreplace").decode()
+
+
+def _in_memory(text: str) -> IO[bytes]:
+    return io.BytesIO(text.encode(errors="replace"))
+
+
+def _content(opener: Opener, kind: str, options: Mapping[str, Any]) -> Any:
+    encoding = options.get("encoding")
+
+    def as_utf8() -> IO[bytes]:
+        with opener() as file:
+            content = file.read()
+        return _in_memory(content.decode(encoding or text_tables.encoding_of(content)))
+
+    return as_utf8 if kind == "text" else opener

@@ -1,0 +1,212 @@
+"""Tables with a column of text. The text stays here; the service reads the other columns."""
+
+import codecs
+import csv
+import io
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import IO, Any
+
+from bagshift.errors import InputError, some
+
+LOCAL_OPTIONS = ("text_column", "delimiter", "encoding", "header", "skip_rows", "sheet", "format")
+"""The options that are spent on reading such a table."""
+
+_HEAD_BYTES = 1 << 20
+_SAMPLE_ROWS = 200
+_TEXT_NAMES = re.compile(r"(review|full)?(text|body|content)|review|document|sentence|message|comment")
+_ID_NAMES = re.compile(r"(bag|doc|document|review|text|post|file|sample)?(id|name)|bag|file")
+
+
+@dataclass
+class Table:
+    names: list[str]
+    rows: list[list[str]]
+
+    def cells(self, column: int) -> list[str]:
+        return [row[column] for row in self.rows]
+
+    def find(self, wanted: object, option: str) -> int:
+        folded = list(map(_fold, self.names))
+        if wanted in self.names or _fold(str(wanted)) in folded:
+            return self.names.index(wanted) if wanted in self.names else folded.index(_fold(str(wanted)))
+        if str(wanted).isdecimal() and 1 <= int(str(wanted)) <= len(self.names):
+            return int(str(wanted)) - 1
+        cause = f"there is no column {wanted!r}; the columns are {some(self.names, 30)}"
+        raise InputError(f"`{option}`: {cause}", "unknown_column")
+
+    def named(self, pattern: re.Pattern[str]) -> list[int]:
+        return [place for place, name in enumerate(self.names) if pattern.fullmatch(_fold(name))]
+
+    def prose(self) -> list[int]:
+        """Return the columns whose cells have some three words, and mostly differ."""
+        sample = Table(self.names, self.rows[:_SAMPLE_ROWS])
+        return [place for place in range(len(self.names)) if _is_prose(sample.cells(place))]
+
+    def text_columns(self) -> list[int]:
+        named = [c for c in self.named(_TEXT_NAMES) if any(map(_has_letter, self.cells(c)))]
+        return [c for c in self.prose() if c in named] or self.prose() or named
+
+
+@dataclass
+class Documents:
+    texts: dict[str, str]
+    """Each bag's text by its id. Rows with one id are its paragraphs."""
+    rest: Table
+    """The ids and the other short columns, with a row for each row of the table."""
+
+
+def documents(table: Table, options: Mapping[str, Any]) -> Documents:
+    if not table.rows:
+        raise InputError("the table has no rows")
+    if "text_column" in options:
+        text = table.find(options["text_column"], "text_column")
+    elif len(found := table.text_columns()) == 1:
+        text = found[0]
+    else:
+        names = some([table.names[column] for column in found] or table.names, 30)
+        cause = f"it is not clear which of the columns {names} holds the text"
+        raise InputError(f"{cause}; name it with `text_column`", "ambiguous_file")
+    ids, key = _ids(table, text, options.get("bag_column"))
+    paragraphs = defaultdict(list)
+    for name, cell in zip(ids, table.cells(text), strict=True):
+        paragraphs[name].append(cell)
+    wanted = {_fold(str(value)) for name, value in options.items() if name.endswith("_column")}
+    private = {c for c in table.prose() if _fold(table.names[c]) not in wanted} | {text, key}
+    kept = [column for column in range(len(table.names)) if column not in private]
+    rows = [[name, *(row[c] for c in kept)] for name, row in zip(ids, table.rows, strict=True)]
+    rest = Table(["bag_id", *(table.names[column] for column in kept)], rows)
+    return Documents({name: "\n\n".join(parts) for name, parts in paragraphs.items()}, rest)
+
+
+def _ids(table: Table, text: int, wanted: object) -> tuple[list[str], int | None]:
+    if wanted is None:
+        # `name` may well be an author's, so unlike `id` it must not join rows.
+        named = (c for c in table.named(_ID_NAMES) if c != text)
+        fitting = (c for c in named if "name" not in _fold(table.names[c]) or _distinct(table, c))
+        key = min(fitting, key=lambda c: not _fold(table.names[c]).endswith("id"), default=None)
+    else:
+        key = None if str(wanted).lower() == "none" else table.find(wanted, "bag_column")
+    if key is None:
+        return [f"row-{number}" for number in range(1, len(table.rows) + 1)], None
+    if "" in (ids := [cell.strip() for cell in table.cells(key)]):
+        raise InputError(f"row {ids.index('') + 1} has nothing in {table.names[key]!r}, its id")
+    return ids, key
+
+
+def read_table(file: IO[bytes], name: str, options: Mapping[str, Any], *, head: bool = False) -> Table:
+    """Read a table as text; with `head`, only its first rows."""
+    try:
+        rows = (row for row in _rows(file, options) if any(map(str.strip, row)))
+        if (first := next(rows, None)) is None:
+            return Table([], [])
+        if options.get("header") is False:
+            rows, first = chain([first], rows), [str(n) for n in range(1, len(first) + 1)]
+        table = Table(first, list(islice(rows, _SAMPLE_ROWS if head else None)))
+    except InputError:
+        raise
+    except UnicodeDecodeError as error:
+        raise InputError(f"{name}: it is not all {error.encoding}; set `encoding`") from None
+    except Exception as error:  # each parser has errors of its own
+        raise InputError(f"{name}: it cannot be read as a table ({error})", "corrupt_file") from None
+    for number, row in enumerate(table.rows, 1):
+        if len(row) != len(first):
+            cause = f"{len(row)} cells, but there are {len(first)} columns; is the text quoted?"
+            raise InputError(f"{name}, row {number}: {cause}", "corrupt_file")
+    return table
+
+
+def from_arrow(table: Any) -> Iterator[list[str]]:
+    """Yield the header and the rows of an Arrow table."""
+    yield list(table.schema.names)
+    for batch in table.to_batches():
+        columns = (map(_text, column.to_pylist()) for column in batch.columns)
+        yield from map(list, zip(*columns, strict=True))
+
+
+def encoding_of(head: bytes) -> str:
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if b"\0" in head:
+        raise ValueError("it is not text")
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(head, final=len(head) < _HEAD_BYTES)
+    except UnicodeDecodeError:
+        # A few accents among Latin letters say too little to tell; Western Europe's is commonest.
+        if not re.search(rb"[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]", head):
+            return "cp1252"
+        from charset_normalizer import from_bytes
+
+        if (best := from_bytes(head).best()) is None:
+            raise ValueError("its encoding cannot be told; set `encoding`") from None
+        return best.encoding
+    return "utf-8-sig"
+
+
+def _rows(file: IO[bytes], options: Mapping[str, Any]) -> Iterator[list[str]]:
+    head, n_skipped = file.read(_HEAD_BYTES), options.get("skip_rows", 0)
+    file.seek(0)
+    if head.startswith(b"PAR1"):
+        from pyarrow import parquet
+
+        return from_arrow(parquet.read_table(file))
+    if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        from python_calamine import CalamineWorkbook
+
+        book, sheet = CalamineWorkbook.from_filelike(file), str(options.get("sheet", 1))
+        sheet = sheet if sheet in book.sheet_names else book.sheet_names[int(sheet) - 1]
+        cells = book.get_sheet_by_name(sheet).to_python(skip_empty_area=not n_skipped)
+        return (list(map(_text, row)) for row in cells[n_skipped:])
+    text = io.TextIOWrapper(file, options.get("encoding") or encoding_of(head), newline="")
+    lines = islice(text, n_skipped, None)
+    first = next(filter(str.strip, lines), "")
+    if first.lstrip().startswith("{"):
+        records = [json.loads(line) for line in chain([first], lines) if line.strip()]
+        names = list(dict.fromkeys(chain.from_iterable(records)))
+        return chain([names], ([_text(record.get(n)) for n in names] for record in records))
+    mark = options.get("delimiter") or max(",\t;|", key=first.count)
+    mark = {"tab": "\t", "space": " "}.get(mark, mark)
+    csv.field_size_limit(2**31 - 1)
+    return _delimited(list(chain([first], lines)) if mark == "\t" else chain([first], lines), mark)
+
+
+def _delimited(lines: Any, mark: str) -> Iterator[list[str]]:
+    """Tab-separated text is often written unquoted, and then a quotation mark is only that."""
+    if mark == "\t" and len({line.count(mark) for line in lines if line.strip()}) == 1:
+        try:
+            if len(rows := list(csv.reader(lines, delimiter=mark, strict=True))) == len(lines):
+                return iter(rows)
+        except csv.Error:
+            pass
+        if mark in lines[0]:
+            return csv.reader(lines, delimiter=mark, quoting=csv.QUOTE_NONE)
+    return csv.reader(lines, delimiter=mark, strict=True)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float) and (value != value or value.is_integer()):
+        return "" if value != value else f"{value:.0f}"
+    return "" if value is None else str(value)
+
+
+def _is_prose(cells: list[str]) -> bool:
+    filled = list(filter(str.strip, cells))
+    # Chinese and Japanese have no spaces between words.
+    n_words = sum(len(re.findall(r"[^\W\d_]\W? +[^\W\d_]|[\u3040-\u9fff]{2}", c)) + 1 for c in filled)
+    return n_words >= 3 * len(filled) > 0 and 2 * len(set(filled)) > len(filled)
+
+
+def _has_letter(cell: str) -> bool:
+    return bool(re.search(r"[^\W\d_]{2}", cell))
+
+
+def _distinct(table: Table, column: int) -> bool:
+    return len(set(table.cells(column))) == len(table.rows)
+
+
+def _fold(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())

@@ -1,0 +1,80 @@
+"""The keyword arguments that may go with bags, in every call that takes them."""
+
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any, Literal, TypedDict
+
+from bagshift.errors import InputError
+
+
+class FileOptions(TypedDict, total=False):
+    """How the service reads a file or a DataFrame. A test holds these equal to the service's."""
+
+    format: str
+    bag_column: str | int
+    label_column: str | int
+    group_column: str | int
+    task_column: str | int
+    ignore_columns: Sequence[str]
+    keep_columns: Sequence[str]
+    coords_columns: Sequence[str]
+    score_columns: Sequence[str]
+    bag_folder: str
+    missing: Literal["refuse", "median"]
+    mixed_labels: Literal["refuse", "max"]
+    unmatched: Literal["refuse", "allow"]
+    n_features: int
+    feature_space: str
+    delimiter: str
+    decimal: Literal[".", ","]
+    encoding: str
+    header: bool
+    skip_rows: int
+    sheet: str | int
+    zero_based: bool
+
+
+class EncoderOptions(TypedDict, total=False):
+    """How text, pictures and sound become bags. A model that was made so supplies the first two."""
+
+    encoder: str | None
+    split: str
+    text_column: str
+    skip_unreadable: bool
+    device: str
+
+
+class BagOptions(FileOptions, EncoderOptions, total=False):
+    """With matrices, each of the first five has an entry for each bag, or None for none.
+
+    `labels` may instead be a table, several, or a mapping from ids, and `external_scores` a
+    function of one bag. `offsets` divide one matrix of all instances into bags.
+    """
+
+    labels: Any
+    ids: Any
+    groups: Any
+    tasks: Any
+    external_scores: Any
+    offsets: Any
+    coords: Any
+    feature_names: Sequence[str]
+
+
+def checked(options: Mapping[str, Any], kind: Any = BagOptions) -> dict[str, Any]:
+    """Return the options that are set."""
+    for name in sorted(options.keys() - kind.__optional_keys__):
+        close = get_close_matches(name, kind.__optional_keys__, 1, cutoff=0.8)
+        advice = f"did you mean {close[0]!r}?" if close else "a method's parameters go in `params`"
+        raise TypeError(f"unexpected keyword argument {name!r}; {advice}")
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def taken(options: dict[str, Any], names: Any) -> dict[str, Any]:
+    """Remove these options, and return those of them that were set."""
+    return {name: options.pop(name) for name in list(options) if name in names}
+
+
+def refuse_any(options: Mapping[str, Any], cause: str) -> None:
+    if options:
+        raise InputError(f"`{min(options)}`: {cause}")

@@ -1,0 +1,224 @@
+"""The service's replies: its JSON, with the fields as attributes too, and printing as tables."""
+
+import io
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
+
+from bagshift.display import answers, datasets, models
+from bagshift.display.canvas import Canvas, Html, Json, View
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Label: TypeAlias = str | int | bool
+
+_Item = TypeVar("_Item", bound="Reply")
+_PRINTED_ROWS = 20  # a screenful; the command line prints them all
+
+
+class _Printed:
+    def draw(self, canvas: Canvas) -> None:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        from bagshift.display.screen import Screen
+
+        self.draw(Screen(text := io.StringIO(), _PRINTED_ROWS))
+        return "\n".join(map(str.rstrip, text.getvalue().rstrip().splitlines()))
+
+    def _repr_html_(self) -> str:
+        self.draw(page := Html(_PRINTED_ROWS))
+        return page.text
+
+
+class Reply(_Printed, dict[str, Any]):
+    """A JSON object: `reply.name` is `reply["name"]`."""
+
+    _view: ClassVar[View] = Canvas.facts
+
+    def __init__(self, fields: Json) -> None:
+        super().__init__({name: _wrapped(value) for name, value in fields.items()})
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"this reply has no {name!r}; it has {', '.join(self)}")
+        return self[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self]
+
+    def draw(self, canvas: Canvas) -> None:
+        type(self)._view(canvas, self)
+
+
+class _Part(Reply):
+    """An object within a reply, which prints as the dictionary that it is."""
+
+    __repr__ = dict.__repr__
+
+
+def _wrapped(value: Any) -> Any:
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return list(map(_wrapped, value))
+    return _Part(value) if isinstance(value, dict) else value
+
+
+class Listing(_Printed, list[_Item]):
+    """A list of replies. `page` has the last page's other fields, such as `next`."""
+
+    def __init__(self, items: Iterable[_Item], page: Json, view: View) -> None:
+        super().__init__(items)
+        self.page, self._view = page, view
+
+    def draw(self, canvas: Canvas) -> None:
+        self._view(canvas, self)
+
+
+class Dataset(Reply):
+    _view = datasets.dataset
+
+    id: str
+    name: str | None
+    revision: int
+    n_bags: int
+    n_instances: int
+    n_features: int
+    n_unlabelled: int
+    label_counts: list[Reply]
+    feature_space: str | None
+    reading: Reply
+
+
+class Model(Reply):
+    _view = models.model
+
+    ref: str
+    name: str
+    version: int
+    aliases: list[str]
+    classes: list[Label]
+    n_features: int | None
+    feature_space: str | None
+    needs_external_scores: bool
+    verdict: str | None
+    lineage: list[Reply]
+    report: Any
+
+
+class Alias(Reply):
+    _view = models.alias
+
+    ref: str
+    version: int
+    previous_version: int | None
+    warnings: list[str]
+
+
+class Job(Reply):
+    """Once it has succeeded, `model` is the reference of the version that it made."""
+
+    _view = models.job
+
+    id: str
+    status: str
+    progress: float
+    model: str
+    source: str | None
+    verdict: str | None
+    error: str | None
+    report: Any
+
+
+class Predictions(Reply):
+    """Each property has an entry for each bag, and a matrix a column for each of `classes`."""
+
+    _view = answers.predictions
+
+    model: str
+    classes: list[Label]
+    predictions: list[Reply]
+
+    @property
+    def labels(self) -> list[Label]:
+        return self._column("label")
+
+    @property
+    def ids(self) -> list[str | None]:
+        return self._column("id")
+
+    @property
+    def prediction_ids(self) -> list[str | None]:
+        return self._column("prediction_id")
+
+    @property
+    def review(self) -> list[bool]:
+        """Whether a person should decide; never, for a model without `max_error`."""
+        return list(map(bool, self._column("review")))
+
+    @property
+    def scores(self) -> "NDArray[np.float64]":
+        return self._matrix("scores")
+
+    @property
+    def probabilities(self) -> "NDArray[np.float64] | None":
+        """None if the model is not calibrated."""
+        return None if self.predictions[0].probabilities is None else self._matrix("probabilities")
+
+    def _column(self, name: str) -> list[Any]:
+        return [prediction.get(name) for prediction in self.predictions]
+
+    def _matrix(self, name: str) -> "NDArray[np.float64]":
+        import numpy as np
+
+        return np.array(self._column(name), float)
+
+
+class Evaluation(Reply):
+    _view = answers.evaluation
+
+    model: str
+    n_bags: int
+    n_seen: int
+    accuracy: float
+    low: float
+    high: float
+    balanced_accuracy: float
+    auc: float | None
+    confusion_matrix: list[list[int]]
+
+
+class Drift(Reply):
+    _view = answers.drift
+
+    drifted: bool | None
+    score: float | None
+    message: str
+
+
+class Suggestions(Reply):
+    _view = answers.suggestions
+
+    bags: list[Reply]
+
+    @property
+    def indices(self) -> list[int]:
+        return [bag.index for bag in self.bags]
+
+    @property
+    def ids(self) -> list[str | None]:
+        return [bag.id for bag in self.bags]
+
+
+class Feedback(Reply):
+    _view = answers.feedback
+
+    n_matched: int
+    unmatched: list[str]
+
+
+class Performance(Reply):
+    _view = answers.performance
+
+    periods: list[Reply]
+    declining: bool

@@ -1,0 +1,120 @@
+"""Storing bags, and changing what is stored."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Unpack
+
+from bagshift.connection import given, route
+from bagshift.display import datasets as views
+from bagshift.frames import is_frame
+from bagshift.options import BagOptions, FileOptions, checked, refuse_any
+from bagshift.replies import Dataset, Listing, Reply
+from bagshift.routes.base import Base, id_of
+
+_LONGEST_NAME = 200
+
+
+class Datasets(Base):
+    def upload(
+        self, bags: Any, *, name: str | None = None, **options: Unpack[BagOptions]
+    ) -> Dataset:
+        """Store bags as a data set, which any later call takes in their place."""
+        return self._create(bags, options, name, None)
+
+    def preview(self, bags: Any, **options: Unpack[BagOptions]) -> Dataset:
+        """Say how bags would be read, with the role of each file and column; store nothing."""
+        return self._create(bags, options, None, True)
+
+    def append(self, dataset: str | Dataset, bags: Any, **options: Unpack[BagOptions]) -> Dataset:
+        """Add bags after those that a data set has."""
+        path = route("datasets", id_of(dataset))
+        with self._prepared(bags, options, path) as upload:
+            return self._reply(Dataset, self.connection.read(self._send(f"{path}/bags", upload, {})))
+
+    def label(
+        self,
+        dataset: str | Dataset,
+        labels: Any = None,
+        *,
+        groups: Any = None,
+        tasks: Any = None,
+        external_scores: Any = None,
+        by: Literal["id", "index"] | None = None,
+        **options: Unpack[FileOptions],
+    ) -> Dataset:
+        """Set, correct or remove (with None) labels and other fields, all or nothing.
+
+        `labels` may be a table. Otherwise each field is a list with an entry for every bag, or a
+        mapping whose keys are the bags' ids, or their indices if they have none or `by` says so.
+        """
+        from bagshift.sending.tables import is_path
+
+        path, reading = route("datasets", id_of(dataset), "bags"), checked(options, FileOptions)
+        fields = given(group=groups, task=tasks, external_scores=external_scores)
+        if is_path(labels) or is_frame(labels):
+            refuse_any(fields, "with a table, this is one of its columns")
+            return self._reply(Dataset, self._send_table("PATCH", path, labels, reading))
+        refuse_any(reading, "this goes with a table")
+        page = self.connection.get(path, limit=1)
+        key = by or ("index" if page["items"][0]["id"] is None else "id")
+        changes = _changes(given(label=labels) | fields, key, page["total"])
+        return self._reply(Dataset, self.connection.send_json("PATCH", path, {"bags": changes}))
+
+    def bags(
+        self, dataset: str | Dataset, *, labelled: bool | None = None, limit: int | None = None
+    ) -> Listing[Reply]:
+        """List a data set's bags in order, with their labels but not their instances."""
+        path = route("datasets", id_of(dataset), "bags")
+        return self._list(path, Reply, views.bags, limit, labelled=labelled)
+
+    def dataset(self, dataset: str | Dataset) -> Dataset:
+        return Dataset(self.connection.get(route("datasets", id_of(dataset))))
+
+    def datasets(self, *, limit: int | None = None) -> Listing[Dataset]:
+        """List the data sets, newest first."""
+        return self._list("/datasets", Dataset, views.datasets, limit)
+
+    def rename_dataset(self, dataset: str | Dataset, name: str | None) -> Dataset:
+        path = route("datasets", id_of(dataset))
+        return Dataset(self.connection.send_json("PATCH", path, {"name": name}))
+
+    def delete_dataset(self, dataset: str | Dataset) -> None:
+        self._delete("datasets", id_of(dataset))
+
+    def demo_dataset(self, part: Literal["source", "target", "test"]) -> Dataset:
+        """Store the service's own sample: handwritten digits, and a simulated new site."""
+        file = self.connection.request("GET", route("demo", f"{part}.npz")).content
+        query = {"name": f"demo {part}"}
+        reply = self.connection.request("POST", "/datasets", params=query, content=file)
+        return Dataset(self.connection.read(reply))
+
+    def _create(
+        self, bags: Any, options: Mapping[str, Any], name: str | None, dry_run: bool | None
+    ) -> Dataset:
+        if name is None and isinstance(bags, str | PathLike):
+            name = Path(bags).resolve().name.encode(errors="replace").decode()[:_LONGEST_NAME]
+        with self._prepared(bags, options) as upload:
+            fields = {"name": name, "dry_run": dry_run}
+            reply = self._send("/datasets", upload, fields, repeatable=bool(dry_run))
+        return self._reply(Dataset, self.connection.read(reply))
+
+
+def _changes(fields: Mapping[str, Any], key: str, n_bags: int) -> list[dict[str, Any]]:
+    from bagshift.sending.matrices import per_bag, plain
+    from bagshift.sending.tables import is_keyed
+
+    changes: dict[tuple[str, Any], dict[str, Any]] = defaultdict(dict)
+    for name, values in fields.items():
+        if is_keyed(values):
+            entries = {(key, _key(plain(bag), key)): plain(value) for bag, value in values.items()}
+        else:
+            entries = {("index", n): value for n, value in enumerate(per_bag(values, name, n_bags))}
+        for bag, value in entries.items():
+            changes[bag][name] = value
+    return [{kind: bag} | change for (kind, bag), change in changes.items()]
+
+
+def _key(bag: Any, kind: str) -> Any:
+    return int(bag) if kind == "index" and isinstance(bag, str) and bag.isdecimal() else bag

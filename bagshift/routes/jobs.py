@@ -1,0 +1,157 @@
+"""Training and adapting, and following the jobs that do it."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, Unpack
+
+from bagshift.connection import route
+from bagshift.display import models as views
+from bagshift.errors import InputError, JobFailedError, NoServiceError, RefusedError
+from bagshift.options import BagOptions
+from bagshift.replies import Job, Label, Listing, Reply
+from bagshift.routes.base import ModelRef, id_of, ref_of
+from bagshift.routes.models import External, Models
+
+_UNFINISHED = ("queued", "running")
+_POLL_SECONDS = 0.5  # the service answers sooner if the job ends
+_RECONNECT_SECONDS = 60  # long enough for a restart of the service
+
+
+class Jobs(Models):
+    def train(
+        self,
+        bags: Any,
+        *,
+        name: str,
+        method: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        seed: int | None = None,
+        description: str | None = None,
+        wait: bool = True,
+        idempotency_key: str | None = None,
+        **options: Unpack[BagOptions],
+    ) -> Job:
+        """Train the next version of `name` on labelled bags."""
+        fields = {"name": name, "method": method, "params": params, "seed": seed}
+        fields["description"] = description
+        job = self._submit("/train", bags, options, fields, idempotency_key)
+        return self.wait(job) if wait else job
+
+    def adapt(
+        self,
+        bags: Any,
+        *,
+        source: ModelRef | Callable[[Any], Any],
+        name: str,
+        classes: Iterable[Label] | None = None,
+        external: External = "probabilities",
+        method: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        seed: int | None = None,
+        description: str | None = None,
+        wait: bool = True,
+        idempotency_key: str | None = None,
+        **options: Unpack[BagOptions],
+    ) -> Job:
+        """Adapt a model to a new site's bags, of which any number may have labels.
+
+        `source` is a stored model, or a function from one bag's matrix to its probabilities (or
+        scores, as `external` says) in the order of `classes`. A function runs here, and is
+        registered as NAME-source; this client runs it again whenever the result needs it.
+        """
+        fields = {"name": name, "method": method, "params": params, "seed": seed}
+        fields["description"] = description
+        if not callable(source):
+            if classes is not None:
+                raise InputError("`classes`: this goes with a function; a stored model has its own")
+            fields["source"] = ref_of(source)
+            job = self._submit("/adapt", bags, options, fields, idempotency_key)
+        elif classes is None:
+            raise InputError("`classes`: name them, in the order of the function's output")
+        else:
+            classes = list(classes)
+            known = self._registered(source, f"{name}-source", classes, external)
+            fields["source"] = ref = known or self.register(f"{name}-source", classes, external=external).ref
+            self._functions[ref] = source
+            try:
+                job = self._submit("/adapt", bags, options, fields, idempotency_key)
+            except Exception:
+                if not known:
+                    self._unregister(ref)
+                raise
+        return self.wait(job) if wait else job
+
+    def wait(self, job: str | Job) -> Job:
+        """Return a job once it has succeeded, or raise `JobFailedError`."""
+        with self._reporter.bar(1, "share") as update:
+            for state in self.watch(job):
+                update(state.progress, state.stage or state.status)
+        if state.status != "succeeded":
+            raise JobFailedError(state)
+        self._reporter.warn((state.report or {}).get("warnings", ()))
+        return state
+
+    def watch(self, job: str | Job) -> Iterator[Job]:
+        """Yield a job as it goes on, until it has ended. A restart of the service is waited out."""
+        path, answered_at = route("jobs", id_of(job)), time.monotonic()
+        is_known = isinstance(job, Job)
+        while True:
+            try:
+                state = Job(self.connection.get(path, wait=_POLL_SECONDS))
+            except (NoServiceError, RefusedError) as error:
+                is_late = time.monotonic() > answered_at + _RECONNECT_SECONDS
+                if getattr(error, "status", 500) < 500 or is_late or not is_known:
+                    raise
+                time.sleep(_POLL_SECONDS)
+                continue
+            yield state
+            if state.status not in _UNFINISHED:
+                return
+            is_known, answered_at = True, time.monotonic()
+
+    def job(self, job: str | Job) -> Job:
+        return Job(self.connection.get(route("jobs", id_of(job))))
+
+    def jobs(self, *, status: str | None = None, limit: int | None = None) -> Listing[Reply]:
+        """List the jobs, newest first."""
+        return self._list("/jobs", Reply, views.jobs, limit, status=status)
+
+    def cancel(self, job: str | Job) -> Job:
+        reply = self.connection.request("POST", route("jobs", id_of(job), "cancel"), repeatable=True)
+        return Job(self.connection.read(reply))
+
+    def delete_job(self, job: str | Job) -> None:
+        """Delete a job that has ended; its model stays."""
+        self._delete("jobs", id_of(job))
+
+    def _submit(
+        self,
+        path: str,
+        bags: Any,
+        options: Mapping[str, Any],
+        fields: Mapping[str, Any],
+        key: str | None,
+    ) -> Job:
+        target = route("models", fields["source"]) if "source" in fields else None
+        headers = {"idempotency-key": key or uuid.uuid4().hex}
+        with self._prepared(bags, options, target) as upload:
+            reply = self._send(path, upload, fields, repeatable=True, headers=headers)
+        return self._reply(Job, self.connection.read(reply))
+
+    def _registered(
+        self, function: Callable[[Any], Any], name: str, classes: list[Label], external: External
+    ) -> str | None:
+        """Return the version that this client has made for the same function, if it still is."""
+        for ref, known in self._functions.items():
+            if known == function and ref.startswith(f"{name}:"):
+                with suppress(RefusedError):
+                    if ((found := self.model(ref)).classes, found.external) == (classes, external):
+                        return ref
+        return None
+
+    def _unregister(self, ref: str) -> None:
+        with suppress(NoServiceError, RefusedError):  # a job may have been accepted after all
+            self.delete_model(ref)
+            del self._functions[ref]

@@ -1,0 +1,105 @@
+"""Models, their versions and their aliases."""
+
+import io
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from bagshift.connection import given, route
+from bagshift.display import models as views
+from bagshift.replies import Alias, Label, Listing, Model, Reply
+from bagshift.routes.base import Base, ModelRef, ref_of
+
+External = Literal["probabilities", "scores"]
+
+
+class Models(Base):
+    def register(
+        self,
+        name: str,
+        classes: Iterable[Label],
+        *,
+        external: External = "probabilities",
+        description: str | None = None,
+    ) -> Model:
+        """Register a model that runs elsewhere; bags then carry its output as `external_scores`."""
+        classes = classes if hasattr(classes, "tolist") else list(classes)
+        fields = given(name=name, classes=classes, external=external, description=description)
+        return self._reply(Model, self.connection.post("/models", **fields))
+
+    def upload_model(
+        self, model: Any, *, name: str | None = None, description: str | None = None
+    ) -> Model:
+        """Store a model: the path of an export or of JSON, its fields, or a `core.Model`."""
+        named = given(name=name, description=description)
+        if isinstance(model, Mapping):
+            return self._reply(Model, self.connection.post("/models", **{**model, **named}))
+        if isinstance(model, str | PathLike):
+            return self._reply(Model, self._send_table("POST", "/models", model, {}, **named))
+        if not hasattr(model, "dictionary"):
+            raise TypeError("to use a model of another library, give `adapt` a function as `source`")
+        model.save(file := io.BytesIO())
+        reply = self.connection.request("POST", "/models", params=named, content=file.getvalue())
+        return self._reply(Model, self.connection.read(reply))
+
+    def model(self, model: ModelRef) -> Model:
+        """Describe a version, with its lineage and the report of the job that made it."""
+        return Model(self.connection.get(route("models", ref_of(model))))
+
+    def models(self, *, search: str | None = None, limit: int | None = None) -> Listing[Reply]:
+        """List the latest version of each model."""
+        return self._list("/models", Reply, views.models, limit, search=search)
+
+    def versions(self, name: str, *, limit: int | None = None) -> Listing[Reply]:
+        return self._list(route("models", name, "versions"), Reply, views.models, limit)
+
+    def history(self, name: str, *, limit: int | None = None) -> Listing[Reply]:
+        """List the versions made and deleted and the aliases moved, newest first."""
+        return self._list(route("models", name, "history"), Reply, views.history, limit)
+
+    def card(self, model: ModelRef) -> str:
+        """Return a version's model card, as Markdown."""
+        return self.connection.request("GET", route("models", ref_of(model), "card")).text
+
+    def export(
+        self,
+        model: ModelRef,
+        path: str | PathLike[str] | None = None,
+        *,
+        format: Literal["npz", "onnx"] | None = None,
+    ) -> Path:
+        """Save a version, by default as NAME-VERSION.npz; a path that ends in .onnx gives ONNX."""
+        ref = self.model(model).ref
+        format = format or ("onnx" if path and Path(path).suffix.lower() == ".onnx" else "npz")
+        query = {"format": format}
+        reply = self.connection.request("GET", route("models", ref, "export"), params=query)
+        (saved := Path(path or f"{ref.replace(':', '-')}.{format}")).write_bytes(reply.content)
+        return saved
+
+    def promote(
+        self, model: ModelRef, alias: str, *, reason: str | None = None, dry_run: bool = False
+    ) -> Alias:
+        """Point an alias at a version. `dry_run` gives the warnings, and moves nothing."""
+        found = self.model(model)
+        path = route("models", found.name, "aliases", alias)
+        return self._move("PUT", path, dry_run, version=found.version, reason=reason)
+
+    def rollback(
+        self, name: str, alias: str, *, reason: str | None = None, dry_run: bool = False
+    ) -> Alias:
+        """Point an alias at the version that it had before."""
+        path = route("models", name, "aliases", alias, "rollback")
+        return self._move("POST", path, dry_run, reason=reason)
+
+    def delete_alias(self, name: str, alias: str) -> None:
+        self._delete("models", name, "aliases", alias)
+
+    def delete_model(self, model: ModelRef) -> None:
+        """Delete an exact version, such as `name:3`."""
+        self._delete("models", ref_of(model))
+
+    def _move(self, method: str, path: str, dry_run: bool, **fields: Any) -> Alias:
+        trial = {"dry_run": True} if dry_run else {}
+        reply = self.connection.send_json(method, path, given(**fields) | trial)
+        return self._reply(Alias, reply | trial)
