@@ -16,7 +16,8 @@ def run_demo() -> None:
     console.print("Starting the service (the very first start compiles its kernels)…")
     with throwaway_service() as service:
         api = Client(service.url, on_warning=lambda text: console.print(f"warning: {text}"))
-        source, target, test = map(api.demo_dataset, ("source", "target", "test"))
+        source, target = api.demo_dataset("source"), api.demo_dataset("target")
+        test = api.demo_dataset("test")
         console.print(f"Training a source model on {source['n_bags']} bags from the first site…")
         trained = api.train(source, name="digits")
         n_labels = target["n_bags"] - target["n_unlabelled"]

@@ -22,8 +22,7 @@ import h5py
 import numpy as np
 import psutil
 
-from app.client import Client
-from app.commands.body import Body
+from bagshift.connection import Connection
 from benchmarks.service import BenchmarkClient, service
 from benchmarks.table import print_table
 
@@ -54,11 +53,6 @@ def write_slides(folder: Path, n_patches: int, *, shift: float, seed: int) -> No
     (folder / "labels.csv").write_text("\n".join(rows))
 
 
-def send(client: Client, route: str, folder: Path, **query: Any) -> Any:
-    body = Body(folder)
-    return client.request("POST", route, params=query, headers=body.headers, content=body).json()
-
-
 def private_bytes(process: psutil.Process) -> int:
     found = re.search(r"RssAnon:\s+(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
     return 1024 * int(found[1]) if found else 0
@@ -87,7 +81,7 @@ def watched(client: BenchmarkClient, step: str, work: Callable[[], object]) -> l
                     peaks[role] = max(peaks[role], private_bytes(process))
 
     def probe() -> None:
-        own, bag = Client(client.url), np.zeros((4, WIDTH)).tolist()
+        own, bag = Connection(client.url), np.zeros((4, WIDTH)).tolist()
         while not done.wait(_SAMPLE_SECONDS):
             sent = time.perf_counter()
             own.post("/predict", model="source:1", bags=[bag])
@@ -119,18 +113,20 @@ def main() -> None:
         source, target = Path(name) / "source", Path(name) / "target"
         write_slides(source, 40, shift=0, seed=1)
         write_slides(target, n_patches, shift=0.5, seed=2)
-        client.train("source", send(client, "/datasets", source)["id"])
+        client.train("source", client.api.upload(source)["id"])
         stored: dict[str, Any] = {}
         steps: dict[str, Callable[[], object]] = {
             "at rest": lambda: time.sleep(3),
-            "upload": lambda: stored.update(send(client, "/datasets", target)),
+            "upload": lambda: stored.update(client.api.upload(target)),
             "adapt": lambda: client.adapt("source", "adapted", stored["id"]),
             "predict the stored set": lambda: client.predict("adapted", stored["id"]),
-            "predict the files, explained": lambda: send(
-                client, "/predict", target, model="adapted", explain=5
+            "predict the files, explained": lambda: client.api.predict(
+                "adapted", target, explain=5
             ),
         }
-        print(f"{N_SLIDES} slides of {n_patches} patches: {Body(target).size / 1e9:.2f} GB\n")
+        print(
+            f"{N_SLIDES} slides of {n_patches} patches: {sum(file.stat().st_size for file in target.iterdir()) / 1e9:.2f} GB\n"
+        )
         header = ["step", "seconds", *(f"{role}, MB" for role in _ROLES), "under 1 GB"]
         lines = (watched(client, step, work) for step, work in steps.items())
         print_table([*header, "small /predict: median, ms", "99th percentile, ms"], lines)

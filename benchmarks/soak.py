@@ -13,11 +13,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import httpx
 import numpy as np
 import psutil
 
-from app.client import Client
+from bagshift import NoServiceError
+from bagshift.connection import Connection
 from benchmarks.service import service
 from benchmarks.table import print_table
 
@@ -30,7 +30,7 @@ _BAGS = [
 
 
 class Soak:
-    def __init__(self, client: Client, pid: int) -> None:
+    def __init__(self, client: Connection, pid: int) -> None:
         self.client, self.server = client, psutil.Process(pid)
         self.counts: Counter[str] = Counter()
         self.done = threading.Event()
@@ -41,7 +41,7 @@ class Soak:
         while time.monotonic() < self.deadline:
             try:
                 return request()
-            except httpx.TransportError:
+            except NoServiceError:
                 self.counts["requests repeated after a lost connection"] += 1
                 time.sleep(0.1)
         raise TimeoutError("the soak ran out of time")

@@ -21,7 +21,8 @@ By = Annotated[
     Literal["bag", "group"] | None, typer.Option(help="With group, one answer for each group.")
 ]
 Labelled = Annotated[
-    bool | None, typer.Option("--labelled/--unlabelled", help="List only these.", show_default=False)
+    bool | None,
+    typer.Option("--labelled/--unlabelled", help="List only these.", show_default=False),
 ]
 Shares = Annotated[
     list[str] | None,
@@ -29,7 +30,9 @@ Shares = Annotated[
         metavar="CLASS=SHARE,…", help="How common each class is at the site: no=0.95,yes=0.05."
     ),
 ]
-Table = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="CSV, Parquet or a workbook.")]
+Table = Annotated[
+    Path, typer.Argument(exists=True, dir_okay=False, help="CSV, Parquet or a workbook.")
+]
 
 _Flags: TypeAlias = dict[str, Any]
 _FILE = typer.Argument(exists=True, help="A file of bags, or a folder with one file for each bag.")
@@ -59,7 +62,9 @@ _ENCODING = {
     "encoder": _flag(str, "A Hugging Face name or a folder; by default the model's own.", _RAW),
     "split": _flag(str, "An instance: sentences, paragraphs, 4x4, 256px, 0.1s or the like.", _RAW),
     "text_column": _flag(str, "The column of a table that holds the text.", _RAW),
-    "skip_unreadable": _flag(bool, "Leave out empty and unreadable files.", _RAW, "--skip-unreadable"),
+    "skip_unreadable": _flag(
+        bool, "Leave out empty and unreadable files.", _RAW, "--skip-unreadable"
+    ),
     "device": _flag(str, "Such as cpu or cuda:1; by default a GPU if there is one.", _RAW),
 }
 _READING = {

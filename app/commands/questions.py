@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -37,7 +37,7 @@ def predict(
     """Classify bags."""
     if csv and session.as_json:
         raise typer.BadParameter("choose either --csv or --json")
-    options = data.options | {"explain": explain, "by": by, "record": record}
+    options: dict[str, Any] = data.options | {"explain": explain, "by": by, "record": record}
     if not csv and output is None:
         session.show(reply := session.api.predict(model, data.bags, **options))
         if not session.as_json:

@@ -10,7 +10,15 @@ from typing import Any, NoReturn
 import typer
 
 from app.commands.flags import FILE_OPTIONS
-from bagshift import Client, InputError, JobFailedError, Listing, NoServiceError, RefusedError, Reply
+from bagshift import (
+    Client,
+    InputError,
+    JobFailedError,
+    Listing,
+    NoServiceError,
+    RefusedError,
+    Reply,
+)
 from bagshift.display.screen import Screen
 from core.errors import BagshiftError
 

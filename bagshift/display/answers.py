@@ -13,12 +13,14 @@ def predictions(canvas: Canvas, reply: Json) -> None:
     header += ["instances"] * ("instances" in first)
     rows: list[list[object]] = []
     for index, one in enumerate(found):
-        name = next((n for n in (one.get(unit), one["id"]) if n is not None), one.get("bags", index))
+        name = next(
+            (n for n in (one.get(unit), one["id"]) if n is not None), one.get("bags", index)
+        )
         row = [name, one["label"], one[kind][classes.index(one["label"])], *map(one.get, extras)]
         instances = list(map(_instance, one.get("instances", ())))
         if any("place" in entry for entry in one.get("instances", ())):
             # A sentence needs a line of its own.
-            rows += [[*row, instances[0]], *([*[""] * len(row), text] for text in instances[1:])]
+            rows += [[*([""] * len(row) if n else row), text] for n, text in enumerate(instances)]
         else:
             rows.append([*row, instances][: len(header)])
     canvas.table(header, rows)

@@ -39,7 +39,9 @@ def choose(
         revision = folder.name
     _check(folder, name)
     kind = _kind_of(folder)
-    recipe = Recipe(name, revision, kind, split or (known.split if known else KINDS[kind].default_split))
+    recipe = Recipe(
+        name, revision, kind, split or (known.split if known else KINDS[kind].default_split)
+    )
     if known and (recipe.revision, recipe.split) != (known.revision, known.split):
         raise _mismatch(recipe, known)
     return known or recipe, folder

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from bagshift.encoders.hub import preprocessing
 from bagshift.encoders.network import Embedded, Network
@@ -47,7 +47,9 @@ class Encoder(Network):
             states = states[:, -side * side :].transpose(1, 2).unflatten(2, (side, side))
         pooled = torch.nn.functional.adaptive_avg_pool2d(states.cpu(), self._grid)
         vectors = pooled.flatten(2).transpose(1, 2).numpy()
-        return [(own, np.array(piece[1], float)) for own, piece in zip(vectors, pieces, strict=True)]
+        return [
+            (own, np.array(piece[1], float)) for own, piece in zip(vectors, pieces, strict=True)
+        ]
 
 
 def _cells(box: tuple[int, ...], n_columns: int, n_rows: int) -> list[tuple[int, int, int, int]]:
@@ -60,7 +62,7 @@ def _upright(file: IO[bytes]) -> Image.Image:
     """Return a picture as a viewer shows it, in RGB or in grey from 0 to 255."""
     try:
         opened = Image.open(file, formats=_FORMATS)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ValueError(f"it is no picture in any of {', '.join(_FORMATS)}") from None
     except Image.DecompressionBombError:
         raise ValueError("it is as large as a whole slide: use Trident or CLAM") from None

@@ -7,7 +7,6 @@ from typing import IO, Any
 
 import numpy as np
 import soundfile
-import torch
 import transformers
 from scipy.signal import resample_poly
 

@@ -96,19 +96,24 @@ def _listed(path: Path, stack: ExitStack, without: Any = ()) -> dict[PurePath, O
     files: dict[PurePath, Any]
     if path.is_dir():
         found = (file for file in files_of(path) if not any(map(file.samefile, without)))
-        return {file.relative_to(path): partial(file.open, "rb") for file in found}
-    is_plain = path.suffix.lower() in (*_TEXT_TABLES, *(s for k in KINDS.values() for s in k.suffixes))
+        return {file.relative_to(path): partial(_open, file) for file in found}
+    is_plain = path.suffix.lower() in (
+        *_TEXT_TABLES,
+        *(s for k in KINDS.values() for s in k.suffixes),
+    )
     try:
         if not is_plain and zipfile.is_zipfile(path):
             zipped = stack.enter_context(zipfile.ZipFile(path))
-            entries = [(e.filename, partial(zipped.open, e)) for e in zipped.infolist() if not e.is_dir()]
+            entries = [
+                (e.filename, partial(zipped.open, e)) for e in zipped.infolist() if not e.is_dir()
+            ]
             entries.sort(key=lambda entry: natural_order(PurePosixPath(entry[0])))
         elif not is_plain and (tarfile.is_tarfile(path) or path.suffix.lower() == ".zip"):
             # A compressed tar can only be read quickly in its own order.
             tar: Any = stack.enter_context(tarfile.open(path))  # noqa: SIM115
             entries = [(e.name, partial(tar.extractfile, e)) for e in tar if e.isfile()]
         else:
-            return {PurePath(path.name): partial(path.open, "rb")}
+            return {PurePath(path.name): partial(_open, path)}
     except (zipfile.BadZipFile, tarfile.TarError, EOFError):
         raise InputError(f"the archive {path} is damaged", "corrupt_file") from None
     named = [(PurePosixPath(name.replace("\\", "/").lstrip("/")), one) for name, one in entries]
@@ -171,7 +176,8 @@ def _folders(paths: list[PurePath], role: str) -> dict[str, str | None]:
 
 
 def _of_frame(frame: Any) -> Table:
-    names, *rows = text_tables.from_arrow(as_arrow(frame))
+    table = as_arrow(frame)
+    names, *rows = text_tables.from_arrow(table.schema, table.to_batches())
     return Table(names, rows)
 
 
@@ -200,7 +206,7 @@ def _of_list(bags: Any, kind: str, options: dict[str, Any]) -> Source:
             openers.append(partial(_in_memory, entry))
         else:
             names.append(_id(Path(entry)))
-            openers.append(_content(partial(Path(entry).open, "rb"), kind, options))
+            openers.append(_content(partial(_open, Path(entry)), kind, options))
     ids = list(map(str, options.pop("ids", bags if isinstance(bags, Mapping) else names)))
     if len(set(ids)) != len(entries) or len(ids) != len(entries):
         raise InputError(f"ids: expected {len(entries)} that differ, one for each bag")
@@ -209,6 +215,10 @@ def _of_list(bags: Any, kind: str, options: dict[str, Any]) -> Source:
 
 def _id(path: PurePath) -> str:
     return path.as_posix().encode(errors="backslashreplace").decode()
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _in_memory(text: str) -> IO[bytes]:

@@ -18,7 +18,9 @@ class Encoder(Network):
         safely: dict[str, Any] = SAFELY | {"model_kwargs": {"use_safetensors": True}}
         self._net: Any = SentenceTransformer(str(folder), device=str(self.device), **safely)
         prompt = self._net.prompts.get(self._net.default_prompt_name) or ""
-        self._room = min(self._net.max_seq_length, 8192) - len(self._net.tokenizer(prompt).input_ids)
+        self._room = min(self._net.max_seq_length, 8192) - len(
+            self._net.tokenizer(prompt).input_ids
+        )
 
     def pieces(self, file: IO[bytes]) -> Iterator[tuple[str, int, int]]:
         text = file.read().decode()

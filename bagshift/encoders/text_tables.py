@@ -18,7 +18,9 @@ LOCAL_OPTIONS = ("text_column", "delimiter", "encoding", "header", "skip_rows", 
 
 _HEAD_BYTES = 1 << 20
 _SAMPLE_ROWS = 200
-_TEXT_NAMES = re.compile(r"(review|full)?(text|body|content)|review|document|sentence|message|comment")
+_TEXT_NAMES = re.compile(
+    r"(review|full)?(text|body|content)|review|document|sentence|message|comment"
+)
 _ID_NAMES = re.compile(r"(bag|doc|document|review|text|post|file|sample)?(id|name)|bag|file")
 
 
@@ -33,7 +35,11 @@ class Table:
     def find(self, wanted: object, option: str) -> int:
         folded = list(map(_fold, self.names))
         if wanted in self.names or _fold(str(wanted)) in folded:
-            return self.names.index(wanted) if wanted in self.names else folded.index(_fold(str(wanted)))
+            return (
+                self.names.index(wanted)
+                if wanted in self.names
+                else folded.index(_fold(str(wanted)))
+            )
         if str(wanted).isdecimal() and 1 <= int(str(wanted)) <= len(self.names):
             return int(str(wanted)) - 1
         cause = f"there is no column {wanted!r}; the columns are {some(self.names, 30)}"
@@ -98,10 +104,14 @@ def _ids(table: Table, text: int, wanted: object) -> tuple[list[str], int | None
     return ids, key
 
 
-def read_table(file: IO[bytes], name: str, options: Mapping[str, Any], *, head: bool = False) -> Table:
+def read_table(
+    file: IO[bytes], name: str, options: Mapping[str, Any], *, head: bool = False
+) -> Table:
     """Read a table as text; with `head`, only its first rows."""
     try:
-        rows = (row for row in _rows(file, options) if any(map(str.strip, row)))
+        rows: Iterator[list[str]] = (
+            row for row in _rows(file, options, head) if any(map(str.strip, row))
+        )
         if (first := next(rows, None)) is None:
             return Table([], [])
         if options.get("header") is False:
@@ -112,7 +122,11 @@ def read_table(file: IO[bytes], name: str, options: Mapping[str, Any], *, head: 
     except UnicodeDecodeError as error:
         raise InputError(f"{name}: it is not all {error.encoding}; set `encoding`") from None
     except Exception as error:  # each parser has errors of its own
-        raise InputError(f"{name}: it cannot be read as a table ({error})", "corrupt_file") from None
+        raise InputError(
+            f"{name}: it cannot be read as a table ({error})", "corrupt_file"
+        ) from None
+    if head:
+        return Table(first, [row for row in table.rows if len(row) == len(first)])
     for number, row in enumerate(table.rows, 1):
         if len(row) != len(first):
             cause = f"{len(row)} cells, but there are {len(first)} columns; is the text quoted?"
@@ -120,10 +134,10 @@ def read_table(file: IO[bytes], name: str, options: Mapping[str, Any], *, head: 
     return table
 
 
-def from_arrow(table: Any) -> Iterator[list[str]]:
+def from_arrow(schema: Any, batches: Any) -> Iterator[list[str]]:
     """Yield the header and the rows of an Arrow table."""
-    yield list(table.schema.names)
-    for batch in table.to_batches():
+    yield list(schema.names)
+    for batch in batches:
         columns = (map(_text, column.to_pylist()) for column in batch.columns)
         yield from map(list, zip(*columns, strict=True))
 
@@ -147,13 +161,14 @@ def encoding_of(head: bytes) -> str:
     return "utf-8-sig"
 
 
-def _rows(file: IO[bytes], options: Mapping[str, Any]) -> Iterator[list[str]]:
+def _rows(file: IO[bytes], options: Mapping[str, Any], is_peek: bool) -> Iterator[list[str]]:
     head, n_skipped = file.read(_HEAD_BYTES), options.get("skip_rows", 0)
     file.seek(0)
     if head.startswith(b"PAR1"):
         from pyarrow import parquet
 
-        return from_arrow(parquet.read_table(file))
+        found = parquet.ParquetFile(file)
+        return from_arrow(found.schema_arrow, found.iter_batches(_SAMPLE_ROWS))
     if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         from python_calamine import CalamineWorkbook
 
@@ -171,20 +186,16 @@ def _rows(file: IO[bytes], options: Mapping[str, Any]) -> Iterator[list[str]]:
     mark = options.get("delimiter") or max(",\t;|", key=first.count)
     mark = {"tab": "\t", "space": " "}.get(mark, mark)
     csv.field_size_limit(2**31 - 1)
-    return _delimited(list(chain([first], lines)) if mark == "\t" else chain([first], lines), mark)
-
-
-def _delimited(lines: Any, mark: str) -> Iterator[list[str]]:
-    """Tab-separated text is often written unquoted, and then a quotation mark is only that."""
-    if mark == "\t" and len({line.count(mark) for line in lines if line.strip()}) == 1:
-        try:
-            if len(rows := list(csv.reader(lines, delimiter=mark, strict=True))) == len(lines):
-                return iter(rows)
-        except csv.Error:
-            pass
-        if mark in lines[0]:
-            return csv.reader(lines, delimiter=mark, quoting=csv.QUOTE_NONE)
-    return csv.reader(lines, delimiter=mark, strict=True)
+    if is_peek:
+        return csv.reader(chain([first], lines), delimiter=mark)
+    every = [first, *lines]
+    try:
+        return iter(list(csv.reader(every, delimiter=mark, strict=True)))
+    except csv.Error:
+        if mark != "\t":
+            raise
+    # Tab-separated text is often written unquoted, and then a quotation mark is only that.
+    return csv.reader(every, delimiter=mark, quoting=csv.QUOTE_NONE)
 
 
 def _text(value: object) -> str:
@@ -196,7 +207,9 @@ def _text(value: object) -> str:
 def _is_prose(cells: list[str]) -> bool:
     filled = list(filter(str.strip, cells))
     # Chinese and Japanese have no spaces between words.
-    n_words = sum(len(re.findall(r"[^\W\d_]\W? +[^\W\d_]|[\u3040-\u9fff]{2}", c)) + 1 for c in filled)
+    n_words = sum(
+        len(re.findall(r"[^\W\d_]\W? +[^\W\d_]|[\u3040-\u9fff]{2}", c)) + 1 for c in filled
+    )
     return n_words >= 3 * len(filled) > 0 and 2 * len(set(filled)) > len(filled)
 
 

@@ -31,7 +31,9 @@ class Datasets(Base):
         """Add bags after those that a data set has."""
         path = route("datasets", id_of(dataset))
         with self._prepared(bags, options, path) as upload:
-            return self._reply(Dataset, self.connection.read(self._send(f"{path}/bags", upload, {})))
+            return self._reply(
+                Dataset, self.connection.read(self._send(f"{path}/bags", upload, {}))
+            )
 
     def label(
         self,

@@ -73,7 +73,9 @@ class Jobs(Models):
         else:
             classes = list(classes)
             known = self._registered(source, f"{name}-source", classes, external)
-            fields["source"] = ref = known or self.register(f"{name}-source", classes, external=external).ref
+            fields["source"] = ref = (
+                known or self.register(f"{name}-source", classes, external=external).ref
+            )
             self._functions[ref] = source
             try:
                 job = self._submit("/adapt", bags, options, fields, idempotency_key)
@@ -119,7 +121,9 @@ class Jobs(Models):
         return self._list("/jobs", Reply, views.jobs, limit, status=status)
 
     def cancel(self, job: str | Job) -> Job:
-        reply = self.connection.request("POST", route("jobs", id_of(job), "cancel"), repeatable=True)
+        reply = self.connection.request(
+            "POST", route("jobs", id_of(job), "cancel"), repeatable=True
+        )
         return Job(self.connection.read(reply))
 
     def delete_job(self, job: str | Job) -> None:

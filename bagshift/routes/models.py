@@ -38,7 +38,9 @@ class Models(Base):
         if isinstance(model, str | PathLike):
             return self._reply(Model, self._send_table("POST", "/models", model, {}, **named))
         if not hasattr(model, "dictionary"):
-            raise TypeError("to use a model of another library, give `adapt` a function as `source`")
+            raise TypeError(
+                "to use a model of another library, give `adapt` a function as `source`"
+            )
         model.save(file := io.BytesIO())
         reply = self.connection.request("POST", "/models", params=named, content=file.getvalue())
         return self._reply(Model, self.connection.read(reply))

@@ -34,7 +34,9 @@ class Questions(Base):
         """
         fields = {"explain": explain, "by": by, "record": record}
         chosen = None if indices is None else list(map(int, indices))
-        return Predictions(self._ask("/predict", model, bags, source, options, indices=chosen, **fields))
+        return Predictions(
+            self._ask("/predict", model, bags, source, options, indices=chosen, **fields)
+        )
 
     def predict_csv(
         self,

@@ -32,7 +32,9 @@ class Matrices:
         if len(self.blocks) == len(self):
             return iter(self.blocks)
         whole = as_matrix(self.blocks[0], "bags")
-        return (whole[start:end] for start, end in zip(self.offsets, self.offsets[1:], strict=False))
+        return (
+            whole[start:end] for start, end in zip(self.offsets, self.offsets[1:], strict=False)
+        )
 
     def name(self, index: int) -> str:
         ids = self.fields.get("ids")

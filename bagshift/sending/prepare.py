@@ -16,7 +16,15 @@ from bagshift.options import EncoderOptions, FileOptions, refuse_any, taken
 from bagshift.replies import Dataset, Reply
 from bagshift.sending import native, scoring, tables
 from bagshift.sending.body import Body, Piece, of_path
-from bagshift.sending.matrices import FIELDS, PER_BAG, Matrices, from_list, from_memory, per_bag, stacked
+from bagshift.sending.matrices import (
+    FIELDS,
+    PER_BAG,
+    Matrices,
+    from_list,
+    from_memory,
+    per_bag,
+    stacked,
+)
 
 _COLUMNS = {"ids": "bag", "labels": "label", "groups": "group", "tasks": "task"}
 
@@ -99,7 +107,9 @@ def stage(
     if source.is_ordered:
         is_table = tables.label_tables(options.get("labels"), in_order=True) is not None
         for name in (options.keys() & PER_BAG) - ({"labels"} if is_table else set()):
-            by_id = dict(zip(source.files, per_bag(options[name], name, len(source.files)), strict=True))
+            by_id = dict(
+                zip(source.files, per_bag(options[name], name, len(source.files)), strict=True)
+            )
             options[name] = [by_id[bag] for bag in found.ids]
     sent = _complete(matrices, options, function, reporter, in_order=source.is_ordered)
     has_tables = bool(sent) or any(isinstance(table, bytes) for table in source.tables.values())

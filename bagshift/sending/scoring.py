@@ -60,7 +60,8 @@ def read_native(path: Path) -> Matrices:
     fields = {name: array for name, array in arrays.items() if name in FIELDS}
     fields |= {name: a.astype(str) for name, a in fields.items() if a.dtype.kind == "S"}
     if "labelled" in arrays and "labels" in fields:
-        fields["labels"] = np.where(arrays["labelled"], fields["labels"].astype(object), [None])
+        pairs = zip(fields["labels"], arrays["labelled"], strict=True)
+        fields["labels"] = [label if is_known else None for label, is_known in pairs]
     return stacked(instances, arrays.get("offsets"), fields)
 
 

@@ -1,0 +1,168 @@
+"""Each form in which users hold bags reaches the service as the same bags."""
+
+import dataclasses
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from bagshift import InputError, RefusedError, files
+from bagshift.options import FileOptions
+from bagshift.sending import native
+from bagshift.sending.matrices import from_memory
+from core import Bags, read_bags
+from core.formats import ReadOptions
+from core.formats.cohorts import suffixes
+from tests.app.client.samples import SOURCE, site
+
+BAGS, LABELS = site(6)
+IDS = [f"s{n}" for n in range(6)]
+SCORES = [bag[:, 0].max() - 2 for bag in BAGS]
+FRAME = pd.concat(
+    pd.DataFrame(bag, columns=list("uvw")).assign(bag=name)
+    for name, bag in zip(IDS, BAGS, strict=True)
+)
+
+
+@pytest.fixture(scope="module")
+def source(api):
+    return api.upload_model(SOURCE, name="inputs")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name, bag in zip(IDS, BAGS, strict=True):
+        np.save(tmp_path / f"{name}.npy", bag)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "bags",
+    [
+        BAGS,
+        [bag.tolist() for bag in BAGS],
+        [np.asfortranarray(bag, ">f8") for bag in BAGS],
+        [sparse.coo_matrix(bag) for bag in BAGS],
+        [sparse.csc_array(BAGS[0]), *BAGS[1:]],
+        [pd.DataFrame(bag) for bag in BAGS],
+        pd.Series(BAGS),
+        np.stack(
+            [bag[:3] if n % 2 else bag[[0, 1, bag[:, 0].argmax()]] for n, bag in enumerate(BAGS)]
+        ),
+        np.stack([bag.max(axis=0) for bag in BAGS]),
+        sparse.csr_array(np.stack([bag.max(axis=0) for bag in BAGS])),
+        dict(zip(IDS, BAGS, strict=True)),
+        Bags.from_list(BAGS),
+        FRAME,
+        FRAME.set_index("bag"),
+    ],
+    ids=lambda bags: type(bags).__name__,
+)
+def test_every_form_gives_the_same_scores(api, source, bags):
+    found = api.predict(source, bags)
+    assert found.labels == LABELS
+    np.testing.assert_allclose(found.scores[:, 1], SCORES, atol=1e-5)
+
+
+def test_generators_offsets_paths_and_stored_sets(api, source, folder):
+    offsets = np.cumsum([0, *map(len, BAGS)])
+    assert api.predict(source, iter(BAGS)).labels == LABELS
+    assert api.predict(source, np.vstack(BAGS), offsets=offsets).labels == LABELS
+    assert api.predict(source, str(folder)).ids == IDS
+    assert api.predict(source, folder / "s1.npy").ids == ["s1"]
+    stored = api.upload(folder)
+    assert api.predict(source, stored.id, indices=np.array([3, 0])).labels == ["yes", "no"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "stored"),
+    [
+        ([0, 1, None, 0, 1, None], [0, 1, None, 0, 1, None]),
+        (np.array([0, 1, np.nan, 0, 1, np.nan]), [0, 1, None, 0, 1, None]),
+        (
+            pd.Series(["a", "b", pd.NA] * 2, index=range(6, 0, -1), dtype="string"),
+            ["a", "b", None] * 2,
+        ),
+        (pd.Categorical(["a", "b", None] * 2), ["a", "b", None] * 2),
+        (np.array([True, False] * 3), [True, False] * 3),
+        ([None] * 6, [None] * 6),
+        (dict(zip(IDS[::-1], ["a", "b", None] * 2, strict=True)), [None, "b", "a"] * 2),
+        (pd.DataFrame({"label": LABELS}, index=IDS)[::-1], LABELS),
+    ],
+)
+def test_labels_keep_their_bags_and_their_type(api, labels, stored):
+    found = [bag.label for bag in api.bags(api.upload(BAGS, labels=labels, ids=IDS))]
+    assert (found, list(map(type, found))) == (stored, list(map(type, stored)))
+
+
+def test_files_and_frames_take_tables_of_labels(api, folder):
+    slides = pd.DataFrame({"slide": IDS, "patient": ["p0", "p1"] * 3})
+    patients = pd.DataFrame({"patient": ["p1", "p0"], "label": ["yes", "no"]})
+    for bags, labels in (
+        (folder, [slides, patients]),
+        (folder, pd.Series(LABELS, IDS)[::-1]),
+        (FRAME, dict(zip(IDS, LABELS, strict=True))),
+        (FRAME, np.repeat(LABELS, list(map(len, BAGS)))),
+    ):
+        assert [bag.label for bag in api.bags(api.upload(bags, labels=labels))] == LABELS
+    with pytest.raises(InputError, match="mapping"):
+        api.upload(folder, labels=LABELS)
+
+
+def test_the_native_file_holds_every_field(tmp_path):
+    fields = {"ids": IDS, "groups": [7.0, None, "é"] * 2, "tasks": ["a", "b", "c", "a", "b", "c"]}
+    fields |= {"labels": LABELS, "external_scores": np.eye(6)[:, :2], "feature_space": "net"}
+    matrices = from_memory([pd.DataFrame(bag, columns=list("uvw")) for bag in BAGS])
+    matrices.add(fields | {"coords": [bag[:, :2] for bag in BAGS]})
+    native.write(matrices, tmp_path / "bags.npz")
+    found = read_bags(tmp_path / "bags.npz")
+    assert (found.groups, found.feature_names) == (("7", None, "é") * 2, ("u", "v", "w"))
+    assert (found.ids, found.external_scores[1], found.feature_space) == (tuple(IDS), (0, 1), "net")
+    np.testing.assert_array_equal(found.coords, np.vstack(BAGS)[:, :2])
+
+
+def test_a_large_upload_is_not_held_twice(api):
+    bags = [np.full((5000, 256), n, np.float32) for n in range(8)]
+    api.upload(BAGS)
+    tracemalloc.start()
+    stored = api.upload(bags)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert stored.n_instances == 40_000
+    assert peak < sum(bag.nbytes for bag in bags) / 3
+    api.delete_dataset(stored)
+
+
+@pytest.mark.parametrize(
+    ("bags", "options", "words"),
+    [
+        ([], {}, "there are none"),
+        ([BAGS[0], np.zeros((2, 4))], {}, "bag 1: 4 features, but bag 0 has 3"),
+        ([BAGS[0], np.zeros((0, 3))], {}, "bag 1: it has no instances"),
+        ([[[1, 2], [3]]], {}, "bag 0: expected numbers"),
+        (["Some text."], {}, "give `encoder`"),
+        (BAGS, {"labels": LABELS[1:]}, "labels: expected 6, one for each bag, got 5"),
+        (BAGS, {"external_scores": [[0.5, 0.5]] * 5 + [[1]], "ids": IDS}, "bag 's5', external"),
+        ([FRAME[["u", "v"]], FRAME[["v", "u"]]], {}, "bag 1: its columns"),
+        ("ds_0", {"labels": LABELS}, "has been read already"),
+    ],
+)
+def test_mistakes_are_named_before_anything_is_sent(api, bags, options, words):
+    with pytest.raises(InputError, match=words):
+        api.upload(bags, **options)
+
+
+def test_the_service_names_a_bad_value_and_python_a_bad_keyword(api):
+    with pytest.raises(RefusedError, match="s1") as refused:
+        api.upload([BAGS[0], BAGS[1] * np.inf], ids=IDS[:2])
+    assert (refused.value.status, refused.value.code) == (422, "invalid_number")
+    with pytest.raises(TypeError, match="did you mean 'labels'"):
+        api.upload(BAGS, label=LABELS)
+
+
+def test_the_clients_lists_are_the_services():
+    assert FileOptions.__optional_keys__ == {f.name for f in dataclasses.fields(ReadOptions)}
+    assert set(files.SENT_SUFFIXES) == {*suffixes.BAG_FAMILIES[0], *suffixes.BAG_FAMILIES[1]}
+    assert files.ARRAY_SUFFIXES == suffixes.ARRAY_SUFFIXES
