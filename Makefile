@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo serve test lint wheels lock
+.PHONY: demo serve test test-encode lint wheels lock
 
 demo: $(VENV)/.runtime
 	$(BIN)/bagshift demo
@@ -16,6 +16,10 @@ serve: $(VENV)/.runtime
 test: $(VENV)/.dev
 	$(BIN)/python -c "import app.jobs.preload"
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# The tests that need PyTorch. They download three small encoders from Hugging Face, once.
+test-encode: $(VENV)/.encode
+	$(BIN)/pytest tests/encode $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -36,6 +40,12 @@ lock:
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Bagshift needs Python 3.11 or later: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
+
+# PyTorch comes first and alone, so that nothing else picks its build.
+$(VENV)/.encode: requirements/encode.txt $(VENV)/.dev
+	$(PIP) install $$(grep '^torch==' $<)
+	$(PIP) install -r $< -c requirements/dev.txt
+	touch $@
 
 $(VENV)/.%: requirements/%.txt pyproject.toml | $(BIN)/pip
 	$(PIP) install -r $<

@@ -124,9 +124,8 @@ def main() -> None:
                 "adapted", target, explain=5
             ),
         }
-        print(
-            f"{N_SLIDES} slides of {n_patches} patches: {sum(file.stat().st_size for file in target.iterdir()) / 1e9:.2f} GB\n"
-        )
+        size = sum(file.stat().st_size for file in target.iterdir())
+        print(f"{N_SLIDES} slides of {n_patches} patches: {size / 1e9:.2f} GB\n")
         header = ["step", "seconds", *(f"{role}, MB" for role in _ROLES), "under 1 GB"]
         lines = (watched(client, step, work) for step, work in steps.items())
         print_table([*header, "small /predict: median, ms", "99th percentile, ms"], lines)

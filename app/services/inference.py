@@ -142,7 +142,8 @@ def describe(served: Served, versions: list[int]) -> ModelMetadata:
         platform="bagshift",
         inputs=[TensorMetadata(name=n, datatype=kind, shape=shape) for n, kind, shape in inputs],
         outputs=[TensorMetadata(name=n, datatype=kind, shape=shape) for n, kind, shape in outputs],
-        parameters={"version": version, "classes": msgspec.json.encode(model.classes).decode()},
+        parameters={"version": version, "classes": msgspec.json.encode(model.classes).decode()}
+        | ({"feature_space": model.feature_space} if model.feature_space else {}),
     )
 
 

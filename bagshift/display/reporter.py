@@ -35,11 +35,13 @@ class Reporter:
     def note(self, text: str) -> None:
         self._screen.note(text)
 
-    def bar(self, total: float, unit: str) -> AbstractContextManager[Callable[..., None]]:
-        return self._screen.bar(total, unit, hidden=not self.progress)
+    def bar(
+        self, stage: str, total: float, unit: str
+    ) -> AbstractContextManager[Callable[..., None]]:
+        return self._screen.bar(stage, total, unit, hidden=not self.progress)
 
     @cached_property
     def _screen(self) -> "Screen":
-        from bagshift.display.screen import Screen  # Rich would double the time of the import
+        from bagshift.display.screen import Screen
 
         return Screen()

@@ -40,8 +40,10 @@ class Screen(Canvas):
             sys.stdout.flush()
 
     @contextmanager
-    def bar(self, total: float, unit: str, *, hidden: bool) -> Iterator[Callable[..., None]]:
-        """Yield `update(done, stage)` for a bar that shows on a terminal only, while it lasts."""
+    def bar(
+        self, stage: str, total: float, unit: str, *, hidden: bool
+    ) -> Iterator[Callable[..., None]]:
+        """Yield `update(done)` for a bar that shows on a terminal only, while it lasts."""
         amounts: dict[str, list[progress.ProgressColumn]] = {
             "bytes": [progress.DownloadColumn(), progress.TransferSpeedColumn()],
             "files": [progress.MofNCompleteColumn(), progress.TimeRemainingColumn()],
@@ -57,8 +59,8 @@ class Screen(Canvas):
             disable=hidden or not self._err.is_terminal,
             redirect_stdout=False,
         ) as bar:
-            task = bar.add_task("", total=total)
-            yield lambda done, stage: bar.update(task, completed=done, description=inert(stage))
+            task = bar.add_task(stage, total=total)
+            yield lambda done, now=stage: bar.update(task, completed=done, description=inert(now))
 
     def _table(self, header: list[str], rows: list[list[str]]) -> None:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

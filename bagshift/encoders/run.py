@@ -105,9 +105,9 @@ class _Run:
 
     def _keys(self, files: dict[str, Opener]) -> dict[str, str]:
         keys = {}
-        with self._reporter.bar(len(files), "files") as update:
+        with self._reporter.bar("reading", len(files), "files") as update:
             for done, (name, opener) in enumerate(files.items()):
-                update(done, "reading")
+                update(done)
                 with self._reading(name), opener() as file:
                     if not (head := file.read(1 << 20)).strip():
                         raise ValueError("it is empty")
@@ -128,8 +128,8 @@ class _Run:
     def _embed(self, network: Any, files: dict[str, tuple[str, Opener]]) -> None:
         """Batches run across files, and a file goes to the cache once its last piece is done."""
         done: dict[str, list[Any]] = defaultdict(list)
-        with self._reporter.bar(len(files), "files") as update:
-            update(n_stored := 0, "encoding")
+        with self._reporter.bar("encoding", len(files), "files") as update:
+            n_stored = 0
             for batch in chunked(self._pieces(network, files), network.batch_size):
                 results = network.embed([piece for _, piece in batch])
                 for (key, _), result in zip(batch, results, strict=True):
@@ -137,7 +137,7 @@ class _Run:
                 for key in list(done)[:-1]:
                     self._store(key, files[key][0], done.pop(key))
                     n_stored += 1
-                update(n_stored, "encoding")
+                update(n_stored)
         for key, results in done.items():
             self._store(key, files[key][0], results)
 

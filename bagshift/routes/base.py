@@ -1,7 +1,7 @@
 """What the client's methods share: sending bags, and reading lists."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -89,9 +89,9 @@ class Base:
             if error.status != 403 or not target or not target.startswith("/models/"):
                 raise
         # A key that can only predict learns this much of a model from the inference protocol.
-        return dict(self.connection.get(f"/v2{target}").get("parameters", {})) | {
-            "needs_external_scores": False
-        }
+        name, _, version = target.partition(":")
+        described = self.connection.get(f"/v2{name}" + f"/versions/{version}" * bool(version))
+        return dict(described["parameters"])
 
     def _send(
         self,
@@ -113,12 +113,11 @@ class Base:
                 content=as_json({**fields, "dataset": upload.dataset}),
             )
         query = {k: as_json(v) if isinstance(v, Mapping) else v for k, v in fields.items()}
-        bar = self._reporter.bar(body.size, "bytes") if body.is_streamed else nullcontext(None)
-        with bar as update:
-            if update:
-                stages = ("sending", "sent; the service is reading it")
+        with ExitStack() as stack:
+            if body.is_streamed:
+                update = stack.enter_context(self._reporter.bar("sending", body.size, "bytes"))
+                stages = ("sending", "the service is reading it")
                 body.on_progress = lambda sent: update(sent, stages[sent >= body.size])
-                update(0, stages[0])
             return self.connection.request(
                 method,
                 path,

@@ -87,7 +87,7 @@ class Jobs(Models):
 
     def wait(self, job: str | Job) -> Job:
         """Return a job once it has succeeded, or raise `JobFailedError`."""
-        with self._reporter.bar(1, "share") as update:
+        with self._reporter.bar("waiting", 1, "share") as update:
             for state in self.watch(job):
                 update(state.progress, state.stage or state.status)
         if state.status != "succeeded":

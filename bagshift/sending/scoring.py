@@ -78,9 +78,9 @@ def _features(path: Path) -> Any:
 def _scores(
     function: Function, bags: Iterable[tuple[str, Any]], count: int, reporter: Reporter
 ) -> Iterator[list[float]]:
-    with reporter.bar(count, "files") as update:
+    with reporter.bar("running your model", count, "files") as update:
         for done, (name, bag) in enumerate(bags):
-            update(done, "running your model")
+            update(done)
             try:
                 output = function(bag)
             except Exception as error:

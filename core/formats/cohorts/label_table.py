@@ -104,7 +104,18 @@ def _join_tables(
 
 def _suffice(joins: Sequence[Join], sources: dict[Sheet, SideTable]) -> bool:
     sent = {sheet for sheet, table in sources.items() if table.is_sent}
-    return sent <= {join.sheet for join in joins if join.by != "prefix"}
+    is_joined = sent <= {join.sheet for join in joins if join.by != "prefix"}
+    return is_joined and not _only_scores(sources)
+
+
+def _only_scores(sources: dict[Sheet, SideTable]) -> bool:
+    """Whether the tables that were sent hold scores and no labels, which the archive may have."""
+    return all(
+        sheet.layout.scores
+        and not any(sheet.is_named(c, "label") for c in range(sheet.table.width))
+        for sheet, table in sources.items()
+        if table.is_sent
+    )
 
 
 def _reporting(table: SideTable, n_tables: int, context: Context) -> AbstractContextManager[None]:
@@ -142,8 +153,7 @@ def _find_fields(
                     assign_role(sheet.table, layout, role)
         if join.by == "prefix" and context.wanted("group") is None:
             layout.roles.setdefault("group", join.column)
-    any_sent = any(table.is_sent for table in sources.values())
-    rivals = [join for join in joins if sources[join.sheet].is_sent or not any_sent]
+    rivals = [join for join in joins if sources[join.sheet].is_sent or _only_scores(sources)]
     meant = [join for join in rivals if sources[join.sheet].is_meant]
     labelling = _labelling(meant, joins, True, context) or _labelling(rivals, joins, False, context)
     helpful = (join for join in rivals if join.sheet.layout.keys.keys() - {"bag"})
@@ -177,11 +187,10 @@ def _labelling(
     ]
     # A table of patients is joined for its labels, whatever else the table of slides holds.
     spare = [pair for pair in spare if pair[0].parent] or spare
+    clear = [pair for pair in spare if not _is_doubtful(pair[0], is_meant)]
+    spare = clear or spare
     names = list(dict.fromkeys(join.sheet.table.name(column) for join, column in spare))
-    # Beside a tool's counts and sizes, a column of words is as likely one more of its records.
-    sheets = {join.sheet for join, _ in spare if not is_meant and not join.parent}
-    is_tools = any(usual.is_bookkeeping(s.name(c)) for s in sheets for c in spare_columns(s))
-    if len(names) == 1 and not is_tools:
+    if len(names) == 1 and clear:
         for join, column in spare:
             join.sheet.layout.roles["label"] = column
         if not is_meant:
@@ -196,6 +205,12 @@ def _labelling(
             raise InputError(doubt, "ambiguous_file")
         context.warn(doubt)
     return []
+
+
+def _is_doubtful(join: Join, is_meant: bool) -> bool:
+    """Beside a model's scores or a tool's counts, a column of words is as likely their output."""
+    is_tools = any(usual.is_bookkeeping(join.sheet.name(c)) for c in spare_columns(join.sheet))
+    return bool(join.sheet.layout.scores) or (is_tools and not is_meant and not join.parent)
 
 
 def _could_be_classes(sheet: Sheet, column: int) -> bool:

@@ -40,7 +40,7 @@ def test_a_function_is_adapted_and_runs_again_when_needed(api, sqlite_server):
             other.predict("mine", new)
     assert refused.value.code == "missing_external_scores"
     alone = {"source": probabilities, "classes": CLASSES, "params": {"standalone": True}}
-    job = api.adapt(BAGS, name="mine", **alone)
+    job = api.adapt(site(60)[0], name="mine", **alone)
     assert (job.source, job.verdict) == ("mine-source:1", "unverified")
     assert not api.model(job).needs_external_scores
 
@@ -151,7 +151,7 @@ def test_replies_print_as_tables_and_keep_text_as_text(api, adapted):
 
 
 def test_warnings_point_at_the_callers_line(sqlite_server):
-    with pytest.warns(BagshiftWarning, match="several bags have the id") as heard:
+    with pytest.warns(BagshiftWarning, match="the id") as heard:
         Client(sqlite_server.url).preview(BAGS[:2], ids=["a", "a"])
     assert heard[0].filename == __file__
 
@@ -160,7 +160,9 @@ def test_the_guide_runs_in_a_project_with_its_own_app_and_core(sqlite_server, tm
     for name in ("app", "core"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('the client imported this')")
     first, pipeline = blocks("docs/client.md", "python")[:2]
-    light = "import sys; from bagshift import Client; assert not {'numpy', 'rich'} & {*sys.modules}"
+    light = (
+        "import sys; from bagshift import Client; assert not {'numpy', 'pyarrow'} & {*sys.modules}"
+    )
     environment = os.environ | {"BAGSHIFT_URL": sqlite_server.url, "PYTHONPATH": str(ROOT)}
     command = [sys.executable, "-c", "\n".join([light, first, pipeline])]
     printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)

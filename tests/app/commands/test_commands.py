@@ -10,10 +10,12 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
+import onnx
 import pytest
 from typer.testing import CliRunner
 
 from app.cli import cli
+from bagshift import Client
 from core import Model
 from tests.core.formats.writers import hdf5
 
@@ -147,6 +149,118 @@ def test_models_are_exported_promoted_and_deleted(run, source, tmp_path):
     assert [model["version"] for model in page["items"]] == [3, 1]
     assert len(json.loads(run("models", "--limit", 1, "--json").stdout)["items"]) == 1
     run("models", "delete", "cli-copy/aliases/production", code=2)
+
+
+def test_a_dry_run_shows_roles_and_bags(run, slides, tmp_path):
+    rows = "".join(f"p{n},{'ab'[n % 2]},61\n" for n in range(12))
+    (clinical := tmp_path / "clinical.csv").write_text("patient,subtype,age\n" + rows)
+    rows = "".join(f"p{n // 2},s{n}.h5\n" for n in range(24))
+    (of_slides := tmp_path / "slides.csv").write_text("patient,filename\n" + rows)
+    tables = ["--labels", clinical, "--labels", of_slides, "--label-column", "subtype"]
+    before = run("datasets", "--json").stdout
+    lines = [
+        line.split() for line in run("upload", slides, *tables, "--dry-run").stdout.splitlines()
+    ]
+    assert ["bags", "24", "s0.h5,"] in [line[:3] for line in lines]
+    assert ["label", "1", "subtype"] in [line[-3:] for line in lines]
+    assert ["2", "s2", "b", "5", "p1"] in lines
+    assert run("datasets", "--json").stdout == before
+
+
+def test_a_data_set_is_labelled_extended_and_renamed(run, awkward, tmp_path):
+    dataset = json.loads(run("upload", awkward, "--json").stdout)["id"]
+    (table := tmp_path / "labels.csv").write_text("id,label\n:smile:,yes\n'=1+1,no\n")
+    assert "no (1), yes (1)" in run("label", dataset, table).stdout
+    run("label", dataset, "--set", ":smile:=", "--set", "[red]a[/red]=no")
+    assert "absent" in run("label", dataset, "--set", "absent=no", code=4).stderr
+    (more := tmp_path / "more.csv").write_text("bag,label,c,b,a\nlast,yes,0,0,1\n")
+    run("datasets", "append", dataset, more)
+    assert "round two" in run("datasets", "rename", dataset, "round two").stdout
+    page = json.loads(run("datasets", "bags", dataset, "--labelled", "--json").stdout)
+    assert [(bag["index"], bag["label"]) for bag in page["items"]] == [
+        (0, "no"),
+        (1, "no"),
+        (4, "yes"),
+    ]
+    assert "raise --limit" in run("datasets", "bags", dataset, "--limit", 2).stderr
+
+
+@pytest.fixture(scope="module")
+def scored(run, tmp_path_factory):
+    """A table with an external model's scores, in which each patient has two bags."""
+    run("models", "register", "cli-net", "--classes", "no,yes")
+    noise, path = np.random.default_rng(0).random((120, 2)), tmp_path_factory.mktemp("t") / "t.csv"
+    rows = (
+        f"b{n},p{n // 2},{['no', 'yes'][y]},{y + a / 2},{0.1 + 0.5 * y + 0.3 * b}\n"
+        for n, (a, b) in enumerate(noise)
+        for y in [n // 2 % 2]
+    )
+    path.write_text("bag,patient,label,x,p_yes\n" + "".join(rows))
+    return path, "--score-columns", "p_yes"
+
+
+def test_reports_say_what_was_not_tested(run, scored):
+    flags = ["--source", "cli-net", "--name", "cli-blind", "--standalone"]
+    shown = run(
+        "adapt", *scored, *flags, "--label-column", "none", "--ignore-columns", "label"
+    ).stdout
+    for words in ("verdict: unverified", "of the 120 unlabelled bags", "to label"):
+        assert words in shown
+    assert "warning" in run("models", "promote", "cli-blind", "live", "--dry-run").stderr
+    run("adapt", *scored, "--source", "cli-net", "--name", "cli-seen")
+    again = run("adapt", *scored, "--source", "cli-seen", "--name", "cli-seen").stdout
+    assert "had already been fitted on 120" in again
+    assert "already fitted on  120" in run("evaluate", *scored, "--model", "cli-seen").stdout
+
+
+def test_goals_are_flags(run, scored):
+    flags = ["--positive-label", "yes", "--min-specificity", ".9", "--max-error", "0.1"]
+    flags += ["--class-shares", "no=0.9,yes=.1", "--source", "cli-net", "--name", "cli-cut"]
+    job = json.loads(run("calibrate", *scored, *flags, "--json").stdout)
+    assert (job["method"], job["params"]["class_shares"]) == ("calibrate", {"no": 0.9, "yes": 0.1})
+    assert "go to a person" in run("jobs", "show", job["id"]).stdout
+    lines = run("predict", *scored, "--model", "cli-cut", "--by", "group").stdout.splitlines()
+    assert lines[0].split() == ["group", "label", "probability", "review"]
+    assert lines[3].split()[:2] == ["p1", "yes"]
+    by_group = run("evaluate", *scored, "--model", "cli-net", "--by", "group", "--json").stdout
+    assert json.loads(by_group)["n_bags"] == 60
+    run("evaluate", *scored, "--model", "cli-net", "--class-shares", "no=many", code=2)
+    run("jobs", "delete", job["id"])
+    run("jobs", "show", job["id"], code=6)
+
+
+def test_predictions_are_recorded_and_get_feedback(run, scored, tmp_path):
+    run("predict", *scored, "--model", "cli-net", "--record", "-o", tmp_path / "out.csv")
+    (table := tmp_path / "truth.csv").write_text("id,label\nb0,no\nb1,yes\n")
+    assert "matched        2" in run("feedback", table, "--model", "cli-net").stdout
+    assert len(run("predictions", "--model", "cli-net", "--labelled").stdout.splitlines()) == 4
+    assert run("performance", "cli-net").stdout.splitlines()[-1].split()[1:4] == [
+        "120",
+        "2",
+        "0.500",
+    ]
+
+
+def test_an_alias_has_a_history(run, source, tmp_path):
+    for _ in range(2):
+        run("models", "register", "cli-live", "--classes", "a,b", "--classes", "c")
+        run("models", "promote", "cli-live", "live", "--reason", "[b]it is newer")
+    assert "is now cli-live:1" in run("models", "rollback", "cli-live", "live").stdout
+    assert "[b]it is newer" in run("models", "history", "cli-live").stdout
+    assert run("models", "card", "cli-live:live").stdout.startswith("# ")
+    run("models", "unalias", "cli-live", "live")
+    run("models", "export", source, "-o", tmp_path / "m.onnx")
+    assert onnx.load(tmp_path / "m.onnx").graph.input[0].name == "instances"
+
+
+def test_a_key_that_can_only_predict_can_send_a_file(sqlite_cluster, awkward):
+    keys = {"api_keys": "a" * 32, "predict_keys": "b" * 32}
+    server = sqlite_cluster.serve("--job-workers", "0", **keys)
+    model = {"name": "m", "mean_weights": [1, 0, 0], "feature_space": "net"}
+    Client(server.url, "a" * 32).upload_model(model)
+    flags = ["--model", "m:1", "--url", server.url, "--api-key", "b" * 32]
+    assert ":smile:" in invoke("predict", awkward, *flags).stdout
+    invoke("suggest", awkward, *flags, code=5)
 
 
 def test_mistakes_have_their_exit_codes(run, awkward, tmp_path):

@@ -1,0 +1,145 @@
+"""Listing and splitting raw input, which needs no encoder. `tests/encode` runs the encoders."""
+
+import sys
+import tarfile
+import zipfile
+from contextlib import ExitStack
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bagshift import InputError
+from bagshift.encoders.passages import passages
+from bagshift.encoders.recipe import Recipe
+from bagshift.encoders.sources import holds_raw, open_source
+
+TEXTS = ['It works, "mostly".\nI like it a lot.', "Très mauvais; ne l’achetez pas."]
+FRAME = pd.DataFrame({"id": ["a", "b"], "review": TEXTS, "label": [1, 0]})
+
+
+def opened(bags, kind="text", **options):
+    with ExitStack() as stack:
+        source = open_source(bags, kind, options, stack)
+        return source, {name: file().read().decode() for name, file in source.files.items()}
+
+
+def folder_of(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(name)
+    return root
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda path: FRAME.to_csv(path, index=False),
+        lambda path: FRAME.to_csv(path, index=False, sep=";", encoding="cp1252"),
+        lambda path: FRAME.to_csv(path, index=False, sep="\t", encoding="utf-16"),
+        lambda path: FRAME.to_csv(path, index=False, encoding="utf-8-sig", lineterminator="\r\n"),
+        lambda path: FRAME.to_parquet(path),
+        lambda path: FRAME.to_excel(path, index=False, engine="openpyxl"),
+        lambda path: FRAME.to_json(path, orient="records", lines=True),
+    ],
+)
+def test_a_table_gives_its_texts_and_keeps_them_from_the_service(tmp_path, write):
+    write(path := tmp_path / "reviews.xlsx")
+    source, texts = opened(path)
+    assert texts == {"a": TEXTS[0], "b": TEXTS[1]}
+    (rest,) = source.tables.values()
+    assert (rest.names, rest.rows) == (["bag_id", "label"], [["a", "1"], ["b", "0"]])
+    assert holds_raw(path, "text", {})
+
+
+def test_the_columns_of_text_and_of_ids(tmp_path):
+    titled = FRAME.assign(title=["A good buy here", "Not for me, no"], id="a")
+    source, texts = opened(titled)
+    assert (texts, source.tables["table.csv"].names) == (
+        {"a": "\n\n".join(TEXTS)},
+        ["bag_id", "label"],
+    )
+    with pytest.raises(InputError, match="'body2', 'title' holds the text; name it with"):
+        opened(titled.rename(columns={"review": "body2"}))
+    assert list(opened(FRAME.drop(columns="id").assign(name="Ann"))[1]) == ["row-1", "row-2"]
+    (path := tmp_path / "t.tsv").write_text('text\tlabel\n"Great" is the word\t1\n')
+    assert opened(path)[1] == {"row-1": '"Great" is the word'}
+    path.write_text("text,label\nGood, cheap and fast,1\n")
+    with pytest.raises(InputError, match="row 1: 3 cells"):
+        opened(path)
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (["cat/1.jpg", "dog/1.JPG", "loose.png", "unlabelled/2.png"], ["cat", "dog", None, None]),
+        (["set/test/cat/1.jpg", "set/train/dog/1.jpg"], ["cat", "dog"]),
+        (["test/1.jpg", "train/2.jpg"], []),
+        (["photos/1.jpg", "photos/2.jpg"], []),
+        (["day1/1.jpg", "day2/2.jpg", "labels.csv"], []),
+    ],
+)
+def test_folders_are_labels_only_where_they_can_be(tmp_path, names, labels):
+    source, _ = opened(folder_of(tmp_path, *names), "images")
+    assert list(source.fields.get("labels", {}).values()) == labels
+
+
+def test_nested_folders_are_not_guessed_at(tmp_path):
+    folder_of(tmp_path, "ann/yes/1.wav", "ann/no/2.wav", "bob/yes/3.wav")
+    with pytest.raises(InputError, match="not clear which are the labels"):
+        opened(tmp_path, "sound")
+
+
+def test_archives_are_listed_as_their_folder_is(tmp_path):
+    folder = folder_of(tmp_path / "f", "a/2.txt", "a/10.md", "b/1.txt", "README.md", "a/._2.txt")
+    with (
+        zipfile.ZipFile(tmp_path / "f.zip", "w") as zipped,
+        tarfile.open(tmp_path / "f.tgz", "w:gz") as tar,
+    ):
+        tar.add(folder, ".")
+        for path in folder.rglob("*"):
+            zipped.write(path, path.relative_to(folder))
+    for path in (folder, tmp_path / "f.zip", tmp_path / "f.tgz"):
+        assert opened(path)[1] == {name: name for name in ("a/2.txt", "a/10.md", "b/1.txt")}
+    with pytest.raises(InputError, match="takes sound"):
+        opened(folder, "sound")
+
+
+def test_features_are_not_taken_for_raw_input(tmp_path):
+    np.save(folder_of(tmp_path / "f", "thumbnail.jpg") / "slide.npy", np.ones((2, 2)))
+    (table := tmp_path / "t.csv").write_text("bag,label,x,y\nslide one,not at all,1,2\n" * 3)
+    for bags in (tmp_path / "f", table, [np.ones((2, 2))], pd.DataFrame({"x": [1.0]})):
+        assert not holds_raw(bags, "text", {})
+
+
+def test_sentences_and_paragraphs():
+    text = '1. Dr. J. Doe paid $3.50, e.g. for\ntea. "Why?" No!'
+    text += "\n\n# Notes\n- one\n- two :)\n\n好。很好。 5"
+    assert [text[slice(*span)] for span in passages(text, "sentences")] == [
+        *("1. Dr. J. Doe paid $3.50, e.g. for\ntea.", '"Why?"', "No!", "# Notes", "- one"),
+        *("- two :)", "好。", "很好。 5"),
+    ]
+    assert len(passages(text, "paragraphs")) == 3
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.text(' \n.!?"-1aZ。'), st.sampled_from(["sentences", "paragraphs"]))
+def test_no_text_is_lost_in_splitting(text, split):
+    kept = "".join(text[slice(*span)] for span in passages(text, split))
+    assert "".join(kept.split()) == "".join(text.split())
+
+
+def test_a_recipe_is_read_back_from_a_feature_space():
+    recipe = Recipe("/my models/a@b (2)", "0" * 40, "sound", "0.25s")
+    assert (Recipe.read(str(recipe)), Recipe.read("uni-v2")) == (recipe, None)
+    for kind, split in (("sound", "0s"), ("sound", "31s"), ("images", "4x3"), ("text", "4x4")):
+        with pytest.raises(InputError, match="split"):
+            Recipe("net", "0" * 40, kind, split)
+
+
+def test_without_the_extra_the_error_says_what_to_install(api, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match=r"bagshift\[encode\].*pip install"):
+        api.upload(TEXTS, encoder="some/encoder")
