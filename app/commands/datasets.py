@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from app.commands.flags import Data, Id, Labelled, Limit, client_command, pairs
+from app.commands.command import client_command
+from app.commands.flags import Data, Id, Labelled, Limit, pairs
 
 if TYPE_CHECKING:
     from app.commands.session import Session

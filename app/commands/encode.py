@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.commands.flags import Data, client_command
+from app.commands.command import client_command
+from app.commands.flags import Data
 
 if TYPE_CHECKING:
     from app.commands.session import Session

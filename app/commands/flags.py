@@ -1,8 +1,6 @@
-"""The flags that many commands share, and the decorator that adds them."""
+"""The flags that many commands share."""
 
 import dataclasses
-import functools
-import inspect
 import json
 import re
 from collections.abc import Callable
@@ -36,7 +34,8 @@ Table = Annotated[
 
 _Flags: TypeAlias = dict[str, Any]
 _FILE = typer.Argument(exists=True, help="A file of bags, or a folder with one file for each bag.")
-_CONNECTION = {
+REQUIRED_PATH = Annotated[Path, _FILE]
+CONNECTION = {
     "url": Annotated[
         str | None,
         typer.Option(envvar="BAGSHIFT_URL", show_default=DEFAULT_URL, help="The service."),
@@ -144,54 +143,10 @@ def shares(texts: list[str] | None) -> dict[str, float] | None:
 
 
 _FILE_FLAGS = {"labels": _LABELS} | _ENCODING | _READING
-_GROUPS: dict[str, tuple[_Flags, Callable[..., Any]]] = {
+GROUPS: dict[str, tuple[_Flags, Callable[..., Any]]] = {
     "data": ({"path": Annotated[Path | None, _FILE], "dataset": _DATASET} | _FILE_FLAGS, _data),
-    "file": ({"path": Annotated[Path, _FILE]} | _FILE_FLAGS, _data),
+    "file": ({"path": REQUIRED_PATH} | _FILE_FLAGS, _data),
     "reading": (_READING, _set),
     "params": (_PARAMS, _params),
 }
 """A command's parameter of each name stands for these flags, and gets what is made of them."""
-
-
-def client_command(function: Callable[..., None]) -> Callable[..., None]:
-    """Turn a function's `session`, and its parameters that name a group, into flags."""
-    own = dict(inspect.signature(function).parameters)
-    parameters = []
-    for name, parameter in own.items():
-        if name in _GROUPS:
-            parameters += [_parameter(flag, kind) for flag, kind in _GROUPS[name][0].items()]
-        elif name != "session":
-            parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
-    parameters += [_parameter(*flag) for flag in (*_CONNECTION.items(), ("context", typer.Context))]
-
-    @functools.wraps(function)
-    def command(**given: Any) -> None:
-        from app.commands.session import open_session
-
-        # In `bagshift jobs --json show ID`, the group has read some of the flags.
-        context = given.pop("context")
-        above = context.parent.params if context.parent else {}
-        url, api_key, as_json = (
-            _chosen(name, given.pop(name), context, above) for name in _CONNECTION
-        )
-        if context.invoked_subcommand:
-            return
-        for name in own.keys() & _GROUPS:
-            flags, make = _GROUPS[name]
-            given[name] = make(**{flag: given.pop(flag) for flag in flags})
-        with open_session(url or DEFAULT_URL, api_key, bool(as_json)) as session:
-            function(session=session, **given)
-
-    vars(command)["__signature__"] = inspect.Signature(parameters)
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return command
-
-
-def _parameter(name: str, kind: object) -> inspect.Parameter:
-    default = inspect.Parameter.empty if kind == Annotated[Path, _FILE] else None
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
-
-
-def _chosen(name: str, value: Any, context: typer.Context, above: dict[str, Any]) -> Any:
-    source = context.get_parameter_source(name)
-    return value if source and source.name == "COMMANDLINE" else above.get(name) or value

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from app.commands.flags import Limit, client_command
+from app.commands.command import client_command
+from app.commands.flags import Limit
 
 if TYPE_CHECKING:
     from app.commands.session import Session

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from app.commands.flags import By, Data, Shares, client_command, shares
+from app.commands.command import client_command
+from app.commands.flags import By, Data, Shares, shares
 
 if TYPE_CHECKING:
     from app.commands.session import Session

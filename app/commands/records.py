@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from app.commands.flags import Labelled, Limit, Table, client_command
+from app.commands.command import client_command
+from app.commands.flags import Labelled, Limit, Table
 
 if TYPE_CHECKING:
     from app.commands.session import Session

@@ -1,11 +1,6 @@
 from .cohorts.bag_table import BagTable as BagTable
 from .cohorts.bag_table import read_bag_table as read_bag_table
 from .cohorts.matching import match_ids as match_ids
-from .cohorts.suffixes import ARRAY_SUFFIXES as ARRAY_SUFFIXES
-from .cohorts.suffixes import files_of as files_of
-from .cohorts.suffixes import is_hidden as is_hidden
-from .cohorts.suffixes import is_readable as is_readable
-from .cohorts.suffixes import suffix_of as suffix_of
 from .context import Context as Context
 from .context import check_lengths as check_lengths
 from .detection import sniff as sniff

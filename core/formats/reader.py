@@ -137,6 +137,9 @@ def _check_shape(draft: Draft, context: Context) -> None:
 def _warn_of_slips(bags: Bags, context: Context) -> None:
     if twice := [name for name, count in Counter(bags.ids or ()).items() if name and count > 1]:
         context.warn(f"several bags have the id {quote_some(twice)}; they were kept apart")
+    if n_alone := (bags.groups or ()).count(None):
+        cause = "so each counts as a group of its own, whatever it shares with others"
+        context.warn(f"{n_alone} of the {len(bags)} bags have no group, {cause}")
     if bags.is_sparse or bags.labels is None or len(bags) < 20:  # Fewer agree by chance.
         return
     # A label that was saved among the features is at one end of them.

@@ -16,7 +16,7 @@ from core.model.parts import PARTS, Columns
 def check_space(given: str | None, known: str | None, owner: str) -> None:
     """Refuse bags from another encoder than the model's."""
     if given and known and _fold(given) != _fold(known):
-        cause = f"the bags come from {quote(given)}, but {owner} takes {quote(known)}"
+        cause = f"the bags come from {quote(given, 300)}, but {owner} takes {quote(known, 300)}"
         raise InputError(f"feature_space: {cause}", "wrong_feature_space")
 
 

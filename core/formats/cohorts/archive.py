@@ -18,13 +18,13 @@ from core.formats.cohorts.label_table import SideTable, label_bags
 from core.formats.cohorts.matching import quote_ids
 from core.formats.cohorts.members import Member
 from core.formats.cohorts.roles import Roles, give_roles, is_named_for_labels
-from core.formats.cohorts.suffixes import ARRAY_SUFFIXES, PICKLES, TABLE_SUFFIXES
 from core.formats.context import KEY_ROLES, ROLES, Context, Draft, NoInstancesError
 from core.formats.detection import PICKLE_ADVICE, unpacked
 from core.formats.dispatch import read_plain
 from core.formats.joining import Joiner
 from core.formats.raw import advice_for
 from core.formats.spool import size_of
+from core.formats.suffixes import ARRAY_SUFFIXES, PICKLES, TABLE_SUFFIXES
 from core.formats.tables import names as usual
 from core.formats.tables.grouping import Keys
 
@@ -114,7 +114,8 @@ class _Cohort:
             all_ids += ids
         context.details["files"] = dict(formats)
         if len(members) > 1 and (twice := [name for name, n in Counter(all_ids).items() if n > 1]):
-            context.report(f"these bags are in more than one file: {quote_ids(twice)}")
+            advice = "; repartition the table by its bags" * ("parquet" in formats)
+            context.report(f"these bags are in more than one file: {quote_ids(twice)}{advice}")
         if not joiner.n_bags:
             context.raise_problems()
             raise NoInstancesError(f"these bags have no instances: {quote_ids(self.absent)}")

@@ -13,8 +13,8 @@ from numpy.lib import format as npy_format
 
 from core.errors import InputError, quote_some
 from core.formats.cohorts.members import Member
-from core.formats.cohorts.suffixes import PICKLES
 from core.formats.detection import FEATURE_KEYS
+from core.formats.suffixes import PICKLES
 
 _TAG = re.compile(r"[._-]((?:(?:patch|inst|tile)_)?[A-Za-z]+)(\.\d)?$")
 _HINTS = {

@@ -138,6 +138,10 @@ def join_to_bags(sheet: Sheet, matcher: Matcher) -> Join | None:
     given = sheet.layout.roles.get("bag")
     columns = sheet.may_be_keys() if given is None else [given]
     best = _choose([_join(sheet, column, "id", matcher.find_all) for column in columns])
+    if best is None or (best.strays and sheet.is_named(best.column, "bag")):
+        # Any column of small numbers would match in this way, so only that of ids may.
+        ids = [best.column] if best else [c for c in columns if sheet.is_named(c, "bag")]
+        best = _choose([_join(sheet, column, "id", matcher.find_padded) for column in ids])
     if best and (best.is_sure or sheet.is_named(best.column, "bag")):
         # Some slides may have their patient's name as it is, and others a suffix to it.
         columns = [best.column] * sheet.is_named(best.column, "group")

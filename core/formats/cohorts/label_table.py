@@ -163,7 +163,8 @@ def _find_fields(
         wanted += [join.parent] if join.parent and join in wanted else []
         if join not in labelling:
             join.sheet.layout.roles["label"] = None
-    if meant and not wanted and context.wanted("label") is None and not context.problems:
+    is_sent = any(sources[join.sheet].is_sent for join in meant)
+    if is_sent and not wanted and context.wanted("label") is None and not context.problems:
         raise InputError(f"{meant[0].sheet.title}: it has no column of labels; {_ADVICE}")
     _check_options(rivals, bool(labelling), draft, context)
     return [join for join in joins if join in wanted]
@@ -217,7 +218,8 @@ def _could_be_classes(sheet: Sheet, column: int) -> bool:
     """Tools list counts, sizes and paths, which have fractions or differ in every row."""
     cells = [cell for cell in sheet.columns[column] if not is_missing(cell)]
     varied = len(set(cells)) == len(cells) > 4  # A few bags may each have a class of their own.
-    return holds_keys(cells) and not varied and not usual.is_bookkeeping(sheet.name(column))
+    is_tools = usual.is_bookkeeping(sheet.name(column)) or usual.is_progress(cells)
+    return holds_keys(cells) and not varied and not is_tools
 
 
 def _check_options(joins: Sequence[Join], labelled: bool, draft: Draft, context: Context) -> None:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from core.formats.cohorts.suffixes import KNOWN_SUFFIXES
+from core.formats.suffixes import KNOWN_SUFFIXES
 from core.formats.tables.cells import is_missing, whole
 from core.formats.tables.names import loose
 
@@ -14,7 +14,7 @@ _KNOWN = "|".join(suffix[1:] for suffix in KNOWN_SUFFIXES)
 _ENDINGS = re.compile(rf"(\.({_KNOWN}|ome|gz)|[._-]feat(ure)?s(\.\d)?){{1,4}}$", re.IGNORECASE)
 _ANY_ENDING = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,9}$")
 _FOLDERS = re.compile(r"^.*[/\\]", re.DOTALL)
-_LIST_MARKS = re.compile(r"[;,|\n]")
+_LIST_MARKS = re.compile(r"[;,|+&\n]| / | and ")
 _WORD_END = re.compile(r"(?<=[^\W_])(?=[\W_]|$)")
 _SHOWN = 120  # From each end of an id: a path with a barcode and a UUID is shown whole.
 
@@ -38,7 +38,8 @@ class Matcher:
         """Return the bags that a cell lists, and its entries that are no bag."""
         if cell in self.ids:
             return [cell], []
-        as_one = self.find(cell)
+        if (as_one := self.find(cell)) and not _FOLDERS.match(cell):
+            return [as_one], []
         for parts in (_LIST_MARKS.split(cell), cell.split()):
             entries = [entry for part in parts if (entry := part.strip(" \t[]()'\""))]
             if entries == [cell]:
@@ -49,7 +50,14 @@ class Matcher:
             if is_list and (all(found) or _LIST_MARKS.search(cell)):
                 strays = [entry for entry, bag in zip(entries, found, strict=True) if not bag]
                 return list(filter(None, found)), strays
-        return ([as_one], []) if as_one else ([], [] if is_missing(cell) else [cell.strip()])
+        is_blank = is_missing(cell) or cell.strip() == "[]"
+        return ([as_one], []) if as_one else ([], [] if is_blank else [cell.strip()])
+
+    def find_padded(self, cell: str) -> tuple[list[str], list[str]]:
+        """The same, also for a 007 that a spreadsheet or pandas has saved as 7."""
+        bags, strays = self.find_all(cell)
+        padded = self._padded.get(whole(cell.strip()), [])
+        return (padded, []) if not bags and len(padded) == 1 else (bags, strays)
 
     def find_by_prefix(self, cell: str) -> tuple[list[str], list[str]]:
         """The same for a patient's id, with which the names of that patient's bags start."""
@@ -62,6 +70,13 @@ class Matcher:
         for name in self.ids:
             stems[_stem(name)].append(name)
         return stems
+
+    @cached_property
+    def _padded(self) -> dict[str, list[str]]:
+        numbers: dict[str, list[str]] = defaultdict(list)
+        for stem in filter(str.isdecimal, self._stems):
+            numbers[stem.lstrip("0") or "0"] += self._stems[stem]
+        return numbers
 
     @cached_property
     def _prefixes(self) -> dict[str, list[str]]:
@@ -83,7 +98,7 @@ def match_ids(
             places[name].append(index)
     matcher, matched, unmatched = Matcher(places), [], []
     for cell in cells:
-        names, strays = matcher.find_by_prefix(cell) if by_prefix else matcher.find_all(cell)
+        names, strays = matcher.find_by_prefix(cell) if by_prefix else matcher.find_padded(cell)
         matched.append([index for name in names for index in places[name]])
         unmatched += strays if names or strays else [cell]
     return matched, list(dict.fromkeys(unmatched))

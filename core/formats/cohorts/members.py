@@ -13,10 +13,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from core.errors import InputError, quote
-from core.formats.cohorts.suffixes import files_of, is_hidden, suffix_of
 from core.formats.context import Context, File, parsing
 from core.formats.detection import open_zip
 from core.formats.spool import COPY_BYTES, scratch, size_of
+from core.formats.suffixes import files_of, is_hidden, suffix_of
 
 _LONGEST_TAR_HEADER = 1 << 20  # Real ones hold a path and a few attributes.
 

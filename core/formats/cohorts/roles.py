@@ -9,10 +9,10 @@ from core.errors import InputError, quote, quote_some
 from core.formats.cohorts.companions import find_companions, refuse_two_sets
 from core.formats.cohorts.matching import Matcher
 from core.formats.cohorts.members import Member
-from core.formats.cohorts.suffixes import BAG_FAMILIES, PICKLES, TABLE_SUFFIXES, is_readable
 from core.formats.context import Context, parsing
 from core.formats.detection import PICKLE_ADVICE, unpacked
 from core.formats.options import ReadOptions
+from core.formats.suffixes import BAG_FAMILIES, PICKLES, TABLE_SUFFIXES, is_readable
 from core.formats.tables import names as usual
 from core.formats.tables.cells import holds_keys, is_word
 from core.formats.tables.tabular import TABLES

@@ -14,15 +14,16 @@ from core.formats.context import Context
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
-# What TCGA, the GDC, cBioPortal and spreadsheets write where there is no value.
+# What TCGA, the GDC, cBioPortal, databases and spreadsheets write where there is no value.
 _PLACEHOLDER = re.compile(
     r"'?-{2,}|\[(not [a-z ]+|unknown|discrepancy|pending|completed|missing|redacted|n/?a)\]|"
     r"not[ _](available|reported|applicable|evaluated|assessed|performed|allowed to collect)|"
-    r"n\.a\.?|#(ref!|value!|div/0!|name\?|num!|null!)"
+    r"n\.a\.?|\\n|#(ref!|value!|div/0!|name\?|num!|null!)"
 )
 _MAY_BE_PLACEHOLDER = re.compile(
     r"unknown|missing|pending|unspecified|not known|[-–—.]|\[[a-z ]+\]"
 )
+_LISTED = re.compile(r"[;|]|^\[.*,.*\]$")
 _NUMBER = re.compile(r"[+-]?(\d[\d.,' ]*|[.,]\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE)
 _DECORATED = re.compile(r"[^\w#]{0,3}\d[\d.,' ]*[^\d_]{0,5}")
 _WITH_POINT = re.compile(r"[+-]?(0|[1-9]\d{0,17})[.,]\d{0,30}([eE][+-]?\d\d?)?")
@@ -125,7 +126,7 @@ def _warn_of_odd_classes(classes: Sequence[str], context: Context) -> None:
     lists = [
         name
         for name, own in parts.items()
-        if len(own) > 1 and (re.search("[;|]", name) or shared[own] > 1 or own & parts.keys())
+        if len(own) > 1 and (_LISTED.search(name) or shared[own] > 1 or own & parts.keys())
     ]
     if lists:
         cause = "a bag has one label, so each was read as a class of its own"

@@ -81,18 +81,22 @@ def _title_rows(rows: Sequence[list[str]]) -> int:
         start += 1
     headed = start and _is_header(rows[start], rows[start + 1 :])
     for index, row in enumerate(rows[comments:start], comments):
-        if not headed and len(row) > 1 and any(map(is_number, row)) and row[0][:1] != "#":
+        if not headed and len(row) > 1 and any(map(is_number, row)) and not _is_comment(row):
             return index
     return start
 
 
+def _is_comment(row: list[str]) -> bool:
+    return row[0].startswith(("#", "//", "% "))
+
+
 def _comment_rows(rows: Sequence[list[str]]) -> int:
-    """Count the rows that start with #, if they are not data and the header is not among them."""
-    count = next((index for index, row in enumerate(rows) if row[0][:1] != "#"), 0)
+    """Count the first comments, if they are not data and the header is not among them."""
+    count = next((index for index, row in enumerate(rows) if not _is_comment(row)), 0)
     if not count or any(map(is_number, rows[count])):
         return 0
     is_prose = count > 1 and not any(map(is_usual, rows[count - 1]))
-    is_data = any(row[0][:1] == "#" for row in rows[count:])
+    is_data = any(map(_is_comment, rows[count:]))
     return count if _is_header(rows[count], rows[count + 1 :]) or (is_prose and not is_data) else 0
 
 

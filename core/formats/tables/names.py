@@ -53,13 +53,15 @@ _BOOKKEEPING = _spelled("instance inst row conformation conformer patch tile") |
 _ENDS_IN_ID = re.compile(r"(?i:[\W_]id)$|[a-z](Id|ID)$")
 _COUNTERS = {"index", "idx", "level0", "no", "nr", "n", "sn", "serial"} | _spelled("row")
 _SPLIT = re.compile(
-    r"(is|in|for|cv|k|data)?(train(ing)?|val(id|idation)?|test(ing)?|dev|holdout|fold|split)"
+    r"(is|in|for|cv|k|data|internal|external)?"
+    r"(train(ing)?|val(id|idation)?|test(ing)?|dev(elopment)?|discovery|holdout|fold|split)"
     r"(test(split)?|set)?\d*"
 )
 _TOOLS_COLUMN = re.compile(
     r"(sub|data)?set|partition|phase|process(ed)?|done|error|(seg|vis|patch)?level|mpp|"
     r"mag(nification)?|width|height|(n|num)?(patches|tiles|instances)|.*(count|size|path|bytes)"
 )
+_TOOLS_STATE = re.compile(r"done|ok|success|(un)?processed|tbp|skipped|error|failed(seg)?")
 _TOOLS_FILE = re.compile(
     r"(?<![a-z])(splits?|k?folds?|process|manifest|logs?|summary|report|stats|qc)(?![a-z])"
 )
@@ -108,6 +110,11 @@ def is_split(name: str, cells: Iterable[str]) -> bool:
 def is_bookkeeping(name: str) -> bool:
     """Whether a tool gives this name to a column of its own records."""
     return bool(_TOOLS_COLUMN.fullmatch(fold(name)))
+
+
+def is_progress(cells: Iterable[str]) -> bool:
+    """Whether a column says how far a tool has got with each file."""
+    return all(_TOOLS_STATE.fullmatch(fold(cell)) for cell in cells)
 
 
 def is_bookkeeping_file(name: str) -> bool:

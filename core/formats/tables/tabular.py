@@ -114,7 +114,7 @@ def _check_width(table: Table, features: Sequence[int], context: Context) -> Non
         stems = Counter(re.sub(r"\d+", "", str(name)) for name in names)
         odd = [name for name in names if stems[re.sub(r"\d+", "", str(name))] == 1] or names
         cause = f"{len(features)} features, but the model takes {width}"
-        advice = f"if some of {quote_some(odd, 20)} are none, name them in `ignore_columns`"
+        advice = f"if {quote_some(odd, 20)} should be left out, use `ignore_columns`"
         raise InputError(f"{cause}; {advice}", "wrong_width")
 
 

@@ -13,8 +13,7 @@ from bagshift.options import FileOptions
 from bagshift.sending import native
 from bagshift.sending.matrices import from_memory
 from core import Bags, read_bags
-from core.formats import ReadOptions
-from core.formats.cohorts import suffixes
+from core.formats import ReadOptions, suffixes
 from tests.app.client.samples import SOURCE, site
 
 BAGS, LABELS = site(6)

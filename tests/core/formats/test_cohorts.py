@@ -97,6 +97,9 @@ def test_a_patient_s_id_starts_the_names_of_the_slides(read, refusal):
         ("cv", "slide,fold_0\ns1,0\ns2,1\ns3,0\n"),
         ("list", "wsi,mpp\ns1.svs,0.25\ns2.svs,0.5\n"),
         ("slides", "slide,n_tiles,reader\ns1,3,x\ns2,3,y\ns3,3,x\n"),
+        ("assigned", "slide,cohort\ns1,discovery\ns2,validation\ns3,discovery\n"),
+        ("run", "slide,status\ns1,done\ns2,done\ns3,failed\n"),
+        ("metadata", "slide,split\ns1,train\ns2,test\ns3,train\n"),
         ("timing", "step,seconds\nload,1.5\nembed,7\n"),
     ],
 )
@@ -107,7 +110,7 @@ def test_a_tool_s_table_gives_no_labels(read, name, table):
     assert read(labelled).bags.labels == (1, 2, 1)
 
 
-@pytest.mark.parametrize("cell", ["'--", "[Not Applicable]", "not reported", "--", "#REF!"])
+@pytest.mark.parametrize("cell", ["'--", "[Not Applicable]", "not reported", "--", "#REF!", "\\N"])
 def test_placeholders_are_no_values(read, cell):
     reading = read(
         cohort(), labels=f"slide,patient,label\ns1,p,a\ns2,{cell},{cell}\ns3,q,Unknown\n"
@@ -121,6 +124,7 @@ def test_doubtful_classes_are_pointed_out(read):
         return " ".join(read("bag,label,a\n" + "".join(f"{x},{x},.5\n" for x in labels)).warnings)
 
     assert "a bag has one label" in warnings("a;b", "b;a")
+    assert "a bag has one label" in warnings('"[a, b]"', "[c]")
     assert "read as a class" in warnings("unknown", "yes")
     assert warnings("+", "-") == warnings("3+4", "4+3") == ""
 
@@ -212,3 +216,35 @@ def test_coordinates_alone_are_no_bags(refusal, side):
 def test_an_empty_table_is_a_slide_without_tissue(read):
     reading = read(zipped({"a.csv": "f,g\n1.5,2\n", "b.csv": "f,g\n", "c.csv": "f,g\n2.5,1\n"}))
     assert (reading.bags.ids, "out: 'b'" in reading.warnings[0]) == (("a", "c"), True)
+
+
+def test_ids_that_lost_their_zeros_still_match_but_no_counter_does(read):
+    slides = cohort(["001", "002", "100"])
+    for table in (
+        "slide,label\n2,b\n100,c\n1,a\n",
+        "sample_no,ref,label\n1,002,b\n2,100,c\n3,001,a\n",
+    ):
+        assert read(slides, labels=table).bags.labels == ("a", "b", "c")
+
+
+@pytest.mark.parametrize("cell", ["s1 / s2", "s1+s2", "s1 and s2.svs", "\"['s1', 's2']\""])
+def test_several_slides_in_a_cell(read, cell):
+    table = f"// exported, 2020\n% by hand\npatient,slides,label\np1,{cell},a\np2,s3,b\np3,[],b\n"
+    assert read(cohort(), labels=table).bags.labels == ("a", "a", "b")
+
+
+def test_a_name_with_a_mark_in_it_is_one_slide(read):
+    table = "slide,label\ns1+IHC.svs,b\ns1.svs,a\n"
+    assert read(cohort(["s1", "s1+IHC"]), labels=table).bags.labels == ("a", "b")
+
+
+def test_a_gap_among_the_patients_is_pointed_out(read):
+    reading = read(cohort(), labels="patient,slide,label\np1,s1,a\n,s2,a\np2,s3,b\n")
+    assert "1 of the 3 bags have no group" in reading.warnings[0]
+
+
+def test_a_table_of_scores_gives_no_labels_and_hides_none(read):
+    scores = {"labels": "slide,p,predicted\ns1,.1,b\ns2,.9,b\ns3,.2,b\n", "score_columns": "p"}
+    assert read(cohort(), **scores).bags.labels is None
+    bags = read(cohort(labels="slide,label\ns1,a\ns2,b\ns3,a\n"), **scores).bags
+    assert (bags.labels, bags.external_scores[1]) == (("a", "b", "a"), (0.9,))

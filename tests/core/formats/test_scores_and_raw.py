@@ -75,7 +75,7 @@ def test_scores_do_not_become_features_by_accident(read, refusal):
 
 def test_a_column_that_the_model_does_not_know(refusal):
     error = refusal("bag,f1,f2,age\nb,0.5,0.5,61\n", model=Model(mean_weights=[1.0, 1.0]))
-    assert "'age' are none, name them in `ignore_columns`" in str(error)
+    assert "'age' should be left out, use `ignore_columns`" in str(error)
 
 
 def test_spark_s_sparse_vectors(read):
