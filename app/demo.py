@@ -7,31 +7,39 @@ from app.throwaway import throwaway_service
 from bagshift import Client
 
 
+_N_LABELS = 40  # two rounds' worth, which is enough to prove a gain among ten classes
+
+
 def run_demo() -> None:
     console = Console(highlight=False, markup=False)
-    console.print(
+    say = console.print
+    say(
         "Real handwritten digits, each a bag of 16 patches. The new site is simulated: its scanner "
         "feeds the page askew and lights it unevenly.\n"
     )
-    console.print("Starting the service (the very first start compiles its kernels)…")
+    say("Starting the service (the very first start compiles its kernels)…")
     with throwaway_service() as service:
-        api = Client(service.url, on_warning=lambda text: console.print(f"warning: {text}"))
-        source, target = api.demo_dataset("source"), api.demo_dataset("target")
-        test = api.demo_dataset("test")
-        console.print(f"Training a source model on {source['n_bags']} bags from the first site…")
+        api = Client(service.url, on_warning=lambda text: say(f"   warning: {text}"))
+        source, site = api.demo_dataset("source"), api.demo_dataset("unlabelled")
+        say(f"\n1. Training a source model on {source.n_bags} bags from the first site…")
         trained = api.train(source, name="digits")
-        n_labels = target["n_bags"] - target["n_unlabelled"]
-        console.print(
-            f"Adapting it with {n_labels} labelled and {target['n_unlabelled']} unlabelled bags "
-            "from the new site…\n"
-        )
-        adapted = api.adapt(target, source=trained, name="digits")
-        table = Table("", "model", f"accuracy on {test['n_bags']} other bags of the new site")
-        for moment, job in (("before", trained), ("after", adapted)):
-            result = api.evaluate(job, test)
-            table.add_row(moment, job["model"], f"{result['accuracy']:.3f}")
-    console.print(table)
-    report = adapted["report"]
-    console.print(f"\nThe job's own verdict, from its {n_labels} labels: {report['verdict']}.")
-    console.print(report["advice"])
-    console.print("\nNext: run `bagshift serve`, and open http://127.0.0.1:8000 for the console.")
+
+        say(f"\n2. Adapting it to {site.n_bags} bags from the new site, with no labels…")
+        blind = api.adapt(site, source=trained, name="digits")
+        changed = blind.report.changes.n_changed
+        say(f"   {changed} answers changed. The verdict is '{blind.verdict}': no label tested it.")
+
+        say(f"\n3. Labelling the {_N_LABELS} bags that it asks for, and adapting again…")
+        truth = api.connection.get("/demo/labels")
+        asked = api.suggest(blind, site, count=_N_LABELS).bags
+        api.label(site, {bag.id: truth[bag.id] for bag in asked})
+        proved = api.adapt(site, source=blind, name="digits")
+        say(f"   The verdict is '{proved.verdict}'. {proved.report.advice}\n")
+
+        test = api.demo_dataset("test")
+        table = Table("", "model", f"accuracy on {test.n_bags} other bags of the new site")
+        steps = {"unadapted": trained, "no labels": blind, f"{_N_LABELS} labels": proved}
+        for step, job in steps.items():
+            table.add_row(step, job.model, f"{api.evaluate(job, test).accuracy:.3f}")
+    say(table)
+    say("\nNext: run `bagshift serve`, and open http://127.0.0.1:8000 for the console.")

@@ -31,6 +31,6 @@ def test_the_demo_runs_from_the_wheel(tmp_path):
     command = [sys.executable, "-c", script, "demo"]
     printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
     assert printed.startswith(str(site))
-    before, after = map(float, re.findall(r"digits:\d\D+(\d\.\d{3})", printed))
-    assert after > before + 0.1
+    before, blind, after = map(float, re.findall(r"digits:\d\D+(\d\.\d{3})", printed))
+    assert before + 0.05 < blind < after
     assert "simulated" in printed
