@@ -6,7 +6,6 @@ from rich.table import Table
 from app.throwaway import throwaway_service
 from bagshift import Client
 
-
 _N_LABELS = 40  # two rounds' worth, which is enough to prove a gain among ten classes
 
 
@@ -33,7 +32,7 @@ def run_demo() -> None:
         truth = api.connection.get("/demo/labels")
         asked = api.suggest(blind, site, count=_N_LABELS).bags
         api.label(site, {bag.id: truth[bag.id] for bag in asked})
-        proved = api.adapt(site, source=blind, name="digits")
+        proved = api.adapt(site, source=trained, name="digits")
         say(f"   The verdict is '{proved.verdict}'. {proved.report.advice}\n")
 
         test = api.demo_dataset("test")

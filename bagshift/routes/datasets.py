@@ -85,7 +85,7 @@ class Datasets(Base):
     def delete_dataset(self, dataset: str | Dataset) -> None:
         self._delete("datasets", id_of(dataset))
 
-    def demo_dataset(self, part: Literal["source", "target", "test"]) -> Dataset:
+    def demo_dataset(self, part: Literal["source", "target", "unlabelled", "test"]) -> Dataset:
         """Store the service's own sample: handwritten digits, and a simulated new site."""
         file = self.connection.request("GET", route("demo", f"{part}.npz")).content
         query = {"name": f"demo {part}"}

@@ -159,7 +159,7 @@ def test_warnings_point_at_the_callers_line(sqlite_server):
 def test_the_guide_runs_in_a_project_with_its_own_app_and_core(sqlite_server, tmp_path):
     for name in ("app", "core"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('the client imported this')")
-    first, pipeline = blocks("docs/client.md", "python")[:2]
+    first, pipeline = blocks("docs/guide.md", "python")[:2]
     light = (
         "import sys; from bagshift import Client; assert not {'numpy', 'pyarrow'} & {*sys.modules}"
     )
