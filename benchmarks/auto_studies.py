@@ -104,22 +104,22 @@ def rare(options: Namespace) -> Lines:
 
 
 def needles(options: Namespace) -> Lines:
-    """instances × features | deciding | labels | `dtc` | `auto` | lead"""
+    """instances × features | deciding | labels | `dtc` | `auto` | `auto`, with 200 unlabelled bags"""
     shapes = ((20, 16, 1, 5.0), (50, 32, 2, 5.0), (100, 64, 3, 6.0))
-    for (size, width, count, length), n in product(shapes, (20, 40, 100)):
+    for (size, width, count, length), n in product(shapes, (20, 40)):
         found = []
         for seed in options.seeds:
-            rng, labels = np.random.default_rng(seed), np.arange(n + 600) % 2
+            rng, labels = np.random.default_rng(seed), np.arange(n + 800) % 2
             instances = rng.standard_normal((len(labels), size, width), np.float32)
             needle = rng.standard_normal(width)
             instances[labels == 1, :count] += length * needle / np.linalg.norm(needle)
             bags = Bags.from_list(instances, labels=labels)
             words = rng.standard_normal((8, width)) / np.sqrt(width)
             source = Model(words, np.resize([0.3, -0.3], 8), classes=(0, 1))
-            fits = (method(source).fit(bags[:n]) for method in (DTC, AutoAdapter))
-            found.append([fit.score(bags[n:]) for fit in fits])
-        dtc, auto = np.mean(found, axis=0)
-        yield [f"{size} × {width}", count, n, dtc, auto, f"{auto - dtc:+.3f}"]
+            sent = (bags[:n], only_labelled(bags[: n + 200], np.arange(n)))
+            models = [DTC(source).fit(bags[:n]).model_, *(_adapted(source, own) for own in sent)]
+            found.append([accuracy(model, bags[n + 200 :]) for model in models])
+        yield [f"{size} × {width}", count, n, *np.mean(found, axis=0)]
 
 
 def wild(options: Namespace) -> Lines:

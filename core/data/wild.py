@@ -70,7 +70,7 @@ def _limits(bags: Bags) -> _Limits:
         return _Limits(np.zeros(1), reach, _WILD_SPARSE * reach)
     count = int(np.clip(_SAMPLE_VALUES // bags.n_features, _RARE, _SAMPLE_ROWS))
     rows = np.random.default_rng(0).choice(bags.n_instances, min(count, bags.n_instances), False)
-    sample = bags.instances[np.sort(rows)].astype(np.float64)
+    sample = bags.instances[np.sort(rows)]
     low, high = _inner(sample)
     ranges, middle = high - low, (low + high) / 2
     if not ranges.any():
@@ -87,7 +87,7 @@ def _inner(values: Array) -> tuple[Array, Array]:
         return np.zeros(()), np.zeros(())
     skipped = max(min(3, n // 10), n // _RARE)
     ordered = np.sort(values, axis=0)
-    return ordered[skipped], ordered[n - 1 - skipped]
+    return ordered[skipped].astype(np.float64), ordered[n - 1 - skipped].astype(np.float64)
 
 
 def _wild_rows(bags: Bags, limits: _Limits) -> Ints:

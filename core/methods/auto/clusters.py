@@ -20,6 +20,7 @@ from core.methods.auto.smoothing import SiteRidge
 
 _FREE_ROUNDS = 12  # a class that the start seldom names takes about this long to grow
 _FINAL_ROUNDS = 6
+_SETTLED = 0.01  # of the scores' spread: a round that moves them less changes next to no answer
 _SHARPNESS = 3.0  # soft labels are nearly hard a spread away from a boundary
 _FREE_ANCHOR = 0.5  # the start's weight; with less, clusters that are not classes take over
 _SMALL_CLASS = 0.1  # of an even share: a smaller class may be absent, so is not helped to grow
@@ -72,6 +73,7 @@ class Clusters:
         """Keep each boundary midway between its classes; return the scores and the ridge's part."""
         scores = given + self._pull(given, 1.0)
         for _ in range(_FREE_ROUNDS):
+            before = scores
             members = softmax(log_softmax(_SHARPNESS * scores, axis=1), axis=0)
             targets = self._targets(scores)
             sizes = targets.mean(axis=0)
@@ -81,6 +83,8 @@ class Clusters:
             scores = _unit(anchor * given + smooth)
             scores -= (members.T @ scores).mean(axis=0)
             scores += self._pull(scores, 1.0)
+            if np.mean((scores - before) ** 2) < _SETTLED**2:
+                break
         return scores, smooth
 
     def _targets(self, scores: Floats) -> Floats:

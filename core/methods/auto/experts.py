@@ -119,7 +119,11 @@ class Labels:
 
 
 def spread(scores: Floats) -> float:
-    return float(np.sqrt(scores.var(axis=0).mean())) if len(scores) else 0.0
+    """Return the root of the columns' mean variance."""
+    if not len(scores):
+        return 0.0
+    centred = scores - np.ones(len(scores)) @ scores / len(scores)
+    return float(np.sqrt(np.vdot(centred, centred) / centred.size))
 
 
 def unit_factor(scores: Floats) -> float:

@@ -57,7 +57,9 @@ class Smoother:
             block = axes / (self._values + penalty) @ axes.transpose(0, 2, 1)
             # Leaving a group out tilts the mean against it, which would read as a wrong answer.
             tilt = own.sum(axis=1, keepdims=True) / (len(targets) - members.shape[1])
-            held[members] = own - np.linalg.solve(block, dual[members]) + tilt
+            is_single = members.shape[1] == 1
+            errors = dual[members] / block if is_single else np.linalg.solve(block, dual[members])
+            held[members] = own - errors + tilt
         return held
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from core.data.arrays import Array, Floats, Ints
 from core.fit.calibration import brier_scores
-from core.fit.folds import Folds, calibration_folds, out_of_fold
+from core.fit.folds import Folds, calibration_folds, out_of_fold, run_each
 from core.fit.problem import Fit, Problem
 from core.fit.progress import Progress
 from core.fit.scaling import measure_scaling
@@ -104,11 +104,13 @@ class SourceFit:
         """Return the choice whose held-out scores make the best probabilities, and those scores."""
         cost, linear = self._choose_cost(folds, progress.part(0, 0.1))
         options = (False,) if self.is_plain or self.space.is_cut else (False, True)
+        jobs = [partial(self._codeword_scores, way, *fold) for way in options for fold in folds]
+        found = iter(run_each(jobs, progress.part(0.1, 1), parallel=not self.space.is_cut))
         candidates = {}
-        for place, thinned in enumerate(options):
-            stage = progress.part(0.1, 1).part(place / len(options), (place + 1) / len(options))
-            score = partial(self._codeword_scores, thinned)
-            scores = out_of_fold(folds, self.signs.shape, score, stage)
+        for thinned in options:
+            scores = np.full(self.signs.shape, np.nan)
+            for _, test in folds:
+                scores[test] = next(found)
             for share in _MEAN_SHARES:
                 candidates[_Choice(thinned, cost, share)] = (1 - share) * scores + share * linear
         return min(candidates.items(), key=lambda pair: self._loss(pair[1]) - pair[0].bonus)

@@ -11,6 +11,7 @@ With f_i the source's score (7) and z_i bag i's max over the codewords Ψ (4), �
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from math import sqrt
 
 import numpy as np
@@ -23,7 +24,8 @@ from core.methods.dictionary.parameters import Penalties
 from core.methods.dictionary.working_set import WorkingSet
 from core.methods.dtc.descent import WINDOW, Descent, descend
 from core.model.pooling import pool_argmax
-from core.qp.hinge import solve_hinge
+from core.qp.hinge import solve
+from core.qp.problem import HingeProblem
 
 _GAP = 1e-3  # the loosest duality gap of a round's QP
 
@@ -61,6 +63,12 @@ class DTCProblem:
     def bias(self) -> float:
         """The constant feature whose weight is the mean change of the scores."""
         return 2 * self.reach
+
+    @cached_property
+    def _rows(self) -> list[tuple[Floats, Floats]]:
+        """For each row of weights: y, and the margin 1 − y·f that is left for it to make."""
+        pairs = zip(self.signs.T, self.offsets.T, strict=True)
+        return [(signs.copy(), 1 - signs * offsets) for signs, offsets in pairs]
 
     def start(self, seed: int) -> Array:
         """Return the first codewords, which are zero if the source leaves nothing to mend."""
@@ -106,25 +114,20 @@ class DTCProblem:
         pooled, winners = pool_argmax(bags, codewords)
         typical = pooled.mean(axis=0, dtype=np.float64)
         centred, costs = pooled - typical, self.shares / self.strength
+        places, variances = np.arange(len(bags)), np.append(np.ones(len(typical)), self.bias**2)
+        shared = (centred, places, 0 * places)
         solutions = [
-            solve_hinge(
-                centred,
-                self.signs[:, row],
-                costs,
-                offsets=self.offsets[:, row],
-                bias=self.bias,
-                start=None if start is None else start[row],
-                tol=gap,
-                qp=self.qp,
+            solve(HingeProblem(*shared, *terms, costs, variances[None]), dual, gap, qp=self.qp)
+            for terms, dual in zip(
+                self._rows, repeat(None) if start is None else start, strict=False
             )
-            for row in range(self.signs.shape[1])
         ]
-        weights = np.array([solution.weights for solution in solutions])
-        intercept = np.array([solution.intercept for solution in solutions]) - weights @ typical
+        weights, levels = np.hsplit(np.vstack([found.weights for found in solutions]), [-1])
+        intercept = levels[:, 0] - weights @ typical
         dual = np.array([solution.dual for solution in solutions])
         size = float(np.sum(codewords**2, dtype=np.float64))
         value = self.strength * (sum(solution.objective for solution in solutions) + size / 2)
-        solved = all(solution.converged for solution in solutions)
+        solved = all(solution.within(gap) for solution in solutions)
         return Adaptation(self, bags, codewords, winners, weights, intercept, dual, value, solved)
 
 
