@@ -7,7 +7,7 @@ error would do worse: ridge scores on few bags are small however well they rank.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from core.data.arrays import Floats, Ints
 from core.fit.space import Space
@@ -19,6 +19,7 @@ _RATIO_PRIOR = np.tile(np.sqrt(0.25 + _SOURCE_RATIOS), 2)  # a tie goes to the s
 _DOUBT_ODDS = 2.0  # before the labels are seen, that they teach nothing
 _SHARES = np.array([0.0, 0.25, 0.5, 0.75, 1.0])
 _SHARE_PRIOR = np.array([2.0, 3.0, 2.0, 1.0, 2.0])  # as a rule a little helps, or it wins alone
+_FLATTERY = 2.0  # standard errors: a blend of hundreds of candidates was picked by these labels
 
 
 def regress(space: Space, rows: Ints, labels: Labels, source: Expert | None, seed: int) -> Expert:
@@ -49,7 +50,9 @@ def mix_in(blend: Expert, other: Expert, labels: Labels) -> Expert:
     """Add another expert, at the share that the labels support."""
     other = recentred(other.standardised(), labels)
     mixed = ((1 - share) * blend.held + share * other.held for share in _SHARES)
-    weights = labels.posterior(np.array(list(map(labels.correlation, mixed))), _SHARE_PRIOR)
+    fits = np.array(list(map(labels.correlation, mixed)))
+    fits -= _FLATTERY * (1 - _SHARES) * (1 - fits) / np.sqrt(labels.n_independent)
+    weights = softmax(labels.evidence(fits) + np.log(_SHARE_PRIOR))
     share = float(weights @ _SHARES)
     return (blend * (1 - share) + other * share).standardised()
 
