@@ -104,7 +104,7 @@ def rare(options: Namespace) -> Lines:
 
 
 def needles(options: Namespace) -> Lines:
-    """instances × features | deciding | labels | `dtc` | `auto` | `auto`, with 200 unlabelled bags"""
+    """instances × features | deciding | labels | `dtc` | `auto` | with 200 unlabelled bags"""
     shapes = ((20, 16, 1, 5.0), (50, 32, 2, 5.0), (100, 64, 3, 6.0))
     for (size, width, count, length), n in product(shapes, (20, 40)):
         found = []
