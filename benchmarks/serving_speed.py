@@ -31,13 +31,15 @@ def comparisons(data: Path) -> Iterator[Row]:
         with mlserver("m", _MODEL) as peer:
             yield from _beside_mlserver(client.url, peer)
         small = _predict(client.url, _SMALL)
+        yield _recording(client.url, small)
         yield _beside_a_job(client, small)
         yield _beside_large_requests(client.url, small)
     yield _start()
 
 
-def _predict(url: str, bags: Array) -> Repeater:
-    return Repeater(f"{url}/predict", json.dumps({"model": "m", "bags": bags.tolist()}).encode())
+def _predict(url: str, bags: Array, **fields: Any) -> Repeater:
+    body = {"model": "m", "bags": bags.tolist()} | fields
+    return Repeater(f"{url}/predict", json.dumps(body).encode())
 
 
 def _infer(url: str, bags: Array, *, binary: bool) -> Repeater:
@@ -72,13 +74,28 @@ def _beside_mlserver(url: str, peer: str) -> Iterator[Row]:
     ]:
         theirs = _infer(peer, bags, binary=False)
         np.testing.assert_allclose(_scores(ours), _scores(theirs), atol=1e-2)
-        here = there = Latencies([])
-        for _ in range(_ROUNDS):  # in turns, so that a slow spell of the machine hits both
-            here, there = here + ours.run(_ROUND_SECONDS), there + theirs.run(_ROUND_SECONDS)
-        rates = f"{here.per_second:.0f} a second", f"{there.per_second:.0f} a second"
-        yield Row(work, "MLServer, JSON", *rates, here.per_second / there.per_second)
+        here, there = _in_turns(ours, theirs)
+        yield _rates(work, "MLServer, JSON", here, there)
         if bags is _SMALL:
             yield _slowdown("the same, p99", "MLServer, JSON", here.p99, there.p99)
+
+
+def _in_turns(ours: Repeater, theirs: Repeater) -> tuple[Latencies, Latencies]:
+    """Take turns, so that a slow spell of the machine hits both."""
+    here = there = Latencies([])
+    for _ in range(_ROUNDS):
+        here, there = here + ours.run(_ROUND_SECONDS), there + theirs.run(_ROUND_SECONDS)
+    return here, there
+
+
+def _rates(work: str, beside: str, here: Latencies, there: Latencies) -> Row:
+    rates = f"{here.per_second:.0f} a second", f"{there.per_second:.0f} a second"
+    return Row(work, beside, *rates, here.per_second / there.per_second)
+
+
+def _recording(url: str, small: Repeater) -> Row:
+    recorded = _predict(url, _SMALL, record=True)
+    return _rates("small /predict, recorded", "not recorded", *_in_turns(recorded, small))
 
 
 def _beside_a_job(client: BenchmarkClient, small: Repeater) -> Row:
