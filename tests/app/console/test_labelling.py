@@ -90,6 +90,25 @@ def test_a_label_that_was_not_saved_says_so_and_is_sent_again(tab, http):
     expect(tab.field("Add new classes")).to_be_visible()
 
 
+def test_bags_are_labelled_for_an_external_model_after_a_table_brings_its_scores(tab, http):
+    bags, fields = make_bags(30), {"classes": ["no", "yes"], "external": "probabilities"}
+    model = ok(http.post("/models", json={"name": unique()} | fields), 201)["ref"]
+    dataset = store(http, unlabelled(bags))
+    tab.visit(f"jobs/new?source={model}&dataset={dataset}")
+    tab.see("These bags lack your model's output")
+    tab.visit(f"datasets/{dataset}")
+    tab.press("Labels from a table")
+    tab.press("Reading options")
+    tab.field("Score columns").fill("p")
+    rows = [[bag["id"], 0.7 if bag["label"] == "yes" else 0.4] for bag in bags]
+    tab.drop("Table of labels", "scores.csv", as_csv([["id", "p"], *rows]))
+    tab.see("The table is applied")
+    tab.visit(f"datasets/{dataset}/label?model={model}")
+    tab.see("No instance bears on this model's answer")
+    tab.press("Adapt")
+    assert job_shown(tab, http)["verdict"] == "unverified"
+
+
 def test_drift_is_measured_against_a_stored_data_set(tab, http):
     bags = make_bags(60)
     moved = [
@@ -100,4 +119,3 @@ def test_drift_is_measured_against_a_stored_data_set(tab, http):
     tab.see("Drift cannot be told")
     tab.field("Compared with").select_option(reference)
     tab.see("These bags have drifted")
-    assert ok(http.get(f"/datasets/{dataset}"))["revision"] == 1

@@ -83,7 +83,7 @@ def test_calibrating_sets_a_threshold_and_a_review_band_that_predictions_show(ta
     tab.field("Data set").select_option(dataset)
     tab.field("Least specificity").fill("0.95")
     tab.field("Most error").fill("0.15")
-    tab.press("Adapt")
+    tab.press("Calibrate")
     job = job_shown(tab, http)
     threshold, review = job["report"]["threshold"], job["report"]["review"]
     assert (job["model"], job["method"]) == (f"{source['name']}:2", "calibrate")
@@ -99,7 +99,7 @@ def test_calibrating_sets_a_threshold_and_a_review_band_that_predictions_show(ta
 
     tab.visit(f"jobs/new?source={job['model']}&dataset={dataset}&method=calibrate")
     tab.field("Keep the source's goals").uncheck()
-    tab.press("Adapt")
+    tab.press("Calibrate")
     assert "threshold" not in job_shown(tab, http)["report"]
 
 

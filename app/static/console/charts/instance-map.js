@@ -59,6 +59,12 @@ export function InstanceMap({ instances, label }) {
     <figcaption class="legend">
       ${pointed ? `Instance ${instanceName(pointed)}: ${signed(pointed.contribution)}` : legend}
     </figcaption>
+    ${
+      !instances.some((own) => own.contribution) &&
+      html`<p class="hint">
+      No instance bears on this model's answer.
+    </p>`
+    }
     ${map.isStrip && html`<p class="hint">The instances in their order, row by row.</p>`}
     ${map.isShortened && html`<p class="hint">Wide empty stretches are shortened.</p>`}
     ${view.most > 2 && html`<${Zoom} view=${view} strongest=${map.tiles[0]} />`}

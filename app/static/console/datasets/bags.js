@@ -44,6 +44,7 @@ export function Bags({ dataset, onChange }) {
     <//>
     <${DialogButton} icon="plus" label="Add bags" title="Add bags" wide>
       ${(close) => html`<${DatasetUpload} into=${dataset.id}
+        featured=${dataset.has_external_scores ? ["score_columns"] : []}
         onDone=${() => (close(), onChange())} />`}
     <//>`;
   return html`<${Card} title="Bags" actions=${actions}>
@@ -59,7 +60,7 @@ export function Bags({ dataset, onChange }) {
 
 export function LabelTable({ dataset, onDone }) {
   return html`<${TableForm} request=${changeOf(dataset)} to="set labels from a table"
-    hint="Ids with labels, groups, tasks or external scores. It replaces those of the bags that it names."
+    hint="Ids with labels, groups, tasks or external scores. An empty cell removes the bag's value."
     onDone=${onDone}>
     ${(now) => html`
       <${Note}>

@@ -27,7 +27,7 @@ export function DatasetUpload({ into, featured, onDone }) {
     if (query) return; // it may be half typed
     if (next.file?.size <= QUICK_BYTES) look(next);
     else action.cancel();
-  });
+  }, featured);
   const preview = action.data?.upload === upload && action.data.preview;
   const store = () => action.run({ upload });
   const label = into ? "Add these bags" : "Store";

@@ -15,13 +15,16 @@ export const BAGS = {
   example: "bags.npz",
 };
 
-/** Return an upload, and a function that changes it and calls `onChange` with the new one. */
-export function useUpload(onChange) {
+/**
+ * Return an upload, and a function that changes it and calls `onChange` with the new one.
+ * What was said of one file holds for its mended self, but for another only the `lasting` options.
+ */
+export function useUpload(onChange, lasting = []) {
   const [upload, setUpload] = useState({ labels: [], query: {} });
   function change(changes) {
-    // What was said of one file holds for its mended self, but not for another.
     const isAnother = changes.file && upload.file && changes.file.name !== upload.file.name;
-    const next = { ...upload, ...(isAnother && { labels: [], query: {} }), ...changes };
+    const query = Object.fromEntries(lasting.map((name) => [name, upload.query[name]]));
+    const next = { ...upload, ...(isAnother && { labels: [], query }), ...changes };
     setUpload(next);
     onChange(next, changes);
   }
@@ -86,8 +89,9 @@ function AddTables({ tables, onChange }) {
 }
 
 function LabelTables({ tables, onChange }) {
-  const item = (table) => html`<li key=${table.name}>
-    ${table.name}
+  // The service names several tables by their numbers.
+  const item = (table, place) => html`<li key=${table.name}>
+    ${tables.length > 1 && `Table ${place + 1}: `}${table.name}
     <button type="button" class="quiet" aria-label="Remove ${table.name}"
       onClick=${() => onChange(tables.filter((own) => own !== table))}>
       <${Icon} name="close" />

@@ -2,10 +2,10 @@ import { DatasetLink } from "../datasets/link.js";
 import { path, send } from "../lib/api.js";
 import { duration, moment, words } from "../lib/format.js";
 import { useAction, useLoad, useReply } from "../lib/hooks.js";
-import { go, labellingLink, link } from "../lib/router.js";
+import { go, link } from "../lib/router.js";
 import { html } from "../lib/view.js";
-import { Promote } from "../models/aliases.js";
-import { ModelLink, needsLabels } from "../models/labels.js";
+import { ModelLink } from "../models/labels.js";
+import { NextSteps } from "../models/next-steps.js";
 import { Rounds } from "../models/rounds.js";
 import { fitFacts, ObjectiveCard, Report } from "../report/report.js";
 import { ActionButton, Curl, Delete } from "../ui/actions.js";
@@ -13,7 +13,7 @@ import { Card, Facts, Page } from "../ui/layout.js";
 import { Finding, PendingPage, Problem, Progress, Warnings } from "../ui/states.js";
 import { methodName } from "./methods.js";
 import { formLink } from "./params.js";
-import { jobTitle, Status } from "./status.js";
+import { jobTitle, Status, verbOf } from "./status.js";
 import { isUnfinished, watchJob } from "./watch.js";
 
 const PARENT = { title: "Jobs", href: link("jobs") };
@@ -24,10 +24,9 @@ export function JobPage({ id }) {
   });
   const job = watched.data ?? watched.progress;
   const result = useReply(job?.model && { path: path`models/${job.model}` });
-  const bags = useReply(job?.dataset && { path: path`datasets/${job.dataset}` });
   if (!job) return html`<${PendingPage} from=${watched} title="Job" parent=${PARENT} />`;
   const ofPart = job.method === "auto" && !job.report?.tasks;
-  const lead = html`${job.source ? "To " : "On "}
+  const lead = html`${verbOf(job) === "Adapt" ? "To " : "On "}
     ${
       job.dataset
         ? html`<${DatasetLink}
@@ -36,7 +35,7 @@ export function JobPage({ id }) {
     }
     ${job.model && html`, giving <${ModelLink} to=${job.model} />`}`;
   return html`<${Page} title=${jobTitle(job)} parent=${PARENT} lead=${lead}
-    badge=${html`<${Status} job=${job} />`} actions=${html`<${Actions} job=${job} model=${result.data} dataset=${bags.data} />`}>
+    badge=${html`<${Status} job=${job} />`} actions=${html`<${Actions} job=${job} model=${result.data} />`}>
     ${isUnfinished(job) && html`<${Running} job=${job} />`}
     ${
       job.status === "failed" &&
@@ -63,8 +62,8 @@ export function JobPage({ id }) {
   <//>`;
 }
 
-/** `model` and `dataset` describe the job's own, while those exist. */
-function Actions({ job, model, dataset }) {
+/** `model` describes the result, while that exists. */
+function Actions({ job, model }) {
   const request = { method: "POST", path: path`jobs/${job.id}/cancel` };
   const cancel = useAction((options) => send(request, options));
   if (isUnfinished(job)) {
@@ -72,38 +71,12 @@ function Actions({ job, model, dataset }) {
       <${Curl} request=${request} to="cancel the job" />`;
   }
   return html`
-    ${model && html`<${NextSteps} model=${model} dataset=${dataset} />`}
+    ${model && html`<${NextSteps} model=${model} />`}
     <a class="button ${job.model ? "quiet" : "primary"}" href=${formLink(job)}>Set up again</a>
     <${Delete} class="quiet" path=${path`jobs/${job.id}`} what="this job"
       onDone=${() => go(PARENT.href)}>
       It leaves the list for good. A model that it made stays, with its report.
     <//>`;
-}
-
-function NextSteps({ model: { ref, source, verdict }, dataset }) {
-  const { data: rival } = useReply(source && { path: path`models/${source}` });
-  const predict = html`<a class="button" href=${link("predict", { model: ref })}>Predict</a>`;
-  if (!source) {
-    return html`<a class="button primary" href=${formLink({ source: ref })}>Adapt this model</a>
-      <${Promote} model=${ref} />${predict}`;
-  }
-  const canLabel = dataset?.n_unlabelled > 0;
-  const next =
-    verdict === "helped" ? "promote" : canLabel && needsLabels(verdict) ? "label" : "compare";
-  const kind = (step) => (step === next ? "button primary" : "button");
-  return html`
-    ${
-      canLabel &&
-      html`<a class=${kind("label")}
-      href=${labellingLink(dataset.id, ref)}>Label these next</a>`
-    }
-    <${Promote} model=${ref} class=${kind("promote")} />
-    ${
-      rival &&
-      html`<a class=${kind("compare")}
-      href=${link("compare", { a: source, b: ref })}>Compare with source</a>`
-    }
-    ${predict}`;
 }
 
 function Running({ job }) {
@@ -117,13 +90,13 @@ function Running({ job }) {
 }
 
 function Ready({ job }) {
+  const advice =
+    job.method === "calibrate"
+      ? "It ranks bags as its source does. Only its probabilities and decisions are new."
+      : "This method gives no verdict: compare the result with its source on other bags.";
   return html`<${Card}>
     <${Finding} icon="check" tone="good" title="${job.model} is ready">
-      ${
-        job.source
-          ? "This method gives no verdict: compare the result with its source on other bags."
-          : "Predict with it, or adapt it to a new site."
-      }
+      ${job.source ? advice : "Predict with it, or adapt it to a new site."}
     <//>
   <//>`;
 }

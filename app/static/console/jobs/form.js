@@ -16,6 +16,7 @@ import { Page } from "../ui/layout.js";
 import { DatasetPicker, ModelPicker, useDatasets, useModels } from "../ui/pickers.js";
 import { Problem, Warnings } from "../ui/states.js";
 import { JobSettings } from "./settings.js";
+import { verbOf } from "./status.js";
 
 const KINDS = [
   ["adapt", "Adapt a model"],
@@ -29,7 +30,7 @@ const NO_SCORES =
 export function NewJobPage({ query }) {
   const kind = query.kind === "train" ? "train" : "adapt";
   const actions = html`<${Switch} label="Kind of job" options=${KINDS} value=${kind}
-    onChange=${(chosen) => choose({ kind: chosen })} />`;
+    onChange=${(chosen) => choose({ kind: chosen, method: null, params: null })} />`;
   return html`<${Page} narrow title="New job" parent=${{ title: "Jobs", href: link("jobs") }}
     actions=${actions}>
     <${JobForm} key=${kind} kind=${kind} query=${query} />
@@ -46,7 +47,7 @@ export function JobForm({ kind, query }) {
   return html`<ol class="steps card">
     ${adapting && html`<${SourceStep} models=${models} value=${query.source} source=${source} />`}
     <${BagsStep} ...${{ datasets, dataset, adapting }} value=${query.dataset} source=${source.data} />
-    <${Step} title=${adapting ? "Adapt" : "Train"}>
+    <${Step} title=${verbOf({ kind, method: adapting && query.method })}>
       <${JobSettings} ...${{ kind, query, dataset }} source=${source.data}
         models=${models.data ?? []} unready=${unready || (models.busy && "Loading…")} />
     <//>

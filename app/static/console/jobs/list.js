@@ -10,7 +10,7 @@ import { Card, Page, When } from "../ui/layout.js";
 import { Empty } from "../ui/states.js";
 import { Listing } from "../ui/table.js";
 import { methodName } from "./methods.js";
-import { jobTitle, Status } from "./status.js";
+import { jobTitle, Status, verbOf } from "./status.js";
 import { isUnfinished } from "./watch.js";
 
 const REFRESH_MILLISECONDS = 1500;
@@ -25,7 +25,7 @@ const COLUMNS = [
   {
     title: "Job",
     cell: (job) => html`<a href=${link(`jobs/${job.id}`)}>${jobTitle(job)}</a>
-      <span class="hint">${job.source ? "to" : "on"} ${bagsOf(job)}</span>`,
+      <span class="hint">${verbOf(job) === "Adapt" ? "to" : "on"} ${bagsOf(job)}</span>`,
   },
   {
     title: "Outcome",

@@ -10,6 +10,7 @@ import { Disclosure, Select } from "../ui/fields.js";
 import { METHODS, METHODS_OF, methodName } from "./methods.js";
 import { Goals, InheritedGoals, NewClasses, Standalone, Tuning } from "./options.js";
 import { goalsOf, readParams } from "./params.js";
+import { verbOf } from "./status.js";
 
 /** `source` and `dataset` describe those that `query` names, once they have come. */
 export function JobSettings({ kind, query, source, dataset, models, unready }) {
@@ -41,7 +42,7 @@ export function JobSettings({ kind, query, source, dataset, models, unready }) {
   };
   const set = Object.keys(params ?? {});
   return html`<${RequestForm} request=${{ path: kind, json }} unready=${unready || fault}
-    to="${kind} a model" label=${kind === "adapt" ? "Adapt" : "Train"}
+    to="${kind} a model" label=${verbOf({ kind, method: key })}
     onDone=${(job) => go(link(`jobs/${job.id}`))}>
     <div class="fields">
       <${NameInput} label="Name of the result" ...${bindField("name")} value=${name} />

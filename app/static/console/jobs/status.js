@@ -13,6 +13,6 @@ export function Status({ job: { status, progress } }) {
   return html`<${Badge} tone=${TONES.get(status)}>${words(status) + share}<//>`;
 }
 
-export function jobTitle(job) {
-  return job.source ? `Adapt ${job.source}` : `${words(job.kind)} ${job.name}`;
-}
+export const verbOf = ({ kind, method }) => words(method === "calibrate" ? method : kind);
+
+export const jobTitle = (job) => `${verbOf(job)} ${job.source ?? job.name}`;

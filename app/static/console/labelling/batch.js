@@ -3,7 +3,7 @@
 import { path, send } from "../lib/api.js";
 import { count, some } from "../lib/format.js";
 import { useLoad, useRefresh, useReply } from "../lib/hooks.js";
-import { saveTable } from "../lib/save.js";
+import { isFormula, saveTable } from "../lib/save.js";
 import { html, useState } from "../lib/view.js";
 import { DemoLabels } from "../start/demo-labels.js";
 import { Curl } from "../ui/actions.js";
@@ -67,9 +67,10 @@ export function Batch({ dataset, model, saving }) {
 
 function Footer({ dataset, bags, saving, onMore }) {
   const open = bags.filter((bag) => bag.label == null);
-  const key = bags.every((bag) => bag.id != null) ? "id" : "index";
+  // The file comes back, so it must name each bag by something that it can hold unchanged.
+  const key = open.every(({ id }) => id != null && !isFormula(id)) ? "id" : "index";
   const saveList = () =>
-    saveTable([[key, "label"], ...bags.map((bag) => [bag[key], bag.label])], "to-label.csv");
+    saveTable([[key, "label"], ...open.map((bag) => [bag[key], null])], "to-label.csv");
   const done = `${count(bags.length - open.length)} of ${count(bags.length)} labelled`;
   return html`<div class="row spread">
     <span class="hint" role="status">${saving.busy ? "Saving…" : done}</span>
@@ -81,7 +82,12 @@ function Footer({ dataset, bags, saving, onMore }) {
         dataset.n_unlabelled > 0 &&
         html`<button type="button" onClick=${onMore}>More bags</button>`
       }
-      <button type="button" onClick=${saveList}><${Icon} name="download" />Download the list</button>
+      ${
+        open.length > 0 &&
+        html`<button type="button" onClick=${saveList}>
+        <${Icon} name="download" />Download the list
+      </button>`
+      }
     </span>
   </div>`;
 }

@@ -14,9 +14,11 @@ export function saveTable(rows, name) {
   save(new Blob([BYTE_ORDER_MARK, ...lines], { type: "text/csv" }), name);
 }
 
-/** An apostrophe goes before text that a spreadsheet would run as a formula. */
+/** Whether a spreadsheet would run this text as a formula. */
+export const isFormula = (text) => /^([\t\r\n]|\s*[=+\-@])/.test(text);
+
 function cell(value) {
   if (typeof value !== "string") return value ?? "";
-  const text = /^([\t\r\n]|\s*[=+\-@])/.test(value) ? `'${value}` : value;
+  const text = isFormula(value) ? `'${value}` : value;
   return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }

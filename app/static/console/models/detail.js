@@ -3,17 +3,18 @@ import { formLink } from "../jobs/params.js";
 import { path } from "../lib/api.js";
 import { plural } from "../lib/format.js";
 import { useAll, useReply } from "../lib/hooks.js";
-import { choose, go, labellingLink, link, modelLink } from "../lib/router.js";
+import { choose, go, link, modelLink } from "../lib/router.js";
 import { html } from "../lib/view.js";
 import { InService } from "../service/view.js";
 import { Delete } from "../ui/actions.js";
 import { Card, Page, Tabs, When } from "../ui/layout.js";
 import { Loaded, PendingPage } from "../ui/states.js";
 import { PagedTable } from "../ui/table.js";
-import { Aliases, Promote } from "./aliases.js";
+import { Aliases } from "./aliases.js";
 import { ModelCard } from "./card.js";
 import { History } from "./history.js";
-import { AliasBadges, needsLabels, VerdictBadge } from "./labels.js";
+import { AliasBadges, VerdictBadge } from "./labels.js";
+import { NextSteps } from "./next-steps.js";
 import { Overview } from "./overview.js";
 
 const PARENT = { title: "Models", href: link("models") };
@@ -72,17 +73,15 @@ export function ModelPage({ id: name, query }) {
 }
 
 function Version({ model, versions, query, onDeleted }) {
-  const { ref, name, version, source, dataset } = model;
+  const { ref, name, version } = model;
   const { aliases = [] } = versions.data.find((own) => own.ref === ref) ?? {};
-  const other = source ?? versions.data.find((own) => own.version < version)?.ref;
+  const earlier = versions.data.find((own) => own.version < version)?.ref;
   const shown = VIEWS.find(({ tab }) => tab === query.tab) ?? VIEWS[0];
   const tabs = VIEWS.map(({ tab, title }) => ({
     title,
     href: modelLink(ref, { tab }),
     current: tab === shown.tab,
   }));
-  const next = nextStep(model, aliases);
-  const kind = (step) => (step === next ? "button primary" : "button");
   return html`
     <header class="page-head section">
       <div>
@@ -90,17 +89,8 @@ function Version({ model, versions, query, onDeleted }) {
         ${model.description && html`<p class="muted">${model.description}</p>`}
       </div>
       <div class="row">
-        ${
-          source &&
-          dataset &&
-          html`<a class=${kind("label")}
-          href=${labellingLink(dataset, ref)}>Label these next</a>`
-        }
-        <${Promote} model=${ref} class=${kind("promote")} onDone=${versions.reload} />
-        <a class=${kind("adapt")} href=${formLink({ source: ref })}>Adapt</a>
+        <${NextSteps} model=${{ ...model, aliases }} earlier=${earlier} onPromoted=${versions.reload} />
         <a class="button" href=${formLink({ source: ref, name, method: "calibrate" })}>Calibrate</a>
-        <a class="button" href=${link("compare", { a: other, b: ref })}>Compare</a>
-        <a class=${kind("predict")} href=${link("predict", { model: ref })}>Predict</a>
         <${Delete} class="quiet" path=${path`models/${ref}`} what=${ref} onDone=${onDeleted}>
           This version is erased for good, and its number is never used again.
         <//>
@@ -108,10 +98,4 @@ function Version({ model, versions, query, onDeleted }) {
     </header>
     <${Tabs} label="About version ${version}" tabs=${tabs} />
     <${shown.view} key=${ref} ...${{ model, name, query }} versions=${versions.data} />`;
-}
-
-function nextStep(model, aliases) {
-  if (aliases.length) return "predict";
-  if (!model.source) return "adapt";
-  return needsLabels(model.verdict) && model.dataset ? "label" : "promote";
 }

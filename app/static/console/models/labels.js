@@ -19,9 +19,6 @@ export function verdictLook(verdict) {
   return VERDICTS.get(verdict) ?? { icon: "alert", title: words(verdict) };
 }
 
-/** Whether more labels are the next step after this verdict. */
-export const needsLabels = (verdict) => Boolean(verdict) && verdict !== "helped";
-
 export function VerdictBadge({ verdict }) {
   return verdict && html`<${Badge} tone=${verdictLook(verdict).tone}>${words(verdict)}<//>`;
 }

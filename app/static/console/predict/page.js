@@ -33,7 +33,10 @@ export function PredictPage({ query: { model, dataset, by } }) {
     setSent({ upload });
     models.reload();
   }
-  const [upload, change] = useUpload((next, { query }) => query || !next.file || predict(next));
+  const featured = optionsFor(info.data);
+  const [upload, change] = useUpload((next, { query }) => {
+    if (next.file && !query) predict(next);
+  }, featured);
   function switchTo(source) {
     setWantsStored(source === "dataset");
     setSent({});
@@ -63,7 +66,7 @@ export function PredictPage({ query: { model, dataset, by } }) {
           ? html`<${StoredBags} dataset=${dataset} request=${model && bags && prediction(bags, fields)}
             onPredict=${() => predict()} />`
           : html`<${FileForm} takesLabels upload=${upload} onChange=${change} state=${reply}
-            featured=${optionsFor(info.data)} to="predict a file"
+            featured=${featured} to="predict a file"
             requestFor=${(own) => prediction(own, fields)}
             onSubmit=${() => predict(upload)} onCancel=${() => setSent({})}
             buttons=${html`<button class=${reply.data ? "" : "primary"}>Predict</button>`} />`

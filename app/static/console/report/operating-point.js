@@ -15,7 +15,7 @@ export function OperatingPoint({ report: { threshold, review, params = {} } }) {
 function Threshold({ threshold, params }) {
   const goals = ["recall", "specificity"]
     .filter((goal) => params[`min_${goal}`] != null)
-    .map((goal) => `a ${goal} of ${percent(params[`min_${goal}`])}`);
+    .map((goal) => `a ${goal} of at least ${percent(params[`min_${goal}`])}`);
   const positive = params.positive_label == null ? "" : ` for “${params.positive_label}”`;
   const figures = [
     ["Recall", percent(threshold.recall)],
@@ -23,7 +23,7 @@ function Threshold({ threshold, params }) {
     threshold.probability != null && ["From probability", percent(threshold.probability)],
   ];
   return html`<${Card} title="Threshold" actions=${html`<${Assured} ...${threshold} />`}
-    note="Asked${positive}: at least ${goals.join(" and ")}. These are on held-out bags.">
+    note="Asked${positive}: ${goals.join(" and ")}. The figures are from held-out bags.">
     <${Figures} items=${figures} />
   <//>`;
 }

@@ -33,14 +33,17 @@ export function Performance({ performance }) {
   const measured = (own) => `${percent(own.accuracy)} (${interval(own)})`;
   // The axis counts periods from the first, so that its ticks fall on their starts.
   const first = Date.parse(periods[0].start);
+  const placeOf = ({ start }) => (Date.parse(start) - first) / LENGTHS[period];
   const points = periods
     .filter((own) => own.accuracy != null)
     .map((own) => ({
       ...own,
-      x: (Date.parse(own.start) - first) / LENGTHS[period],
+      x: placeOf(own),
       text: `${when(own.start)}: ${measured(own)}, of ${plural(own.n_labelled, "label")}`,
     }));
-  const ticks = { precision: 0, callback: (x) => when(first + x * LENGTHS[period]) };
+  const callback = (x) => when(first + x * LENGTHS[period]);
+  const ticks = { precision: 0, includeBounds: false, callback };
+  const axis = { min: -0.5, max: placeOf(periods.at(-1)) + 0.5, ticks };
   const columns = [
     { title: "From, in UTC", cell: (own) => when(own.start) },
     { title: "Predictions", numeric: true, cell: (own) => count(own.n_predictions) },
@@ -63,7 +66,7 @@ export function Performance({ performance }) {
     ${
       points.length > 0 &&
       html`<${Trend} label="Accuracy in service" points=${points}
-      x=${{ ticks }} />`
+      x=${axis} />`
     }
     <${PagedTable} label="Periods" columns=${columns} rows=${rows} size=${7} />`;
 }
