@@ -91,7 +91,7 @@ def test_a_label_that_was_not_saved_says_so_and_is_sent_again(tab, http):
 
 
 def test_bags_are_labelled_for_an_external_model_after_a_table_brings_its_scores(tab, http):
-    bags, fields = make_bags(30), {"classes": ["no", "yes"], "external": "probabilities"}
+    bags, fields = make_bags(60), {"classes": ["no", "yes"], "external": "probabilities"}
     model = ok(http.post("/models", json={"name": unique()} | fields), 201)["ref"]
     dataset = store(http, unlabelled(bags))
     tab.visit(f"jobs/new?source={model}&dataset={dataset}")
