@@ -105,7 +105,7 @@ def show(session: "Session", job_id: Id) -> None:
 @client_command
 def wait(session: "Session", job_id: Id) -> None:
     """Wait for a job, and print its report."""
-    session.show(_finished(session, session.api.job(job_id)))
+    session.show(_finished(session, job_id))
 
 
 @group.command()
@@ -137,9 +137,10 @@ def _submit(
     session.show(_finished(session, job) if wait else job)
 
 
-def _finished(session: "Session", job: "Job") -> "Job":
+def _finished(session: "Session", job: "str | Job") -> "Job":
     try:
         return session.api.wait(job)
     except KeyboardInterrupt:
-        session.screen.note(f"The job goes on; `bagshift jobs cancel {job.id}` stops it.")
+        job_id = job if isinstance(job, str) else job.id
+        session.screen.note(f"The job goes on; `bagshift jobs cancel {job_id}` stops it.")
         raise

@@ -11,6 +11,8 @@ View: TypeAlias = Callable[["Canvas", Any], None]
 
 def inert(text: str) -> str:
     """Show control characters as escapes, so that users' text cannot drive the terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 

@@ -7,13 +7,12 @@ from functools import partial
 from typing import IO
 
 from rich import box, progress
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from bagshift.display.canvas import Canvas, inert
-
-_UNWRAPPED = 10_000
 
 
 class Screen(Canvas):
@@ -21,8 +20,6 @@ class Screen(Canvas):
         console = partial(Console, markup=False, highlight=False, emoji=False, force_jupyter=False)
         self._out = console(file=file, force_terminal=False) if file else console()
         self._err, self.most_rows = console(stderr=True), most_rows
-        if not self._out.is_terminal:
-            self._out.width = _UNWRAPPED
 
     def line(self, text: str = "", style: str = "") -> None:
         self._out.print(_text(self._out, text, style), soft_wrap=True)
@@ -63,6 +60,9 @@ class Screen(Canvas):
             yield lambda done, now=stage: bar.update(task, completed=done, description=inert(now))
 
     def _table(self, header: list[str], rows: list[list[str]]) -> None:
+        if not self._out.is_terminal:
+            self._plain_table([header, *rows])
+            return
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for name in header:
             table.add_column(_text(self._out, name), overflow="fold")
@@ -70,7 +70,18 @@ class Screen(Canvas):
             table.add_row(*(_text(self._out, value) for value in row))
         self._out.print(table)
 
+    def _plain_table(self, rows: list[list[str]]) -> None:
+        """Nothing is wrapped in a pipe, which makes this many times as fast as Rich's layout."""
+        rows = [[_encodable(self._out, value) for value in row] for row in rows]
+        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+        lines = ["   ".join(map(set_cell_size, row, widths)).rstrip() for row in rows]
+        lines.insert(1, "-" * cell_len(lines[0]))
+        print(*lines, sep="\n", file=self._out.file, flush=True)
+
 
 def _text(console: Console, text: str, style: str = "") -> Text:
-    encoded = inert(text).encode(console.encoding, "backslashreplace")
-    return Text(encoded.decode(console.encoding), style)
+    return Text(_encodable(console, text), style)
+
+
+def _encodable(console: Console, text: str) -> str:
+    return inert(text).encode(console.encoding, "backslashreplace").decode(console.encoding)

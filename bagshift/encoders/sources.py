@@ -67,11 +67,13 @@ def open_source(bags: Any, kind: str, options: dict[str, Any], stack: ExitStack)
     if is_frame(bags):
         if kind != "text":
             raise InputError(f"this encoder takes {kind}: give a list of the files' paths")
-        source = _of_table(_of_frame(bags), "table.csv", options)
+        source = _of_table(_of_frame(bags), options)
         source.is_ordered = len(source.files) == len(bags)
         return source
     if not isinstance(bags, Path):
         return _of_list(bags, kind, options)
+    if bags.suffix.lower() in FEATURE_SUFFIXES:
+        raise InputError(f"{bags} holds features already: leave out `encoder`", "wrong_kind")
     labels = options.get("labels")
     sent = labels if isinstance(labels, list | tuple) else [labels]
     paths = [Path(table) for table in sent if isinstance(table, str | PathLike)]
@@ -83,7 +85,7 @@ def open_source(bags: Any, kind: str, options: dict[str, Any], stack: ExitStack)
         if not any(_raw(files, other) for other in ("images", "sound")) or "text_column" in options:
             with files[path]() as file:
                 table = text_tables.read_table(file, path.name, options)
-            return _of_table(table, f"{path.stem}.csv", options)
+            return _of_table(table, options)
     if not raw:
         wanted = f"{kind} ({', '.join(KINDS[kind].suffixes)})"
         found = some(list(files), 3) or "nothing"
@@ -181,7 +183,7 @@ def _of_frame(frame: Any) -> Table:
     return Table(names, rows)
 
 
-def _of_table(table: Table, name: str, options: dict[str, Any]) -> Source:
+def _of_table(table: Table, options: dict[str, Any]) -> Source:
     found = text_tables.documents(table, options)
     for option in [option for option in options if option.endswith("_column")]:
         if str(options[option]).isdecimal():  # the table that is sent has other numbers
@@ -189,7 +191,9 @@ def _of_table(table: Table, name: str, options: dict[str, Any]) -> Source:
     for option in (*text_tables.LOCAL_OPTIONS, "bag_column"):
         options.pop(option, None)
     source = Source({bag: partial(_in_memory, text) for bag, text in found.texts.items()})
-    source.tables = {name: found.rest} if len(found.rest.names) > 1 else {}
+    source.tables = (
+        {"other columns of the table.csv": found.rest} if len(found.rest.names) > 1 else {}
+    )
     return source
 
 

@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import IO, Any
 
 from bagshift.errors import InputError, some
@@ -18,6 +18,7 @@ LOCAL_OPTIONS = ("text_column", "delimiter", "encoding", "header", "skip_rows", 
 
 _HEAD_BYTES = 1 << 20
 _SAMPLE_ROWS = 200
+_TITLE_ROWS = 12  # a header lies within so many
 _TEXT_NAMES = re.compile(
     r"(review|full)?(text|body|content)|review|document|sentence|message|comment"
 )
@@ -77,6 +78,9 @@ def documents(table: Table, options: Mapping[str, Any]) -> Documents:
         names = some([table.names[column] for column in found] or table.names, 30)
         cause = f"it is not clear which of the columns {names} holds the text"
         raise InputError(f"{cause}; name it with `text_column`", "ambiguous_file")
+    if options.keys().isdisjoint({"header", "text_column"}) and _is_prose([table.names[text]]):
+        cause = f"the first row, with {table.names[text][:60]!r}, could be a header or data"
+        raise InputError(f"{cause}; set `header` to true or false", "ambiguous_file")
     ids, key = _ids(table, text, options.get("bag_column"))
     paragraphs = defaultdict(list)
     for name, cell in zip(ids, table.cells(text), strict=True):
@@ -84,6 +88,7 @@ def documents(table: Table, options: Mapping[str, Any]) -> Documents:
     wanted = {_fold(str(value)) for name, value in options.items() if name.endswith("_column")}
     private = {c for c in table.prose() if _fold(table.names[c]) not in wanted} | {text, key}
     kept = [column for column in range(len(table.names)) if column not in private]
+    kept = [column for column in kept if any(table.cells(column))]
     rows = [[name, *(row[c] for c in kept)] for name, row in zip(ids, table.rows, strict=True)]
     rest = Table(["bag_id", *(table.names[column] for column in kept)], rows)
     return Documents({name: "\n\n".join(parts) for name, parts in paragraphs.items()}, rest)
@@ -112,8 +117,10 @@ def read_table(
         rows: Iterator[list[str]] = (
             row for row in _rows(file, options, head) if any(map(str.strip, row))
         )
-        if (first := next(rows, None)) is None:
+        if not (top := list(islice(rows, _TITLE_ROWS))):
             return Table([], [])
+        rows = chain(top[_header_place(top, options) :], rows)
+        first = next(rows)
         if options.get("header") is False:
             rows, first = chain([first], rows), [str(n) for n in range(1, len(first) + 1)]
         table = Table(first, list(islice(rows, _SAMPLE_ROWS if head else None)))
@@ -161,6 +168,16 @@ def encoding_of(head: bytes) -> str:
     return "utf-8-sig"
 
 
+def _header_place(top: list[list[str]], options: Mapping[str, Any]) -> int:
+    """Below a title, the header is the row that names the text and has no prose itself."""
+    wanted = _fold(str(options.get("text_column", "")))
+    for place, row in enumerate(top if options.keys().isdisjoint({"header", "skip_rows"}) else ()):
+        names = list(filter(None, map(_fold, row)))
+        if any(name == wanted or _TEXT_NAMES.fullmatch(name) for name in names):
+            return 0 if any(_is_prose([cell]) for cell in row) else place
+    return 0
+
+
 def _rows(file: IO[bytes], options: Mapping[str, Any], is_peek: bool) -> Iterator[list[str]]:
     head, n_skipped = file.read(_HEAD_BYTES), options.get("skip_rows", 0)
     file.seek(0)
@@ -178,17 +195,18 @@ def _rows(file: IO[bytes], options: Mapping[str, Any], is_peek: bool) -> Iterato
         return (list(map(_text, row)) for row in cells[n_skipped:])
     text = io.TextIOWrapper(file, options.get("encoding") or encoding_of(head), newline="")
     lines = islice(text, n_skipped, None)
-    first = next(filter(str.strip, lines), "")
-    if first.lstrip().startswith("{"):
-        records = [json.loads(line) for line in chain([first], lines) if line.strip()]
+    top = list(islice(dropwhile(str.isspace, lines), _TITLE_ROWS)) or [""]
+    first = top[_header_place([re.split(r"[,\t;|]", line) for line in top], options)]
+    if top[0].lstrip().startswith("{"):
+        records = [json.loads(line) for line in chain(top, lines) if line.strip()]
         names = list(dict.fromkeys(chain.from_iterable(records)))
         return chain([names], ([_text(record.get(n)) for n in names] for record in records))
     mark = options.get("delimiter") or max(",\t;|", key=first.count)
     mark = {"tab": "\t", "space": " "}.get(mark, mark)
     csv.field_size_limit(2**31 - 1)
     if is_peek:
-        return csv.reader(chain([first], lines), delimiter=mark)
-    every = [first, *lines]
+        return csv.reader(chain(top, lines), delimiter=mark)
+    every = [*top, *lines]
     try:
         return iter(list(csv.reader(every, delimiter=mark, strict=True)))
     except csv.Error:

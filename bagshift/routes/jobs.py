@@ -92,7 +92,8 @@ class Jobs(Models):
                 update(state.progress, state.stage or state.status)
         if state.status != "succeeded":
             raise JobFailedError(state)
-        self._reporter.warn((state.report or {}).get("warnings", ()))
+        told = job.warnings if isinstance(job, Job) else ()
+        self._reporter.warn(w for w in (state.report or {}).get("warnings", ()) if w not in told)
         return state
 
     def watch(self, job: str | Job) -> Iterator[Job]:

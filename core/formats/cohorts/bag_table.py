@@ -107,6 +107,8 @@ def read_bag_table(
         for row, value in enumerate(keys)
         if value is not None
     ]
+    if n_empty := sum(row.get("label", "") is None for row in rows):
+        context.warn(f"{n_empty} rows have no label, which removes any that their bags had")
     if len(rows) < len(keys):
         context.warn(f"rows with no {key} were left out: {len(keys) - len(rows)} in all")
     context.raise_problems()

@@ -57,7 +57,7 @@ def test_a_table_gives_its_texts_and_keeps_them_from_the_service(tmp_path, write
 def test_the_columns_of_text_and_of_ids(tmp_path):
     titled = FRAME.assign(title=["A good buy here", "Not for me, no"], id="a")
     source, texts = opened(titled)
-    assert (texts, source.tables["table.csv"].names) == (
+    assert (texts, next(iter(source.tables.values())).names) == (
         {"a": "\n\n".join(TEXTS)},
         ["bag_id", "label"],
     )
@@ -66,6 +66,12 @@ def test_the_columns_of_text_and_of_ids(tmp_path):
     assert list(opened(FRAME.drop(columns="id").assign(name="Ann"))[1]) == ["row-1", "row-2"]
     (path := tmp_path / "t.tsv").write_text('text\tlabel\n"Great" is the word\t1\n')
     assert opened(path)[1] == {"row-1": '"Great" is the word'}
+    path.write_text("Reviews of May, as exported;\n\nid;text\n7;Good, cheap and fast\n")
+    assert opened(path)[1] == {"7": "Good, cheap and fast"}
+    path.write_text("It is very good,review\nIt is very bad,review\n")
+    with pytest.raises(InputError, match="a header or data"):
+        opened(path)
+    assert len(opened(path, header=False)[1]) == 2
     path.write_text("text,label\nGood, cheap and fast,1\n")
     with pytest.raises(InputError, match="row 1: 3 cells"):
         opened(path)
