@@ -106,8 +106,8 @@ def _cautious_scale(scores: Floats) -> float:
 def _calibration_warnings(count: int) -> list[str]:
     if not count:
         return [
-            "no labelled bag could be held out, so the probabilities are a cautious guess and not "
-            "calibrated; label more bags, from more than one group"
+            "the probabilities are a cautious guess and not calibrated: that takes labelled bags, "
+            "of more than one group if they have groups"
         ]
     if count < _FEW_BAGS:
         return [f"the probabilities are rough: they rest on only {count} held-out bags"]

@@ -1,0 +1,105 @@
+"""A gated-attention network as an external model: adapting its scores against fine-tuning it.
+
+python -m benchmarks.attention [--seeds N ...] [--reverse]
+
+It needs PyTorch. The network is that of Ilse, Tomczak and Welling (2018).
+"""
+
+import copy
+from argparse import Namespace
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from benchmarks.data import accuracy, labels_of, load_pair
+from benchmarks.site_splits import only_labelled, site_split
+from benchmarks.table import Lines, run_studies
+from core import AutoAdapter, Bags, Model
+from core.data.arrays import Array
+from core.data.bags import with_fields
+
+_HIDDEN = 64
+_BATCH = 32
+_EPOCHS = 20
+_TUNINGS = ((1e-4, 50, False), (1e-3, 50, False), (1e-2, 50, True))
+"""The rate, the epochs, and whether only the last layer learns."""
+
+
+class Network(nn.Module):
+    def __init__(self, bags: Bags) -> None:
+        super().__init__()
+        self.classes = np.unique(labels_of(bags))
+        self.centre, self.unit = bags.instances.mean(axis=0), bags.instances.std(axis=0) + 1e-6
+        self.embed = nn.Sequential(
+            nn.Linear(bags.n_features, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, _HIDDEN), nn.ReLU()
+        )
+        self.gate = nn.Linear(_HIDDEN, _HIDDEN)
+        self.attend, self.head = nn.Linear(_HIDDEN // 2, 1), nn.Linear(_HIDDEN, len(self.classes))
+
+    def forward(self, bags: Bags) -> Tensor:
+        hidden = self.embed(torch.tensor((bags.instances - self.centre) / self.unit).float())
+        value, gate = self.gate(hidden).chunk(2, dim=1)
+        weights = self.attend(value.tanh() * gate.sigmoid()).clamp(-30, 30).exp()
+        owners = torch.tensor(np.repeat(np.arange(len(bags)), bags.sizes))
+        terms = torch.hstack([weights, weights * hidden])
+        sums = torch.zeros(len(bags), 1 + _HIDDEN).index_add(0, owners, terms)
+        logits: Tensor = self.head(sums[:, 1:] / sums[:, :1])
+        return logits
+
+    def learn(self, bags: Bags, rate: float, epochs: int, learners: Iterable[Tensor]) -> "Network":
+        optimiser, rng = torch.optim.Adam(learners, rate), np.random.default_rng(0)
+        targets = torch.tensor(np.searchsorted(self.classes, labels_of(bags)))
+        for _ in range(epochs):
+            for rows in np.array_split(rng.permutation(len(bags)), 1 + len(bags) // _BATCH):
+                optimiser.zero_grad()
+                loss = nn.functional.cross_entropy(self(bags.take(rows)), targets[rows])
+                torch.autograd.backward(loss)
+                optimiser.step()
+        return self
+
+    def tuned(self, bags: Bags, rate: float, epochs: int, only_head: bool) -> "Network":
+        other = copy.deepcopy(self)
+        return other.learn(bags, rate, epochs, (other.head if only_head else other).parameters())
+
+    def probabilities(self, bags: Bags) -> Array:
+        return np.asarray(self(bags).detach().double().softmax(dim=1))
+
+    def accuracy(self, bags: Bags) -> float:
+        chosen = self.classes[self.probabilities(bags).argmax(axis=1)]
+        return float(np.mean(chosen == labels_of(bags)))
+
+
+def attention(options: Namespace) -> Lines:
+    """pair | network | labels | fine-tuned | `auto`, labels alone | `auto`"""
+    torch.set_num_threads(1)
+    for name in ("speech", "digits", "lung"):
+        torch.manual_seed(0)
+        old, target = load_pair(options.data, name, reverse=options.reverse)
+        network = Network(old)
+        network.learn(old, 2e-3, _EPOCHS, network.parameters())
+        source = Model.from_external(network.classes.tolist())
+        target = with_fields(target, external_scores=network.probabilities(target))
+        splits = [[target.take(half) for half in site_split(target, s)] for s in options.seeds]
+        own = np.mean([network.accuracy(test) for _, test in splits])
+
+        def adapted(sent: Bags, test: Bags, source: Model = source) -> float:
+            return accuracy(AutoAdapter(source).fit(sent).model_, test)
+
+        for n in (0, 20, 50):
+            full = np.mean([adapted(only_labelled(p, np.arange(n)), test) for p, test in splits])
+            peers: list[object] = ["", ""]
+            if n:
+                tuned = [
+                    [network.tuned(p[:n], *way).accuracy(t) for way in _TUNINGS] for p, t in splits
+                ]
+                peers = [
+                    np.mean(tuned, axis=0).max(),
+                    np.mean([adapted(p[:n], t) for p, t in splits]),
+                ]
+            yield [f"`{name}`", own, n, *peers, full]
+
+
+if __name__ == "__main__":
+    run_studies(__doc__, [attention], n_seeds=4)
