@@ -61,6 +61,17 @@ class BagOptions(FileOptions, EncoderOptions, total=False):
     feature_names: Sequence[str]
 
 
+class JobOptions(BagOptions, total=False):
+    """Without `wait`, the job comes back as it was queued. The same key gives the same job."""
+
+    method: str | None
+    params: Mapping[str, Any] | None
+    seed: int | None
+    description: str | None
+    wait: bool
+    idempotency_key: str | None
+
+
 def checked(options: Mapping[str, Any], kind: Any = BagOptions) -> dict[str, Any]:
     """Return the options that are set."""
     for name in sorted(options.keys() - kind.__optional_keys__):

@@ -14,8 +14,9 @@ from more_itertools import chunked
 from bagshift.display.reporter import Reporter
 from bagshift.encoders import hub
 from bagshift.encoders.cache import Cache, CachedBags
+from bagshift.encoders.listing import Opener
 from bagshift.encoders.recipe import Recipe
-from bagshift.encoders.sources import Opener, Source, holds_raw, open_source
+from bagshift.encoders.sources import Source, holds_raw, open_source
 from bagshift.errors import InputError
 
 _NAMED_FAULTS = 20

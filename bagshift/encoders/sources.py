@@ -1,25 +1,23 @@
-"""Listing raw input: a folder, an archive, a file, a table of texts, or a list."""
+"""Finding the bags and their labels in raw input: files, a table of texts, or a list."""
 
 import io
 import re
-import tarfile
-import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from os import PathLike
-from pathlib import Path, PurePath, PurePosixPath
-from typing import IO, Any, TypeAlias
+from pathlib import Path, PurePath
+from typing import IO, Any
 
 from bagshift.encoders import text_tables
+from bagshift.encoders.documents import documents
+from bagshift.encoders.listing import Files, Opener, listed, opener
 from bagshift.encoders.recipe import KINDS
 from bagshift.encoders.text_tables import Table
 from bagshift.errors import InputError, some
-from bagshift.files import FEATURE_SUFFIXES, TABLE_SUFFIXES, files_of, is_hidden, natural_order
+from bagshift.files import FEATURE_SUFFIXES, TABLE_SUFFIXES
 from bagshift.frames import as_arrow, is_frame
-
-Opener: TypeAlias = Callable[[], IO[bytes]]
 
 _PEEKED_ROWS = 50
 _TEXT_TABLES = (*TABLE_SUFFIXES, ".jsonl")
@@ -51,7 +49,7 @@ def holds_raw(bags: Any, kind: str, options: Mapping[str, Any]) -> bool:
     if bags.suffix.lower() in FEATURE_SUFFIXES or not (bags.is_dir() or bags.is_file()):
         return False
     with ExitStack() as stack:
-        files = _listed(bags, stack)
+        files = listed(bags, stack)
         if any(path.suffix.lower() in FEATURE_SUFFIXES for path in files):
             return False
         if any(_raw(files, other) for other in KINDS):
@@ -77,7 +75,7 @@ def open_source(bags: Any, kind: str, options: dict[str, Any], stack: ExitStack)
     labels = options.get("labels")
     sent = labels if isinstance(labels, list | tuple) else [labels]
     paths = [Path(table) for table in sent if isinstance(table, str | PathLike)]
-    files = _listed(bags, stack, list(filter(Path.is_file, paths)))
+    files = listed(bags, stack, list(filter(Path.is_file, paths)))
     raw, tables = _raw(files, kind), _with_suffix(files, _TEXT_TABLES)
     is_table = "text_column" in options or not raw
     if kind == "text" and is_table and (len(tables) == 1 or (bags.is_file() and len(files) == 1)):
@@ -93,43 +91,11 @@ def open_source(bags: Any, kind: str, options: dict[str, Any], stack: ExitStack)
     return _of_files(files, raw, kind, options)
 
 
-def _listed(path: Path, stack: ExitStack, without: Any = ()) -> dict[PurePath, Opener]:
-    """Return the files of a folder or an archive, or else the file itself."""
-    files: dict[PurePath, Any]
-    if path.is_dir():
-        found = (file for file in files_of(path) if not any(map(file.samefile, without)))
-        return {file.relative_to(path): partial(_open, file) for file in found}
-    is_plain = path.suffix.lower() in (
-        *_TEXT_TABLES,
-        *(s for k in KINDS.values() for s in k.suffixes),
-    )
-    try:
-        if not is_plain and zipfile.is_zipfile(path):
-            zipped = stack.enter_context(zipfile.ZipFile(path))
-            entries = [
-                (e.filename, partial(zipped.open, e)) for e in zipped.infolist() if not e.is_dir()
-            ]
-            entries.sort(key=lambda entry: natural_order(PurePosixPath(entry[0])))
-        elif not is_plain and (tarfile.is_tarfile(path) or path.suffix.lower() == ".zip"):
-            # A compressed tar can only be read quickly in its own order.
-            tar: Any = stack.enter_context(tarfile.open(path))  # noqa: SIM115
-            entries = [(e.name, partial(tar.extractfile, e)) for e in tar if e.isfile()]
-        else:
-            return {PurePath(path.name): partial(_open, path)}
-    except (zipfile.BadZipFile, tarfile.TarError, EOFError):
-        raise InputError(f"the archive {path} is damaged", "corrupt_file") from None
-    named = [(PurePosixPath(name.replace("\\", "/").lstrip("/")), one) for name, one in entries]
-    named = [(name, one) for name, one in named if not is_hidden(name)]
-    if len(files := dict(named)) < len(named):
-        raise InputError(f"the archive {path} holds several files of one name")
-    return files
-
-
-def _with_suffix(files: Mapping[PurePath, Opener], suffixes: tuple[str, ...]) -> list[PurePath]:
+def _with_suffix(files: Files, suffixes: tuple[str, ...]) -> list[PurePath]:
     return [path for path in files if path.suffix.lower() in suffixes]
 
 
-def _raw(files: Mapping[PurePath, Opener], kind: str) -> list[PurePath]:
+def _raw(files: Files, kind: str) -> list[PurePath]:
     found = _with_suffix(files, KINDS[kind].suffixes)
     is_alone = len(files) == 1
     return [p for p in found if is_alone or not (_NOTES.fullmatch(p.stem) or _is_label_file(p))]
@@ -139,9 +105,7 @@ def _is_label_file(path: PurePath) -> bool:
     return path.name.lower() == "labels.txt"
 
 
-def _of_files(
-    files: Mapping[PurePath, Opener], raw: list[PurePath], kind: str, options: dict[str, Any]
-) -> Source:
+def _of_files(files: Files, raw: list[PurePath], kind: str, options: dict[str, Any]) -> Source:
     source = Source({_id(path): _content(files[path], kind, options) for path in raw})
     tables = [*_with_suffix(files, TABLE_SUFFIXES), *filter(_is_label_file, files)]
     for number, path in enumerate(tables):
@@ -165,7 +129,11 @@ def _of_files(
 
 def _folders(paths: list[PurePath], role: str) -> dict[str, str | None]:
     """Return the name of the folder in which each file differs from the others."""
-    folders = [[part for part in p.parent.parts if not _PARTS.fullmatch(part)] for p in paths]
+    folders = [path.parent.parts for path in paths]
+    for depth in reversed(range(max(map(len, folders)))):
+        level = {parts[depth] for parts in folders if parts[depth:]}
+        if all(_PARTS.fullmatch(name) or _NO_CLASS.fullmatch(name) for name in level):
+            folders = [(*f[:depth], *f[depth + 1 :]) if _is_part(f[depth:]) else f for f in folders]
     while all(folders) and len({parts[0] for parts in folders}) == 1:
         folders = [parts[1:] for parts in folders]
     if len({tuple(parts[1:]) for parts in folders if parts[1:]}) > 1:
@@ -177,6 +145,10 @@ def _folders(paths: list[PurePath], role: str) -> dict[str, str | None]:
     return dict(zip(map(_id, paths), names, strict=True))
 
 
+def _is_part(folders: tuple[str, ...]) -> bool:
+    return bool(folders and _PARTS.fullmatch(folders[0]))
+
+
 def _of_frame(frame: Any) -> Table:
     table = as_arrow(frame)
     names, *rows = text_tables.from_arrow(table.schema, table.to_batches())
@@ -184,23 +156,23 @@ def _of_frame(frame: Any) -> Table:
 
 
 def _of_table(table: Table, options: dict[str, Any]) -> Source:
-    found = text_tables.documents(table, options)
+    found = documents(table, options)
     for option in [option for option in options if option.endswith("_column")]:
         if str(options[option]).isdecimal():  # the table that is sent has other numbers
             options[option] = table.names[table.find(options[option], option)]
     for option in (*text_tables.LOCAL_OPTIONS, "bag_column"):
         options.pop(option, None)
     source = Source({bag: partial(_in_memory, text) for bag, text in found.texts.items()})
-    source.tables = (
-        {"other columns of the table.csv": found.rest} if len(found.rest.names) > 1 else {}
-    )
+    if len(found.rest.names) > 1:
+        source.tables["other columns of the table.csv"] = found.rest
     return source
 
 
 def _of_list(bags: Any, kind: str, options: dict[str, Any]) -> Source:
     """A string is a text, for an encoder of text, and otherwise a path."""
     entries = list(bags.values() if isinstance(bags, Mapping) else bags)
-    names, openers = [], []
+    names: list[str] = []
+    openers: list[Opener] = []
     for index, entry in enumerate(entries):
         if not isinstance(entry, str | PathLike):
             cause = f"expected a text or a path for the encoder, got {type(entry).__name__}"
@@ -210,7 +182,7 @@ def _of_list(bags: Any, kind: str, options: dict[str, Any]) -> Source:
             openers.append(partial(_in_memory, entry))
         else:
             names.append(_id(Path(entry)))
-            openers.append(_content(partial(_open, Path(entry)), kind, options))
+            openers.append(_content(opener(Path(entry)), kind, options))
     ids = list(map(str, options.pop("ids", bags if isinstance(bags, Mapping) else names)))
     if len(set(ids)) != len(entries) or len(ids) != len(entries):
         raise InputError(f"ids: expected {len(entries)} that differ, one for each bag")
@@ -221,20 +193,16 @@ def _id(path: PurePath) -> str:
     return path.as_posix().encode(errors="backslashreplace").decode()
 
 
-def _open(path: Path) -> IO[bytes]:
-    return path.open("rb")
-
-
 def _in_memory(text: str) -> IO[bytes]:
     return io.BytesIO(text.encode(errors="replace"))
 
 
-def _content(opener: Opener, kind: str, options: Mapping[str, Any]) -> Any:
+def _content(open_file: Opener, kind: str, options: Mapping[str, Any]) -> Opener:
     encoding = options.get("encoding")
 
     def as_utf8() -> IO[bytes]:
-        with opener() as file:
+        with open_file() as file:
             content = file.read()
         return _in_memory(content.decode(encoding or text_tables.encoding_of(content)))
 
-    return as_utf8 if kind == "text" else opener
+    return as_utf8 if kind == "text" else open_file

@@ -1,11 +1,10 @@
-"""Tables with a column of text. The text stays here; the service reads the other columns."""
+"""Reading a table that has a column of text, and telling which column that is."""
 
 import codecs
 import csv
 import io
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, dropwhile, islice
@@ -22,7 +21,6 @@ _TITLE_ROWS = 12  # a header lies within so many
 _TEXT_NAMES = re.compile(
     r"(review|full)?(text|body|content)|review|document|sentence|message|comment"
 )
-_ID_NAMES = re.compile(r"(bag|doc|document|review|text|post|file|sample)?(id|name)|bag|file")
 
 
 @dataclass
@@ -34,79 +32,25 @@ class Table:
         return [row[column] for row in self.rows]
 
     def find(self, wanted: object, option: str) -> int:
-        folded = list(map(_fold, self.names))
-        if wanted in self.names or _fold(str(wanted)) in folded:
-            return (
-                self.names.index(wanted)
-                if wanted in self.names
-                else folded.index(_fold(str(wanted)))
-            )
+        for names, name in ((self.names, wanted), (list(map(fold, self.names)), fold(str(wanted)))):
+            if name in names:
+                return names.index(str(name))
         if str(wanted).isdecimal() and 1 <= int(str(wanted)) <= len(self.names):
             return int(str(wanted)) - 1
         cause = f"there is no column {wanted!r}; the columns are {some(self.names, 30)}"
         raise InputError(f"`{option}`: {cause}", "unknown_column")
 
     def named(self, pattern: re.Pattern[str]) -> list[int]:
-        return [place for place, name in enumerate(self.names) if pattern.fullmatch(_fold(name))]
+        return [place for place, name in enumerate(self.names) if pattern.fullmatch(fold(name))]
 
     def prose(self) -> list[int]:
         """Return the columns whose cells have some three words, and mostly differ."""
         sample = Table(self.names, self.rows[:_SAMPLE_ROWS])
-        return [place for place in range(len(self.names)) if _is_prose(sample.cells(place))]
+        return [place for place in range(len(self.names)) if is_prose(sample.cells(place))]
 
     def text_columns(self) -> list[int]:
         named = [c for c in self.named(_TEXT_NAMES) if any(map(_has_letter, self.cells(c)))]
         return [c for c in self.prose() if c in named] or self.prose() or named
-
-
-@dataclass
-class Documents:
-    texts: dict[str, str]
-    """Each bag's text by its id. Rows with one id are its paragraphs."""
-    rest: Table
-    """The ids and the other short columns, with a row for each row of the table."""
-
-
-def documents(table: Table, options: Mapping[str, Any]) -> Documents:
-    if not table.rows:
-        raise InputError("the table has no rows")
-    if "text_column" in options:
-        text = table.find(options["text_column"], "text_column")
-    elif len(found := table.text_columns()) == 1:
-        text = found[0]
-    else:
-        names = some([table.names[column] for column in found] or table.names, 30)
-        cause = f"it is not clear which of the columns {names} holds the text"
-        raise InputError(f"{cause}; name it with `text_column`", "ambiguous_file")
-    if options.keys().isdisjoint({"header", "text_column"}) and _is_prose([table.names[text]]):
-        cause = f"the first row, with {table.names[text][:60]!r}, could be a header or data"
-        raise InputError(f"{cause}; set `header` to true or false", "ambiguous_file")
-    ids, key = _ids(table, text, options.get("bag_column"))
-    paragraphs = defaultdict(list)
-    for name, cell in zip(ids, table.cells(text), strict=True):
-        paragraphs[name].append(cell)
-    wanted = {_fold(str(value)) for name, value in options.items() if name.endswith("_column")}
-    private = {c for c in table.prose() if _fold(table.names[c]) not in wanted} | {text, key}
-    kept = [column for column in range(len(table.names)) if column not in private]
-    kept = [column for column in kept if any(table.cells(column))]
-    rows = [[name, *(row[c] for c in kept)] for name, row in zip(ids, table.rows, strict=True)]
-    rest = Table(["bag_id", *(table.names[column] for column in kept)], rows)
-    return Documents({name: "\n\n".join(parts) for name, parts in paragraphs.items()}, rest)
-
-
-def _ids(table: Table, text: int, wanted: object) -> tuple[list[str], int | None]:
-    if wanted is None:
-        # `name` may well be an author's, so unlike `id` it must not join rows.
-        named = (c for c in table.named(_ID_NAMES) if c != text)
-        fitting = (c for c in named if "name" not in _fold(table.names[c]) or _distinct(table, c))
-        key = min(fitting, key=lambda c: not _fold(table.names[c]).endswith("id"), default=None)
-    else:
-        key = None if str(wanted).lower() == "none" else table.find(wanted, "bag_column")
-    if key is None:
-        return [f"row-{number}" for number in range(1, len(table.rows) + 1)], None
-    if "" in (ids := [cell.strip() for cell in table.cells(key)]):
-        raise InputError(f"row {ids.index('') + 1} has nothing in {table.names[key]!r}, its id")
-    return ids, key
 
 
 def read_table(
@@ -170,11 +114,11 @@ def encoding_of(head: bytes) -> str:
 
 def _header_place(top: list[list[str]], options: Mapping[str, Any]) -> int:
     """Below a title, the header is the row that names the text and has no prose itself."""
-    wanted = _fold(str(options.get("text_column", "")))
+    wanted = fold(str(options.get("text_column", "")))
     for place, row in enumerate(top if options.keys().isdisjoint({"header", "skip_rows"}) else ()):
-        names = list(filter(None, map(_fold, row)))
+        names = list(filter(None, map(fold, row)))
         if any(name == wanted or _TEXT_NAMES.fullmatch(name) for name in names):
-            return 0 if any(_is_prose([cell]) for cell in row) else place
+            return 0 if any(is_prose([cell]) for cell in row) else place
     return 0
 
 
@@ -187,18 +131,15 @@ def _rows(file: IO[bytes], options: Mapping[str, Any], is_peek: bool) -> Iterato
         found = parquet.ParquetFile(file)
         return from_arrow(found.schema_arrow, found.iter_batches(_SAMPLE_ROWS))
     if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        from python_calamine import CalamineWorkbook
-
-        book, sheet = CalamineWorkbook.from_filelike(file), str(options.get("sheet", 1))
-        sheet = sheet if sheet in book.sheet_names else book.sheet_names[int(sheet) - 1]
-        cells = book.get_sheet_by_name(sheet).to_python(skip_empty_area=not n_skipped)
-        return (list(map(_text, row)) for row in cells[n_skipped:])
+        return iter(_sheet(file, str(options.get("sheet", 1)))[n_skipped:])
     text = io.TextIOWrapper(file, options.get("encoding") or encoding_of(head), newline="")
     lines = islice(text, n_skipped, None)
     top = list(islice(dropwhile(str.isspace, lines), _TITLE_ROWS)) or [""]
     first = top[_header_place([re.split(r"[,\t;|]", line) for line in top], options)]
     if top[0].lstrip().startswith("{"):
-        records = [json.loads(line) for line in chain(top, lines) if line.strip()]
+        records = [
+            json.loads(line) for line in chain(top, () if is_peek else lines) if line.strip()
+        ]
         names = list(dict.fromkeys(chain.from_iterable(records)))
         return chain([names], ([_text(record.get(n)) for n in names] for record in records))
     mark = options.get("delimiter") or max(",\t;|", key=first.count)
@@ -216,13 +157,28 @@ def _rows(file: IO[bytes], options: Mapping[str, Any], is_peek: bool) -> Iterato
     return csv.reader(every, delimiter=mark, quoting=csv.QUOTE_NONE)
 
 
+def _sheet(file: IO[bytes], name: str) -> list[list[str]]:
+    """A merged cell gives its value to all its rows."""
+    from python_calamine import CalamineWorkbook
+
+    book = CalamineWorkbook.from_filelike(file)
+    sheet = book.get_sheet_by_name(
+        name if name in book.sheet_names else book.sheet_names[int(name) - 1]
+    )
+    rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
+
+
 def _text(value: object) -> str:
     if isinstance(value, float) and (value != value or value.is_integer()):
         return "" if value != value else f"{value:.0f}"
     return "" if value is None else str(value)
 
 
-def _is_prose(cells: list[str]) -> bool:
+def is_prose(cells: list[str]) -> bool:
     filled = list(filter(str.strip, cells))
     # Chinese and Japanese have no spaces between words.
     n_words = sum(
@@ -235,9 +191,5 @@ def _has_letter(cell: str) -> bool:
     return bool(re.search(r"[^\W\d_]{2}", cell))
 
 
-def _distinct(table: Table, column: int) -> bool:
-    return len(set(table.cells(column))) == len(table.rows)
-
-
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())

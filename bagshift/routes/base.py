@@ -26,11 +26,16 @@ _PAGE = 1000  # the most that the service lists at once
 
 
 def ref_of(model: ModelRef) -> str:
-    if not isinstance(model, Reply):
-        if model is None:
-            raise InputError("the model is None, as that of a job is until `wait` has returned")
+    if isinstance(model, str):
         return model
-    return str(model.get("ref") or ref_of(model["model"]))
+    if isinstance(model, Reply) and (ref := model.get("ref") or model.get("model")):
+        return str(ref)
+    if model is None or isinstance(model, Reply):
+        raise InputError("a job has no model until it has succeeded: see `wait`")
+    raise InputError(
+        f"expected a stored model's name, got {type(model).__name__}; to use a model of your own, "
+        "give `adapt` a function of one bag as `source`"
+    )
 
 
 def id_of(stored: str | Reply) -> str:

@@ -3,13 +3,13 @@
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, Unpack
 
-from bagshift.connection import route
+from bagshift.connection import given, route
 from bagshift.display import models as views
 from bagshift.errors import InputError, JobFailedError, NoServiceError, RefusedError
-from bagshift.options import BagOptions
+from bagshift.options import BagOptions, JobOptions, checked, refuse_any, taken
 from bagshift.replies import Job, Label, Listing, Reply
 from bagshift.routes.base import ModelRef, id_of, ref_of
 from bagshift.routes.models import External, Models
@@ -20,24 +20,13 @@ _RECONNECT_SECONDS = 60  # long enough for a restart of the service
 
 
 class Jobs(Models):
-    def train(
-        self,
-        bags: Any,
-        *,
-        name: str,
-        method: str | None = None,
-        params: Mapping[str, Any] | None = None,
-        seed: int | None = None,
-        description: str | None = None,
-        wait: bool = True,
-        idempotency_key: str | None = None,
-        **options: Unpack[BagOptions],
-    ) -> Job:
-        """Train the next version of `name` on labelled bags."""
-        fields = {"name": name, "method": method, "params": params, "seed": seed}
-        fields["description"] = description
-        job = self._submit("/train", bags, options, fields, idempotency_key)
-        return self.wait(job) if wait else job
+    def train(self, bags: Any, *, name: str, **options: Unpack[JobOptions]) -> Job:
+        """Train the next version of `name` on labelled bags, and wait unless `wait=False`.
+
+        `method`, `params`, `seed` and `description` are those of POST /train.
+        """
+        job = self._submit("/train", bags, options, name=name)
+        return self.wait(job) if options.get("wait", True) else job
 
     def adapt(
         self,
@@ -47,43 +36,25 @@ class Jobs(Models):
         name: str,
         classes: Iterable[Label] | None = None,
         external: External = "probabilities",
-        method: str | None = None,
-        params: Mapping[str, Any] | None = None,
-        seed: int | None = None,
-        description: str | None = None,
-        wait: bool = True,
-        idempotency_key: str | None = None,
-        **options: Unpack[BagOptions],
+        **options: Unpack[JobOptions],
     ) -> Job:
-        """Adapt a model to a new site's bags, of which any number may have labels.
+        """Adapt a model to a new site's bags, of which any number may have labels; as `train`.
 
         `source` is a stored model, or a function from one bag's matrix to its probabilities (or
         scores, as `external` says) in the order of `classes`. A function runs here, and is
         registered as NAME-source; this client runs it again whenever the result needs it.
         """
-        fields = {"name": name, "method": method, "params": params, "seed": seed}
-        fields["description"] = description
-        if not callable(source):
-            if classes is not None:
-                raise InputError("`classes`: this goes with a function; a stored model has its own")
-            fields["source"] = ref_of(source)
-            job = self._submit("/adapt", bags, options, fields, idempotency_key)
-        elif classes is None:
-            raise InputError("`classes`: name them, in the order of the function's output")
+        if callable(source):
+            if classes is None:
+                raise InputError("`classes`: name them, in the order of the function's output")
+            with self._registered(source, f"{name}-source", list(classes), external) as ref:
+                scored = {"external_scores": source, **options}
+                job = self._submit("/adapt", bags, scored, name=name, source=ref)
         else:
-            classes = list(classes)
-            known = self._registered(source, f"{name}-source", classes, external)
-            fields["source"] = ref = (
-                known or self.register(f"{name}-source", classes, external=external).ref
-            )
-            self._functions[ref] = source
-            try:
-                job = self._submit("/adapt", bags, options, fields, idempotency_key)
-            except Exception:
-                if not known:
-                    self._unregister(ref)
-                raise
-        return self.wait(job) if wait else job
+            ref = ref_of(source)
+            refuse_any(given(classes=classes), "this goes with a function; a model has its own")
+            job = self._submit("/adapt", bags, options, name=name, source=ref)
+        return self.wait(job) if options.get("wait", True) else job
 
     def wait(self, job: str | Job) -> Job:
         """Return a job once it has succeeded, or raise `JobFailedError`."""
@@ -131,32 +102,41 @@ class Jobs(Models):
         """Delete a job that has ended; its model stays."""
         self._delete("jobs", id_of(job))
 
-    def _submit(
-        self,
-        path: str,
-        bags: Any,
-        options: Mapping[str, Any],
-        fields: Mapping[str, Any],
-        key: str | None,
-    ) -> Job:
+    def _submit(self, path: str, bags: Any, options: Mapping[str, Any], **fields: Any) -> Job:
+        options = checked(options, JobOptions)
+        fields |= taken(options, JobOptions.__optional_keys__ - BagOptions.__optional_keys__)
+        fields.pop("wait", None)
+        headers = {"idempotency-key": fields.pop("idempotency_key", None) or uuid.uuid4().hex}
         target = route("models", fields["source"]) if "source" in fields else None
-        headers = {"idempotency-key": key or uuid.uuid4().hex}
         with self._prepared(bags, options, target) as upload:
             reply = self._send(path, upload, fields, repeatable=True, headers=headers)
         return self._reply(Job, self.connection.read(reply))
 
+    @contextmanager
     def _registered(
         self, function: Callable[[Any], Any], name: str, classes: list[Label], external: External
-    ) -> str | None:
-        """Return the version that this client has made for the same function, if it still is."""
+    ) -> Iterator[str]:
+        """Yield the external model for a function: the one made before, or else a new version."""
         for ref, known in self._functions.items():
-            if known == function and ref.startswith(f"{name}:"):
-                with suppress(RefusedError):
-                    if ((found := self.model(ref)).classes, found.external) == (classes, external):
-                        return ref
-        return None
+            if (
+                known == function
+                and ref.startswith(f"{name}:")
+                and self._is(ref, classes, external)
+            ):
+                yield ref
+                return
+        ref = self.register(name, classes, external=external).ref
+        self._functions[ref] = function
+        try:
+            yield ref
+        except Exception:
+            with suppress(NoServiceError, RefusedError):  # a job may have been accepted after all
+                self.delete_model(ref)
+                del self._functions[ref]
+            raise
 
-    def _unregister(self, ref: str) -> None:
-        with suppress(NoServiceError, RefusedError):  # a job may have been accepted after all
-            self.delete_model(ref)
-            del self._functions[ref]
+    def _is(self, ref: str, classes: list[Label], external: External) -> bool:
+        try:
+            return ((found := self.model(ref)).classes, found.external) == (classes, external)
+        except RefusedError:
+            return False

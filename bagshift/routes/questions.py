@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypeAlias, Unpack
 
 from bagshift.connection import given, route
-from bagshift.options import BagOptions
+from bagshift.options import BagOptions, taken
 from bagshift.replies import Dataset, Drift, Evaluation, Predictions, Suggestions
 from bagshift.routes.base import Base, ModelRef, id_of, ref_of
 
@@ -38,19 +38,9 @@ class Questions(Base):
             self._ask("/predict", model, bags, source, options, indices=chosen, **fields)
         )
 
-    def predict_csv(
-        self,
-        model: ModelRef,
-        bags: Any,
-        *,
-        source: Source = None,
-        explain: int | None = None,
-        by: By = None,
-        record: bool | None = None,
-        **options: Unpack[BagOptions],
-    ) -> str:
-        """Return the predictions as the text of a table that is safe to open in a spreadsheet."""
-        fields = {"explain": explain, "by": by, "record": record}
+    def predict_csv(self, model: ModelRef, bags: Any, **options: Any) -> str:
+        """Predict in the same way, and return a table that is safe to open in a spreadsheet."""
+        fields, source = taken(options, ("explain", "by", "record")), options.pop("source", None)
         return str(self._ask("/predict", model, bags, source, options, output="csv", **fields))
 
     def evaluate(
@@ -105,8 +95,10 @@ class Questions(Base):
     ) -> Any:
         ref, options = ref_of(model), {**options, **given(external_scores=source)}
         # Unless told not to, the service may record a prediction, and would do so twice.
-        repeatable = path != "/predict" or fields["record"] is False
+        repeatable = path != "/predict" or fields.get("record") is False
         with self._prepared(bags, options, route("models", ref)) as upload:
+            if path == "/predict":
+                upload.prefer_json()
             response = self._send(path, upload, {"model": ref} | fields, repeatable=repeatable)
             if fields.get("output") == "csv":
                 self._reporter.warn(json.loads(response.headers.get("bagshift-warnings", "[]")))

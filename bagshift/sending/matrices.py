@@ -125,6 +125,8 @@ def per_bag(values: Any, name: str, count: int, unit: str = "bag") -> list[Any]:
         raise InputError(f"{name}: expected a list with an entry for each bag, got {type(values)}")
     if hasattr(values, "columns"):
         values = values.to_numpy()
+    if getattr(values, "shape", ())[1:] == (1,):
+        values = values[:, 0]
     if len(listed := list(map(plain, values))) != count:
         raise InputError(f"{name}: expected {count}, one for each {unit}, got {len(listed)}")
     return listed
@@ -132,8 +134,16 @@ def per_bag(values: Any, name: str, count: int, unit: str = "bag") -> list[Any]:
 
 def plain(value: Any) -> Any:
     value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
     is_nan = isinstance(value, float) and value != value
     return None if is_nan or type(value).__name__ in ("NAType", "NaTType") else value
+
+
+def as_text(value: object) -> str:
+    value = plain(value)
+    is_whole = isinstance(value, float) and value.is_integer()
+    return "" if value is None else f"{value:.0f}" if is_whole else str(value)
 
 
 def _columns(bag: Any) -> list[str] | None:

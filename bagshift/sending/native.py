@@ -11,7 +11,7 @@ import numpy as np
 
 from bagshift.errors import InputError
 from bagshift.sending.body import Piece, Stream
-from bagshift.sending.matrices import Matrices, as_matrix, as_numbers
+from bagshift.sending.matrices import Matrices, as_matrix, as_numbers, as_text
 
 _BLOCK_BYTES = 1 << 20
 _HELD_BYTES = 1 << 20  # a smaller file is made at once, and so has a known length
@@ -81,7 +81,7 @@ def _small_arrays(bags: Matrices) -> dict[str, Any]:
     fields, arrays = bags.fields, {"offsets": bags.offsets}
     for name in ("ids", "groups", "tasks", "feature_names"):
         if name in fields:
-            arrays[name] = np.array([_text(value) for value in fields[name]])
+            arrays[name] = np.array([as_text(value) for value in fields[name]])
     if labels := [label for label in fields.get("labels", ()) if label is not None]:
         filled = [labels[0] if label is None else label for label in fields["labels"]]
         if not all(isinstance(label, str | int | float) for label in labels):
@@ -95,13 +95,8 @@ def _small_arrays(bags: Matrices) -> dict[str, Any]:
         is_stacked = getattr(coords, "ndim", None) == 2
         arrays["coords"] = as_numbers(coords, "coords") if is_stacked else _coords(bags, coords)
     if "feature_space" in fields:
-        arrays["feature_space"] = np.array(str(fields["feature_space"]))
+        arrays["feature_space"] = np.array(as_text(fields["feature_space"]))
     return arrays
-
-
-def _text(value: object) -> str:
-    is_whole = isinstance(value, float) and value.is_integer()
-    return "" if value is None else f"{value:.0f}" if is_whole else str(value)
 
 
 def _scores(bags: Matrices) -> Any:

@@ -14,7 +14,7 @@ from bagshift.errors import InputError
 from bagshift.frames import is_frame
 from bagshift.options import EncoderOptions, FileOptions, refuse_any, taken
 from bagshift.replies import Dataset, Reply
-from bagshift.sending import native, scoring, tables
+from bagshift.sending import native, scoring, small, tables
 from bagshift.sending.body import Body, Piece, of_path
 from bagshift.sending.matrices import (
     FIELDS,
@@ -37,6 +37,12 @@ class Upload:
     query: dict[str, Any] = field(default_factory=dict)
     dataset: str | None = None
     encoded: Encoded | None = None
+    matrices: Matrices | None = None
+    """The bags, if the body holds them and nothing else."""
+
+    def prefer_json(self) -> None:
+        if self.matrices and (request := small.as_request(self.matrices)):
+            self.body = Body([request])
 
 
 def stored_id(bags: object) -> str | None:
@@ -88,7 +94,8 @@ def prepared(
         else:
             matrices = from_memory(bags) if offsets is None else stacked(bags, offsets, {})
         sent = _complete(matrices, options, function, reporter, in_order=True)
-        yield Upload(Body([native.as_piece(matrices)], list(map(tables.as_piece, sent))), options)
+        body = Body([native.as_piece(matrices)], list(map(tables.as_piece, sent)))
+        yield Upload(body, options, matrices=None if sent or options else matrices)
 
 
 def stage(

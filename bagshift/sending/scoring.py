@@ -17,7 +17,7 @@ Function: TypeAlias = Callable[[Any], Any]
 NEEDS_MATRICES = (
     "a function runs here, on the bags' matrices: give a list of them, a native .npz, or a folder "
     "of .npy or .h5 files. `core.read_bags` turns any other file into matrices, and "
-    "`upload(bags, external_scores=function)` stores the scores with a data set"
+    "`upload(bags, external_scores=function)` stores scores for a model that you `register`"
 )
 _FEATURE_KEYS = ("X", "features", "feats", "embeddings")
 
@@ -58,7 +58,6 @@ def read_native(path: Path) -> Matrices:
     else:
         raise InputError(NEEDS_MATRICES)
     fields = {name: array for name, array in arrays.items() if name in FIELDS}
-    fields |= {name: a.astype(str) for name, a in fields.items() if a.dtype.kind == "S"}
     if "labelled" in arrays and "labels" in fields:
         pairs = zip(fields["labels"], arrays["labelled"], strict=True)
         fields["labels"] = [label if is_known else None for label, is_known in pairs]

@@ -32,6 +32,8 @@ class Matcher:
                 return name
         stem = _stem(whole(text))
         found = self._stems.get(stem) or self._stems.get(_stem(_ANY_ENDING.sub("", stem)), [])
+        if len(found) > 1:  # Namesakes differ by their folders, which the cell may name too.
+            found = [name for name in found if _end_alike(_folders(name), _folders(text))]
         return found[0] if len(found) == 1 else None
 
     def find_all(self, cell: str) -> tuple[list[str], list[str]]:
@@ -112,3 +114,12 @@ def quote_ids(ids: Sequence[str], most: int = 8) -> str:
 
 def _stem(name: str) -> str:
     return loose(_ENDINGS.sub("", _FOLDERS.sub("", name)))
+
+
+def _folders(name: str) -> list[str]:
+    return [part for part in re.split(r"[/\\]", loose(name))[:-1] if part not in ("", ".")]
+
+
+def _end_alike(first: list[str], second: list[str]) -> bool:
+    length = min(len(first), len(second))
+    return length > 0 and first[-length:] == second[-length:]

@@ -63,6 +63,8 @@ def test_every_form_gives_the_same_scores(api, source, bags):
     found = api.predict(source, bags)
     assert found.labels == LABELS
     np.testing.assert_allclose(found.scores[:, 1], SCORES, atol=1e-5)
+    # Few bags go as JSON when they are predicted, and as a file when they are stored.
+    np.testing.assert_allclose(api.predict(source, api.upload(bags)).scores, found.scores, 1e-5)
 
 
 def test_generators_offsets_paths_and_stored_sets(api, source, folder):
@@ -87,6 +89,7 @@ def test_generators_offsets_paths_and_stored_sets(api, source, folder):
         (pd.Categorical(["a", "b", None] * 2), ["a", "b", None] * 2),
         (np.array([True, False] * 3), [True, False] * 3),
         ([None] * 6, [None] * 6),
+        (np.array([[b"a"], [b"b"]] * 3), ["a", "b"] * 3),
         (dict(zip(IDS[::-1], ["a", "b", None] * 2, strict=True)), [None, "b", "a"] * 2),
         (pd.DataFrame({"label": LABELS}, index=IDS)[::-1], LABELS),
     ],

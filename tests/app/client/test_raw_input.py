@@ -82,6 +82,7 @@ def test_the_columns_of_text_and_of_ids(tmp_path):
     [
         (["cat/1.jpg", "dog/1.JPG", "loose.png", "unlabelled/2.png"], ["cat", "dog", None, None]),
         (["set/test/cat/1.jpg", "set/train/dog/1.jpg"], ["cat", "dog"]),
+        (["cat/train/1.jpg", "dev/val/1.jpg", "unlabelled/1.jpg"], ["cat", "dev", None]),
         (["test/1.jpg", "train/2.jpg"], []),
         (["photos/1.jpg", "photos/2.jpg"], []),
         (["day1/1.jpg", "day2/2.jpg", "labels.csv"], []),
@@ -90,6 +91,14 @@ def test_the_columns_of_text_and_of_ids(tmp_path):
 def test_folders_are_labels_only_where_they_can_be(tmp_path, names, labels):
     source, _ = opened(folder_of(tmp_path, *names), "images")
     assert list(source.fields.get("labels", {}).values()) == labels
+
+
+def test_merged_cells_and_gzip(tmp_path):
+    FRAME.assign(patient="p").set_index(["patient", "id"]).to_excel(tmp_path / "t.xlsx")
+    (rest,) = opened(tmp_path / "t.xlsx")[0].tables.values()
+    assert rest.rows == [["a", "p", "1"], ["b", "p", "0"]]
+    FRAME.to_csv(tmp_path / "t.csv.gz")
+    assert list(opened(tmp_path / "t.csv.gz")[1].values()) == TEXTS
 
 
 def test_nested_folders_are_not_guessed_at(tmp_path):

@@ -58,8 +58,10 @@ def test_a_function_runs_on_files(api, tmp_path):
         found = api.predict(model, path, source=probabilities)
         np.testing.assert_allclose(found.probabilities, list(map(probabilities, BAGS[:4])), 1e-4)
         assert api.evaluate(model, path, source=probabilities).accuracy == pytest.approx(accuracy)
+    stored = api.upload(BAGS, external_scores=probabilities)
+    assert api.predict(model, stored).labels == LABELS
     with pytest.raises(InputError, match="external_scores=function"):
-        api.predict(model, api.upload(BAGS), source=probabilities)
+        api.adapt(stored, source=lambda _: 0.5, classes=CLASSES, name="other-scores")
 
 
 @pytest.mark.parametrize(

@@ -248,3 +248,10 @@ def test_a_table_of_scores_gives_no_labels_and_hides_none(read):
     assert read(cohort(), **scores).bags.labels is None
     bags = read(cohort(labels="slide,label\ns1,a\ns2,b\ns3,a\n"), **scores).bags
     assert (bags.labels, bags.external_scores[1]) == (("a", "b", "a"), (0.9,))
+
+
+def test_namesakes_are_told_apart_by_their_folders(read, refusal):
+    slides = cohort(["all/a/s1", "all/b/s1"])
+    table = "path,label\nb/s1.svs,y\nD:\\scans\\all\\a\\s1.svs,x\n"
+    assert read(slides, labels=table).bags.labels == ("x", "y")
+    assert refusal(slides, labels="path,label\ns1,x\nb/s1,y\n").code == "unmatched_ids"
