@@ -43,9 +43,9 @@ def test_labels_come_by_key_click_and_table_and_each_round_is_drawn(tab, http):
     bags = make_bags(80)
     truth = {bag["id"]: bag["label"] for bag in bags}
     dataset = store(http, bags[:12] + unlabelled(bags[12:]))
-    shares = {"class_shares": {"no": 0.5, "yes": 0.5}}
+    goals = {"class_shares": {"no": 0.5, "yes": 0.5}, "min_recall": 0.7, "positive_label": "yes"}
     source = upload_source(http)["ref"]
-    first = run_job(http, "/adapt", source=source, dataset=dataset, params=shares)
+    first = run_job(http, "/adapt", source=source, dataset=dataset, params=goals)
     tab.visit(f"datasets/{dataset}")
     tab.follow("Label these next")
     names = queue_of(tab, 20)
@@ -65,13 +65,17 @@ def test_labels_come_by_key_click_and_table_and_each_round_is_drawn(tab, http):
     tab.see("20 of 20 labelled")
     tab.press("Adapt again")
     second = job_shown(tab, http)
-    assert (second["model"], second["params"]) == (f"{first['name']}:2", shares)
-    tab.see(
-        f"already been fitted on 12 of the labelled bags, so this round began again from {source}"
-    )
+    assert (second["model"], second["source"]) == (f"{first['name']}:2", source)
+    assert second["params"] == goals
     accuracy = second["report"]["estimates"]["adapted"]["accuracy"]
     told = rf"against labels.*:1, 12 labels.*:2, 32 labels: {accuracy:.1%}"
     expect(tab.role("img", re.compile(told))).to_be_visible()
+
+    tab.follow("Adapt")
+    tab.field("Data set").select_option(dataset)
+    tab.press("Adapt")
+    tab.see(f"fitted on 32 of the labelled bags, so this round began again from {source}")
+    expect(tab.role("heading", "Adapting helped, over all rounds")).to_be_visible()
 
 
 def test_a_label_that_was_not_saved_says_so_and_is_sent_again(tab, http):
@@ -87,7 +91,9 @@ def test_a_label_that_was_not_saved_says_so_and_is_sent_again(tab, http):
     tab.press("Try again")
     tab.see("2 of 6 labelled")
     assert labels_in(http, dataset) == {names[0]: "yes", names[1]: "maybe"}
-    expect(tab.field("Add new classes")).to_be_visible()
+    expect(tab.role("button", "Adapt")).to_be_disabled()
+    tab.field("Add new classes").check()
+    expect(tab.role("button", "Adapt")).to_be_enabled()
 
 
 def test_bags_are_labelled_for_an_external_model_after_a_table_brings_its_scores(tab, http):

@@ -71,8 +71,9 @@ def test_the_demo_adapts_without_labels_and_then_proves_it(tab, http):
     tab.press("Fill in the demo's true labels")
     tab.see("20 of 20 labelled")
     tab.press("Adapt again")
-    assert job_shown(tab, http)["model"] == f"{first['name']}:2"
-    tab.see(re.compile(r"\+[\d.]+ to \+[\d.]+ over all rounds"))
+    second = job_shown(tab, http)
+    assert (second["model"], second["source"]) == (f"{first['name']}:2", first["source"])
+    tab.see(f"+{100 * second['report']['difference']['accuracy']:.1f} points")
 
     tab.follow("Compare with source")
     tab.field("Data set").select_option(

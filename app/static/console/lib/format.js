@@ -4,7 +4,7 @@ export const NONE = "–";
 
 const style = (options) => {
   const format = new Intl.NumberFormat("en", options);
-  return (value) => (Number.isFinite(value) ? format.format(value).replace("-", "−") : NONE);
+  return (value) => (Number.isFinite(value) ? format.format(value || 0).replace("-", "−") : NONE);
 };
 const places = (count) => ({ minimumFractionDigits: count, maximumFractionDigits: count });
 const plain = style({ maximumSignificantDigits: 4 });

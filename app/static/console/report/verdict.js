@@ -28,10 +28,15 @@ export function Verdict({ report }) {
   const rows = Object.entries(names)
     .filter(([name]) => estimates?.[name])
     .map(([name, about]) => ({ ...estimates[name], ...about }));
+  // The verdict is about this round alone, which seldom shows a gain of its own.
+  const look =
+    overall?.low > 0 && verdict !== "worse"
+      ? { ...verdictLook("helped"), title: "Adapting helped, over all rounds" }
+      : verdictLook(verdict);
   const advice = verdict === "unverified" && report.n_labels === 0 ? NO_LABELS : report.advice;
   return html`<section class="card" aria-label="Verdict">
     <div class="verdict">
-      <${Finding} ...${verdictLook(verdict)}>${advice}<//>
+      <${Finding} ...${look}>${advice}<//>
       ${
         difference &&
         html`<p class="gain">

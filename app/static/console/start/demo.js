@@ -5,6 +5,7 @@ import { path, send, sendAll } from "../lib/api.js";
 import { labelled } from "../lib/format.js";
 
 const MODEL = "demo-digits";
+const SHARES = Object.fromEntries(Array.from({ length: 10 }, (_, digit) => [digit, 0.1]));
 const PARTS = {
   source: "Demo: first site",
   test: "Demo: new site, for testing",
@@ -24,7 +25,8 @@ export async function loadDemo({ signal, onProgress }) {
   }
   const source =
     (await trainedOn(ids.source, signal)) ?? (await train(ids.source, signal, onProgress));
-  return { source, dataset: ids.unlabelled, name: null, method: null, params: null };
+  const params = JSON.stringify({ class_shares: SHARES });
+  return { source, dataset: ids.unlabelled, name: null, method: null, params };
 }
 
 async function store(part, signal) {

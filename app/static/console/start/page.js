@@ -20,7 +20,7 @@ export function StartPage({ query }) {
           <span class="hint">
             ${
               demo.data
-                ? "Its model and the new site's unlabelled bags are chosen. Press Adapt, in step 3."
+                ? "The new site's bags have no labels. The class shares say only that all digits are equally common. Press Adapt, in step 3."
                 : "Try real handwritten digits, with a simulated second scanner as the new site."
             }
           </span>
