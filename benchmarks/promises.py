@@ -40,7 +40,7 @@ def _promised(model: Model, sent: Bags, test: Bags, **goals: Any) -> tuple[Any, 
 
 def thresholds(options: argparse.Namespace) -> Lines:
     """pair | sent | assured | fell short | mean | lowest"""
-    for name, with_pool in product(("reviews", "reviews-minilm", "news"), _SENT):
+    for name, with_pool in product(("reviews", "reviews-minilm"), _SENT):
         reached = []
         for model, sent, test in _fits(options, name, 100, with_pool):
             for place, goal in enumerate(("min_specificity", "min_recall")):
@@ -53,15 +53,15 @@ def thresholds(options: argparse.Namespace) -> Lines:
 
 def review(options: argparse.Namespace) -> Lines:
     """pair | sent | assured | failed | mean error | highest | answered | least"""
-    for name, with_pool in product(("digits", "office-dino"), _SENT):
-        bands = []
+    for name, with_pool in product(("digits",), _SENT):
+        bands, n_assured = [], 0
         for fit in _fits(options, name, 300, with_pool):
             report, found = _promised(*fit, max_error=0.05)
-            bands += [found["review"]] * report["review"]["assured"]
-        errors, kept = (np.array([band[key] for band in bands]) for key in ("error", "kept"))
-        figures = [errors.mean(), errors.max(), kept.mean(), kept.min()] if bands else [""] * 4
-        shown = f"{len(bands)} of {len(options.seeds)}", sum(errors > 0.05)
-        yield [f"`{name}`", _SENT[with_pool], *shown, *figures]
+            bands.append([found["review"]["error"] or 0.0, found["review"]["kept"]])
+            n_assured += report["review"]["assured"]
+        errors, kept = np.transpose(bands)
+        shown = f"{n_assured} of {len(bands)}", sum(errors > 0.05), errors.mean(), errors.max()
+        yield [f"`{name}`", _SENT[with_pool], *shown, kept.mean(), kept.min()]
 
 
 def shares(options: argparse.Namespace) -> Lines:

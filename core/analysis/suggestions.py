@@ -3,7 +3,8 @@
 Bags are compared by a kernel on the features that an adaptation would use. Each pick is the bag
 whose label would most reduce a Gaussian process's variance over all the unlabelled bags, those
 that the model is unsure of counting for more. A bag like one already picked or labelled reduces
-little, and so does an outlier. The predicted classes take turns.
+little, and so does an outlier. The predicted classes take turns, and so do bands of doubt: with
+doubtful bags alone, no weighting could tell how the model does on the others.
 """
 
 from typing import Any
@@ -26,6 +27,9 @@ _MAX_LABELLED = 500  # and solves one of labelled × labelled
 _MAX_PLANNED = 500  # later picks explain too little to beat a random draw
 _NOISE = 0.1  # a label's noise, as a share of a typical bag's variance
 _FOREIGN_POWER = 0.25  # flattens the doubts of a model that is far from home
+_BANDS = (0.375, 0.75)  # of the ranks of doubt: the top quarter, and two halves of the rest
+_BAND_TURNS = (2, 1, 2, 0)
+_OUT_OF_TURN = 1e3  # outweighs any gain, yet leaves an order for when a band is empty
 
 
 def suggest(model: Model, bags: Bags, count: int, seed: int = 0) -> list[dict[str, Any]]:
@@ -35,23 +39,24 @@ def suggest(model: Model, bags: Bags, count: int, seed: int = 0) -> list[dict[st
         return []
     rng, narrowed = np.random.default_rng(seed), narrow(bags, model)
     bags, (model,) = tame(narrowed.bags)[0], narrowed.models
-    predicted, doubt = _doubts(model, bags)
+    predicted, ranks, doubt = _doubts(model, bags)
     doubt[known] = 0
     # A random order that favours doubt supplies the candidates, and whatever the plan leaves over.
     pool = pool[np.argsort(rng.exponential(size=len(pool)) / doubt[pool])]
     rows = np.sort(np.concatenate([pool[:_MAX_CANDIDATES], rng.permutation(known)[:_MAX_LABELLED]]))
     space = make_space([bags.take(rows)], model, seed)
     kernel = next(space.kernels(space.mixes(with_source=True)[:1], np.arange(len(rows))))
-    planned = rows[_plan(kernel, doubt[rows], predicted[rows], min(count, len(pool), _MAX_PLANNED))]
+    traits = (doubt[rows], predicted[rows], np.digitize(ranks[rows], _BANDS))
+    planned = rows[_plan(kernel, *traits, min(count, len(pool), _MAX_PLANNED))]
     chosen = np.concatenate([planned, pool[~np.isin(pool, planned)]])[:count].tolist()
     return [{"index": index, "id": bags.ids[index] if bags.ids else None} for index in chosen]
 
 
-def _doubts(model: Model, bags: Bags) -> tuple[Ints, Floats]:
-    """Return each bag's likely class, and its rank there, up to 1, by how close the next one is.
+def _doubts(model: Model, bags: Bags) -> tuple[Ints, Floats, Floats]:
+    """Return each bag's likely class, its rank there (up to 1) by the next one's, and its doubt.
 
     Away from the bags that it was fitted on, a model leans to some classes and its doubts mean
-    less, so its scores are centred and the ranks flattened.
+    less, so its scores are centred and its doubts are flatter than the ranks.
     """
     scores, drifted = class_scores(model, bags), measure_drift(model, bags)["drifted"]
     if drifted is not False:
@@ -60,10 +65,10 @@ def _doubts(model: Model, bags: Bags) -> tuple[Ints, Floats]:
     predicted, ranks = scores.argmax(axis=1), np.empty(len(bags))
     for members in (predicted == place for place in np.unique(predicted)):
         ranks[members] = rankdata((second - first)[members]) / members.sum()
-    return predicted, ranks**_FOREIGN_POWER if drifted and not bags.labelled.any() else ranks
+    return predicted, ranks, ranks ** (_FOREIGN_POWER if drifted and not bags.labelled.any() else 1)
 
 
-def _plan(kernel: Floats, doubt: Floats, predicted: Ints, count: int) -> Ints:
+def _plan(kernel: Floats, doubt: Floats, predicted: Ints, bands: Ints, count: int) -> Ints:
     """Pick `count` rows greedily. Those with no doubt are the labelled ones."""
     known, free = np.flatnonzero(doubt == 0), np.flatnonzero(doubt)
     kernel = centred_kernel(kernel)
@@ -77,6 +82,7 @@ def _plan(kernel: Floats, doubt: Floats, predicted: Ints, count: int) -> Ints:
     for turn in range(count):
         gains = np.sqrt(weights) * np.maximum(reach, 1e-12) / (covariance.diagonal() + _NOISE)
         merit = np.log(gains) - turns_taken[predicted]
+        merit -= _OUT_OF_TURN * (bands[free] != _BAND_TURNS[turn % len(_BAND_TURNS)])
         merit[picks[:turn]] = -np.inf
         pick = picks[turn] = merit.argmax()
         turns_taken[predicted[pick]] += 1

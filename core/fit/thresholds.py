@@ -96,7 +96,8 @@ def choose_band(
     rates = np.array([np.average(errors[:end], weights=weights[:end]) for end in ends])
     sizes = np.array([effective_size(errors[:k] * 1.0, groups[:k], weights[:k]) for k in ends])
     risk = (1 - CONFIDENCE) / len(_STARTS)
-    holds = stats.beta.ppf(1 - risk, rates * sizes + 1, (1 - rates) * sizes + 1e-9) <= max_error
+    chances = stats.beta.cdf(max_error, rates * sizes + 1, (1 - rates) * sizes + 1e-9)
+    holds = chances >= 1 - risk
     needed = math.ceil(math.log(risk) / math.log1p(-min(max_error, 0.999)))
     kept = 0
     for share in _STARTS:
@@ -104,7 +105,9 @@ def choose_band(
         kept = max([kept, *ends[first:][np.logical_and.accumulate(holds[first:])].tolist()])
     warnings = []
     if not (assured := kept > 0):
-        kept = int(ends[(rates * sizes + 1) / (sizes + 1) <= max_error].max(initial=0))
+        # The widest of the bands that come closest to a promise, if that is more likely than not.
+        least = max(0.5, chances.max(initial=0) - (1 - CONFIDENCE))
+        kept = int(ends[chances >= least].max(initial=0))
         warnings.append(
             f"max_error cannot be promised from {n} held-out bags: that takes {needed} or more "
             "that the model is sure of and gets right; "

@@ -44,13 +44,13 @@ class Changes:
         fit = fit_dtc(self._problem, progress, seed=seed)
         self.model, self.objective = replace(fit.model, external=None), fit.details["objective"]
 
-    def validate(self, folds: Folds, progress: Progress) -> list[Floats]:
+    def validate(self, folds: Folds, progress: Progress, *, nested: bool) -> list[Floats]:
         """Return scores for all rows: for each fold's fit, and last for the fit on all labels.
 
         No labelled bag is scored by a fit that saw it, and a fold's table owes nothing to the
-        labels that it holds out. With two folds, their training bags are left as NaN.
+        labels that it holds out. Unless `nested` in three folds or more, its training bags are NaN.
         """
-        pairs = list(combinations(range(len(folds)), 2)) if len(folds) > 2 else []
+        pairs = list(combinations(range(len(folds)), 2)) if nested and len(folds) > 2 else []
         jobs = [partial(self._fit, train, None) for train, _ in folds]
         for one, other in pairs:
             train = np.intersect1d(folds[one][0], folds[other][0])

@@ -51,13 +51,13 @@ class AutoAdapter(BagEstimator):
         site = Site(problem, seed)
         problem, learner = replace(problem, source=site.source), Learner(site, wishes, seed)
         sites = None if standalone else _site_codes(problem)
-        strata = problem.targets + (0 if sites is None else len(problem.classes) * sites)
-        validation = Validation.of(problem, site, strata, seed)
+        validation = Validation.of(problem, site, sites, seed)
         first = progress.part(0.2, 0.3, "adapting", objective=sites is None)
         changes = Changes(problem, site, seed, first) if n else None
         tables: list[Floats] = []
         if changes is not None and validation.folds:
-            tables = changes.validate(validation.folds, progress.part(0.3, 0.6, "validating"))
+            checks = progress.part(0.3, 0.6, "validating")
+            tables = changes.validate(validation.folds, checks, nested=sites is None)
         last = progress.part(0.6, 0.7, "blending")
         if sites is None:
             last.update(0.0)

@@ -1,5 +1,6 @@
 """The cross-validation. A fold's bags, labelled or not, are new to the fit that scores them."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,6 +19,7 @@ from core.methods.dsvm.sites import fit_sites
 from core.model.form import class_scores
 
 _N_FOLDS = 5
+_ENOUGH_TESTED = 2000  # the accuracy is then known to two points, and a many-site fold is dear
 _PARALLEL_BAGS = 5000  # each thread copies its bags' features
 
 
@@ -28,13 +30,17 @@ class Validation:
     labels: Labels
     folds: Folds
     places: Ints
-    """The fold that holds out each row of the site."""
+    """The fold that holds out each row of the site, or -1."""
 
     @classmethod
-    def of(cls, problem: Problem, site: Site, strata: Ints, seed: int) -> "Validation":
+    def of(cls, problem: Problem, site: Site, sites: Ints | None, seed: int) -> "Validation":
+        """`sites` numbers the labelled bags' tasks, if the fit is for many sites."""
+        strata = problem.targets + (0 if sites is None else len(problem.classes) * sites)
         groups = group_codes(problem.bags) if len(strata) else strata
         folds = make_folds(strata, groups, _N_FOLDS, seed) if len(strata) else []
-        places = np.zeros(len(site), np.int64)
+        if sites is not None:
+            folds = folds[: math.ceil(_N_FOLDS * _ENOUGH_TESTED / len(strata))]
+        places = np.full(len(site), -1)
         for place, (_, test) in enumerate(folds):
             places[test] = place
         if folds and len(site) > len(strata):
@@ -72,7 +78,7 @@ class Validation:
         results: dict[str, Floats] = {}
         for place, found in enumerate(run_each(jobs, progress, parallel=is_small)):
             for name, scores in found.items():
-                table = results.setdefault(name, np.empty(site.source_scores.shape))
+                table = results.setdefault(name, np.full(site.source_scores.shape, np.nan))
                 table[self.places == place] = scores
         return results
 
@@ -83,5 +89,5 @@ def _deal_pool(site: Site, labelled: Ints, seed: int) -> Ints:
     # Copies have equal means, which are far quicker to compare than their instances.
     units = group_codes(Bags(site.space.blocks["plain mean"].values, groups=names))
     places = np.random.default_rng(seed).permutation(units.max() + 1) % (labelled.max() + 1)
-    places[units[: len(labelled)]] = labelled
+    places[units[: len(labelled)][labelled >= 0]] = labelled[labelled >= 0]
     return np.asarray(places[units[len(labelled) :]])

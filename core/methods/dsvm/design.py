@@ -86,9 +86,10 @@ class Design:
         """Score some of the bags, each under the shared term and that of its entry in `sites`."""
         matrix = self._features(view.standardise)[0]
         scores = view.source_weight * self._source_scores[test]
-        for site in np.unique(sites):
-            term = terms[:, 0] + terms[:, site] if site else terms[:, 0]
-            scores[sites == site] += matrix[test[sites == site]] @ term[:, :-1].T + term[:, -1]
+        order = np.argsort(sites, kind="stable")
+        for own in np.split(order, np.flatnonzero(np.diff(sites[order])) + 1):
+            term = terms[:, 0] + terms[:, site] if (site := sites[own[0]]) else terms[:, 0]
+            scores[own] += matrix[test[own]] @ term[:, :-1].T + term[:, -1]
         return scores
 
     def model(self, terms: Floats, view: View) -> Model:
@@ -107,6 +108,10 @@ class Design:
         )
         source = self.problem.source
         return model if source is None else blend([(view.source_weight, source), (1.0, model)])
+
+    def prepare(self, view: View) -> int:
+        """Scale the features before threads share them, and return how many values they hold."""
+        return int(self._features(view.standardise)[0].size)
 
     def widen(self, values: Floats) -> Floats:
         """Put zeros, on the last axis, for the constant features that the tasks leave out."""

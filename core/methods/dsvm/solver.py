@@ -24,7 +24,7 @@ from core.qp.problem import HingeProblem, Iterate
 
 MAX_ITER = 50  # a guard: rounds gain less than `TOL` long before
 TOL = 1e-3  # a smaller gain changes no answer
-_PARALLEL_VALUES = 3e6
+PARALLEL_VALUES = 3e6
 """With fewer values in all tasks' examples, starting threads takes longer than it saves."""
 _SILENT = Progress()
 
@@ -158,7 +158,7 @@ def _step_weights(
         last = current.terms[index]
         return found.merged(Iterate(last, found.dual, *[task.objective(last)] * 2))
 
-    if sum(len(task.rows) * task.row_length for task in tasks) < _PARALLEL_VALUES:
+    if sum(len(task.rows) * task.row_length for task in tasks) < PARALLEL_VALUES:
         steps = [step(index) for index in range(len(tasks))]
     else:
         threads = Parallel(min(cpu_count(), len(tasks)), backend="threading")

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
 
-from core.data.arrays import Array, Floats, Ints
+from core.data.arrays import Array, Floats
 from core.fit.calibration import brier_scores
-from core.fit.folds import group_codes, make_folds, out_of_fold
+from core.fit.folds import group_codes, make_folds, run_each
 from core.fit.metrics import misranked, n_pairs
 from core.fit.progress import Progress
 from core.methods.dsvm.candidates import Candidate, DSVMParameters, fit_candidate
 from core.methods.dsvm.design import Design
-from core.methods.dsvm.solver import Solution
+from core.methods.dsvm.solver import PARALLEL_VALUES, Solution
 
 SearchGrid = dict[str, Sequence[float]]
 """The values, in order, that each of some fields of a candidate may take."""
@@ -54,24 +55,28 @@ class Validator:
         self._trials += 1
         done = 1 - np.exp(-self._trials / _TYPICAL_TRIALS)
         progress = self._progress.part(done, done, objective=False)
-        solutions: list[Solution] = []
+        scores = np.zeros(self.design.signs.shape)
 
-        def score(train: Ints, test: Ints, progress: Progress) -> Floats:
+        def fit(fold: int, progress: Progress) -> Solution:
+            train, test = self.folds[fold]
             found, terms = fit_candidate(
                 self.design,
                 train,
                 candidate,
                 settings,
-                start=start.solutions[len(solutions)] if start else None,
+                start=start.solutions[fold] if start else None,
                 tol=max(_TOL, settings.tol or 0),
                 seed=self._seed,
                 progress=progress,
             )
             sites = self.design.sites[test] * self.tests_sites[test]
-            solutions.append(found)
-            return self.design.scores(terms, test, sites, candidate)
+            scores[test] = self.design.scores(terms, test, sites, candidate)
+            return found
 
-        scores = np.nan_to_num(out_of_fold(self.folds, self.design.signs.shape, score, progress))
+        # With many classes, the solver already gives each its own thread.
+        parallel = scores.shape[1] == 1 and self.design.prepare(candidate) > PARALLEL_VALUES
+        jobs = [partial(fit, fold) for fold in range(len(self.folds))]
+        solutions = run_each(jobs, progress, parallel=parallel)
         return Trial(candidate, scores, self._losses(scores), solutions)
 
     def beats(self, trial: Trial, other: Trial, *, tests_sites: bool) -> bool:

@@ -22,10 +22,12 @@ def test_it_names_each_unlabelled_bag_once(monkeypatch, form):
     assert suggest(make_source(), bags, 3) == found[:3]
 
 
-def test_it_prefers_bags_near_the_boundary():
+def test_half_of_the_picks_lie_near_the_boundary_and_some_far_from_it():
     model, bags = make_source(), remade(make_bags(300, turn=0.5), labels=None)
     margins = np.abs(model.decision_function(bags))
-    assert margins[picks(model, bags, 20)].mean() < 0.6 * margins.mean()
+    chosen = margins[picks(model, bags, 20)]
+    assert chosen[::2].mean() < 0.5 * margins.mean()
+    assert np.sum(chosen > np.median(margins)) >= 5
 
 
 def test_it_covers_the_clusters_that_have_no_label():

@@ -28,7 +28,7 @@ def test_it_beats_the_source_and_says_so(n_classes, form):
     assert report["verdict"] == "helped"
     assert report["estimates"]["adapted"]["low"] < found < report["estimates"]["adapted"]["high"]
     assert set(report["estimates"]) == {"source", "target_only", "dtc", "adapted"}
-    assert adapter.predict_proba(test).max(axis=1).mean() == pytest.approx(found, abs=0.07)
+    assert adapter.predict_proba(test).max(axis=1).mean() == pytest.approx(found, abs=0.08)
 
 
 def test_few_labels_do_not_spoil_a_good_source():

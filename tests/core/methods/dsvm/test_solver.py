@@ -134,7 +134,7 @@ def test_threads_change_nothing_and_tasks_hold_no_copy(monkeypatch):
     tasks = [make_task(features, np.sign(column)) for column in features.T]
     assert all(np.shares_memory(task.examples[0], features) for task in tasks)
     serial = solve_dsvm(tasks, PENALTIES, 2)
-    monkeypatch.setattr(solver, "_PARALLEL_VALUES", 0)
+    monkeypatch.setattr(solver, "PARALLEL_VALUES", 0)
     assert (solve_dsvm(tasks, PENALTIES, 2).terms == serial.terms).all()
 
 
