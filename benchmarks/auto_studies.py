@@ -3,12 +3,16 @@
 python -m benchmarks.auto_studies [STUDY ...] [--seeds N ...] [--reverse]
 """
 
+import time
+import tracemalloc
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
 
 from benchmarks.data import (
     ALL_PAIRS,
@@ -17,11 +21,12 @@ from benchmarks.data import (
     budget_split,
     labels_of,
     load_pair,
+    source_model,
     trained,
 )
 from benchmarks.site_splits import only_labelled, site_split
 from benchmarks.table import Lines, run_studies
-from core import DTC, AutoAdapter, Bags, Model
+from core import DTC, AutoAdapter, Bags, Model, read_bags
 from core.analysis import evaluate, measure_drift
 from core.data.bags import as_bags
 from core.data.bags import replace as replace_bags
@@ -86,6 +91,26 @@ def new_class(options: Namespace) -> Lines:
         yield ["80 labels" + " and the unlabelled bags" * with_pool, *np.mean(found, axis=0)]
 
 
+def many_unlabelled(options: Namespace) -> Lines:
+    """unlabelled bags | labels | source | `auto` | CPU seconds | peak MB"""
+    source, images = (
+        source_model(options.data, "digits"),
+        read_bags(options.data / "multitask" / "mnist_train.npz"),
+    )
+    small = ndimage.zoom(images.instances.reshape(-1, 28, 28), (1, 16 / 28, 16 / 28), order=1)
+    patches = sliding_window_view(small, (8, 8), axis=(1, 2))[:, ::2, ::2].reshape(-1, 25, 64)
+    bags = Bags.from_list(patches, labels=images.labels)
+    test = bags[-4000:]
+    for n, count in product((0, 50, 1000), (1000, 10_000)):
+        sent, start = only_labelled(bags[: n + count], np.arange(n)), time.process_time()
+        model, seconds = _adapted(source, sent), time.process_time() - start
+        tracemalloc.start()
+        _adapted(source, sent)
+        peak = tracemalloc.get_traced_memory()[1] // 10**6
+        tracemalloc.stop()
+        yield [count, n, accuracy(source, test), accuracy(model, test), f"{seconds:.1f}", peak]
+
+
 def rare(options: Namespace) -> Lines:
     """pair | model | accuracy | recall | balanced accuracy | AUC"""
     for name, source, target in _pairs(options, ("news", "reviews")):
@@ -124,7 +149,7 @@ def needles(options: Namespace) -> Lines:
 
 def wild(options: Namespace) -> Lines:
     """pair | method | clean | one instance in 2,000 is −9999 | one of its features is"""
-    for name, source, target in _pairs(options, ("speech", "voices-whisper")):
+    for name, source, target in _pairs(options, ("speech",)):
         for method in ("dictionary", "svm", "auto", "dtc", "dsvm"):
             start, found = None if method in ("dictionary", "svm") else source, []
             for pool, test in _halves(options, target):
@@ -174,5 +199,15 @@ def drift(options: Namespace) -> Lines:
 
 
 if __name__ == "__main__":
-    studies = (at_home, some_classes, new_class, rare, needles, wild, chance, drift)
+    studies = (
+        at_home,
+        some_classes,
+        new_class,
+        many_unlabelled,
+        rare,
+        needles,
+        wild,
+        chance,
+        drift,
+    )
     run_studies(__doc__, studies, n_seeds=4)
