@@ -67,7 +67,10 @@ def run_pair(client: BenchmarkClient, data: Path, pair: str, only: int | None) -
             dtc = answers(client.adapt(source, "dtc", dataset, method="dtc")["model"])[0]
             figures = [peers.both_domains(train, test), peers.target_only(train, test)]
             figures += [float(right[test].mean()) for right in (unadapted, dtc, hits)]
-            report, ece = job["report"], reliability(confidence[test], hits[test])[1]
+            report, ece = (
+                job["report"],
+                reliability(confidence[test], hits[test], np.ones(len(test)))[1],
+            )
             interval = tuple(report["estimates"]["adapted"][end] for end in ("low", "high"))
             accuracy = dict(zip(_COLUMNS, figures, strict=True))
             yield Run(pair, budget, accuracy, interval, report["verdict"], ece, seconds)
