@@ -21,28 +21,19 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
 
 
-@pytest.fixture(scope="package")
-def window(browser):
-    """Tabs of one window share compiled scripts, but not their session storage."""
-    return browser.new_context()
-
-
 @pytest.fixture
-def open_tab(window):
-    """Opens tabs. None may log an error, or ask for anything outside its service's prefix."""
+def open_tab(browser):
+    """Opens tabs of the test's own, which have no key."""
     tabs = []
 
     def open_at(url):
-        tabs.append(Tab(window.new_page(), url))
+        tabs.append(Tab(browser, url))
         return tabs[-1]
 
     yield open_at
     for tab in tabs:
         tab.page.close()
-    for tab in tabs:
-        assert tab.faults() == []
-        assert [url for url in tab.requests if not url.startswith((tab.url, "blob:"))] == []
-        assert [url for url in tab.requests if KEY in url] == []
+        tab.check()
 
 
 @pytest.fixture(scope="package")
@@ -59,9 +50,16 @@ def http(guarded):
     return guarded.http
 
 
+@pytest.fixture(scope="package")
+def signed_in(browser, guarded):
+    shared = Tab(browser, f"{guarded.url}/")
+    shared.page.add_init_script(f"sessionStorage.setItem('{PREFIX}/key', '{KEY}')")
+    return shared
+
+
 @pytest.fixture
-def tab(open_tab, guarded):
-    """A blank tab that has been given the key before."""
-    signed_in = open_tab(f"{guarded.url}/")
-    signed_in.page.add_init_script(f"sessionStorage.setItem('{PREFIX}/key', '{KEY}')")
-    return signed_in
+def tab(signed_in):
+    """A tab with the key. Loading the console costs more than most tests, so they share it."""
+    yield signed_in
+    signed_in.clear()
+    signed_in.check()

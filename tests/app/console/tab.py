@@ -10,18 +10,19 @@ from tests.app.harness import PATIENCE, ok
 KEY, PREDICT_KEY, PREFIX = "key-for-everything", "key-for-predicting", "/ml/bagshift"
 MARKUP = "<img src=x onerror=alert(1)>"
 SOURCE = {"dictionary": [[1, 0, 0], [0, 1, 0]], "weights": [0.1, -0.1], "classes": ["no", "yes"]}
+DESKTOP, PHONE = {"width": 1000, "height": 700}, {"width": 360, "height": 800}
 
 
 class Tab:
     """A page that records its errors and its requests."""
 
-    def __init__(self, page, url):
-        self.page, self.url, self.errors, self.requests = page, url, [], []
+    def __init__(self, browser, url):
+        page = self.page = browser.new_page(viewport=DESKTOP, reduced_motion="reduce")
+        self.url, self.errors, self.requests, self.forgiven = url, [], [], []
         page.set_default_timeout(PATIENCE * 1000)
         page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
         page.on("pageerror", lambda error: self.errors.append(str(error)))
         page.on("request", lambda request: self.requests.append(request.url))
-        self.forgiven = []
 
     def visit(self, place):
         self.page.goto(f"{self.url}#/{place}")
@@ -65,8 +66,20 @@ class Tab:
         """The browser itself logs each refusal, by its status, and each failure of the network."""
         self.forgiven += [f"status of {own}" if isinstance(own, int) else own for own in causes]
 
-    def faults(self):
-        return [text for text in self.errors if not any(own in text for own in self.forgiven)]
+    def clear(self):
+        """Leave the page, with all that it holds, and undo what a test did to the tab."""
+        self.visit("nowhere")
+        expect(self.role("heading", "There is no such page")).to_be_visible()
+        self.page.unroute_all()
+        self.page.set_viewport_size(DESKTOP)
+
+    def check(self):
+        """Since the last check, nothing logged an error or was asked outside the service."""
+        errors, requests, forgiven = self.errors, self.requests, self.forgiven
+        self.errors, self.requests, self.forgiven = [], [], []
+        assert [text for text in errors if not any(own in text for own in forgiven)] == []
+        assert [url for url in requests if not url.startswith((self.url, "blob:"))] == []
+        assert [url for url in requests if KEY in url] == []
 
 
 def as_csv(rows):

@@ -5,7 +5,7 @@ import re
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.app.console.tab import store
+from tests.app.console.tab import PHONE, store
 from tests.app.harness import make_bags, ok, run_job, upload_source
 
 CURVES = "canvas => Chart.getChart(canvas).data.datasets.slice(0, -1).map(own => own.data)"
@@ -52,5 +52,5 @@ def test_seen_bags_groups_and_class_shares_are_told(tab, http):
     tab.press("Class shares")
     tab.field("Share of yes").fill("0.05")
     expect(tab.column(f"Classes of {other}", 4)).to_have_text(["–", "5.0%"])
-    tab.page.set_viewport_size({"width": 360, "height": 800})
+    tab.page.set_viewport_size(PHONE)
     expect(tab.column("Accuracy with 95% intervals", 5).last).to_be_visible()

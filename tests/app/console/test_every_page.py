@@ -2,7 +2,16 @@
 
 from playwright.sync_api import expect
 
-from tests.app.console.tab import KEY, MARKUP, PREDICT_KEY, PREFIX, store, table_of, unlabelled
+from tests.app.console.tab import (
+    KEY,
+    MARKUP,
+    PHONE,
+    PREDICT_KEY,
+    PREFIX,
+    store,
+    table_of,
+    unlabelled,
+)
 from tests.app.harness import make_bags, ok, run_job, upload_source
 
 
@@ -29,13 +38,13 @@ def test_names_ids_and_labels_stay_text(tab, http):
         f"compare?a={model}&dataset={dataset}": ("img", "ROC curves"),
         f"predict?model={model}&dataset={dataset}": ("table", "Predictions"),
     }
-    tab.page.set_viewport_size({"width": 360, "height": 800})
+    tab.page.set_viewport_size(PHONE)
     for place, landmark in last_to_load.items():
         tab.visit(place)
         expect(tab.role(*landmark)).to_be_visible()
         assert MARKUP in tab.page.get_by_role("main").inner_text()
         assert tab.page.locator("main img").count() == 0
-        assert tab.page.evaluate("document.documentElement.scrollWidth") <= 360, place
+        assert tab.page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], place
     tab.press(f"{MARKUP}0")
     expect(tab.role("heading", f"{MARKUP}0")).to_be_visible()
 

@@ -28,6 +28,18 @@ def test_a_result_gets_a_name_of_its_own_and_a_name_in_use_is_pointed_out(tab, h
     tab.see(f"“{source['name']}” is in use, and gets a new version")
 
 
+def test_a_refusal_keeps_a_fields_name_as_it_is_spelt(tab, http):
+    source, dataset = upload_source(http)["ref"], store(http, make_bags())
+    tab.visit(f"jobs/new?source={source}&dataset={dataset}&method=dtc")
+    tab.press("More options")
+    tab.field("c1").fill("0")
+    tab.forgive(422)
+    tab.press("Adapt")
+    expect(tab.page.get_by_role("alert").locator("p")).to_have_text(
+        "params.c1: expected a number above 0"
+    )
+
+
 def test_a_job_is_followed_cancelled_set_up_again_and_deleted(tab, http):
     rng = np.random.default_rng(0)
     noise = npz(

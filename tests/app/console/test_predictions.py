@@ -6,7 +6,7 @@ import re
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.app.console.tab import as_csv, job_shown, store, table_of
+from tests.app.console.tab import PHONE, as_csv, job_shown, store, table_of
 from tests.app.harness import eventually, make_bags, npz, ok, upload_source
 
 MAP = "Map of the instances' contributions"
@@ -58,7 +58,7 @@ def test_a_sequence_wraps_and_distant_pieces_fill_the_map_which_zooms(tab, http)
         {"id": name, "instances": rng.normal(size=(200, 3)).tolist(), "coords": coords}
         for name, coords in places.items()
     ]
-    tab.page.set_viewport_size({"width": 360, "height": 800})
+    tab.page.set_viewport_size(PHONE)
     tab.visit(f"predict?model={upload_source(http)['ref']}&dataset={store(http, bags)}")
     canvas = tab.role("img", MAP)
     tab.press("sequence")

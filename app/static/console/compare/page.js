@@ -56,7 +56,7 @@ export function ComparePage({ query }) {
         ${
           open &&
           html`<${ClassShares} classes=${classes} value=${objectIn(query.shares)}
-          note="If these bags' mix is not the site's, give the site's, from 0 to 1. Precision depends on it most."
+          note="From 0 to 1, if these bags have another mix. Precision depends on it most."
           onChange=${(value) => choose({ shares: JSON.stringify(value) })} />`
         }`
       }

@@ -8,6 +8,9 @@ import { Warnings } from "../ui/states.js";
 import { Table } from "../ui/table.js";
 import { bagColumns, figuresOf } from "./describe.js";
 
+const NO_LABELS =
+  "No bag has a label. Adapting needs none; if you have a table of them, add it above.";
+
 export function Preview({ dataset }) {
   const classes = dataset.label_counts.map((own) => `${own.label} (${count(own.count)})`);
   return html`<section class="stack preview" aria-label="Preview">
@@ -15,7 +18,7 @@ export function Preview({ dataset }) {
     <${Warnings} texts=${dataset.warnings} />
     <${Figures} items=${figuresOf(dataset)} />
     <p>
-      ${classes.length ? `Labels: ${some(classes, 12)}.` : "No bag has a label. Adapting needs none; if you have them in a table, add it above."}
+      ${classes.length ? `Labels: ${some(classes, 12)}.` : NO_LABELS}
     </p>
     <${Roles} reading=${dataset.reading} />
     <${Table} dense label="Some of the bags" columns=${bagColumns(dataset)} rows=${dataset.preview} />

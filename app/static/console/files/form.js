@@ -9,7 +9,7 @@ import { Problem, Progress } from "../ui/states.js";
 import { optionsNamedIn, ReadOptions } from "./options.js";
 
 /** What a form takes. Without `options`, it offers all the reading options. */
-export const BAGS = {
+const BAGS = {
   label: "File of bags",
   hint: "CSV, Excel, Parquet, ARFF, svmlight, MATLAB, .npz, JSON, or a zip or tar of slides",
   example: "bags.npz",

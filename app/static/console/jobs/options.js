@@ -7,6 +7,9 @@ import { ClassShares } from "../ui/shares.js";
 
 const NUMBER = { type: "number", step: "any", min: 0 };
 const SHARE = { ...NUMBER, max: 1 };
+const SHARES =
+  "How common each class is, from 0 to 1. Give them only if you know them: " +
+  "with few labels or none they help most, and wrong ones do harm.";
 
 export function NewClasses({ labels, ...control }) {
   if (!labels.length) return null;
@@ -35,7 +38,7 @@ export function Goals({ bind, classes, positive }) {
     ${
       classes.length > 1 &&
       html`<${ClassShares} classes=${classes} ...${bind("class_shares")}
-      note="How common each class is, from 0 to 1. Give them only if you know them: with few labels or none they help most, and wrong ones do harm." />`
+      note=${SHARES} />`
     }
     <${Group} title="Decisions" note="Each is a share, such as 0.95, and needs labels to be assured.">
       <div class="fields">

@@ -12,6 +12,8 @@ import { Goals, InheritedGoals, NewClasses, Standalone, Tuning } from "./options
 import { goalsOf, readParams } from "./params.js";
 import { verbOf } from "./status.js";
 
+const MORE = "Class shares, a recall to reach, review by a person, and more.";
+
 /** `source` and `dataset` describe those that `query` names, once they have come. */
 export function JobSettings({ kind, query, source, dataset, models, unready }) {
   const [open, setOpen] = useState(query.method === "calibrate");
@@ -62,7 +64,7 @@ export function JobSettings({ kind, query, source, dataset, models, unready }) {
       ${
         !open &&
         html`<p class="hint">
-        ${set.length ? `Set: ${some(set)}.` : "Class shares, a recall to reach, review by a person, and more."}
+        ${set.length ? `Set: ${some(set)}.` : MORE}
       </p>`
       }
     </div>

@@ -7,6 +7,10 @@ import { useAll } from "../lib/hooks.js";
 import { html } from "../lib/view.js";
 import { Card } from "../ui/layout.js";
 
+const NOTE =
+  "The estimated accuracy and its 95% interval. " +
+  "Stop when it is high and narrow enough, or no longer moves.";
+
 /** Rounds are a model's ancestors and earlier versions that were adapted to the same data set. */
 function roundsOf(model, versions) {
   const earlier = versions.filter(({ version }) => version <= model.version);
@@ -26,8 +30,7 @@ export function Rounds({ model }) {
     x,
     text: `${ref}, ${plural(x, "label")}: ${percent(estimate.accuracy)} (${interval(estimate)})`,
   }));
-  return html`<${Card} title="Over the rounds"
-    note="The estimated accuracy and its 95% interval. Stop when it is high and narrow enough, or no longer moves.">
+  return html`<${Card} title="Over the rounds" note=${NOTE}>
     <${Trend} label="Accuracy against labels" points=${points}
       x=${{ title: "Labels", min: 0, ticks: { precision: 0, callback: count } }} />
   <//>`;

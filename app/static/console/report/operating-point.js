@@ -29,13 +29,14 @@ function Threshold({ threshold, params }) {
 }
 
 function Review({ review, params }) {
+  const goal = `at most ${percent(params.max_error)} wrong among the bags that it answers`;
   const figures = [
     ["Answered", wholePercent(review.kept)],
     ["Error among them", percent(review.error)],
     ["Review below", percent(review.min_probability)],
   ];
   return html`<${Card} title="Review by a person" actions=${html`<${Assured} ...${review} />`}
-    note="Asked: at most ${percent(params.max_error)} wrong among the bags that it answers. From ${plural(review.n_bags, "held-out bag")}.">
+    note="Asked: ${goal}. From ${plural(review.n_bags, "held-out bag")}.">
     <${Figures} items=${figures} />
   <//>`;
 }

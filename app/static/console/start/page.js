@@ -6,13 +6,20 @@ import { Page } from "../ui/layout.js";
 import { Problem, Progress } from "../ui/states.js";
 import { loadDemo } from "./demo.js";
 
+const LEAD =
+  "Unlabelled bags go in, and an adapted model comes out. " +
+  "A few labels then prove whether it is better.";
+const READY =
+  "The new site's bags have no labels. The class shares say only that all digits are " +
+  "equally common. Press Adapt, in step 3.";
+
 export function StartPage({ query }) {
   const demo = useAction(async (options) => {
     choose(await loadDemo(options));
     return true;
   });
   return html`<${Page} narrow title="Adapt a model to a new site"
-    lead="Unlabelled bags go in, and an adapted model comes out. A few labels then prove whether it is better.">
+    lead=${LEAD}>
     <section class="demo" aria-label="Demo">
       <div class="row spread">
         <p role="status">
@@ -20,7 +27,7 @@ export function StartPage({ query }) {
           <span class="hint">
             ${
               demo.data
-                ? "The new site's bags have no labels. The class shares say only that all digits are equally common. Press Adapt, in step 3."
+                ? READY
                 : "Try real handwritten digits, with a simulated second scanner as the new site."
             }
           </span>

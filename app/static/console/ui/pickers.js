@@ -12,7 +12,7 @@ export const useModels = () => useAll(!access.get().predictOnly && { path: "mode
 export const useDatasets = () => useAll({ path: "datasets" });
 
 /** The version in service if there is one, and otherwise the latest. */
-export function usualRef({ name, ref, model_aliases: aliases }) {
+function usualRef({ name, ref, model_aliases: aliases }) {
   return "production" in aliases ? `${name}:production` : ref;
 }
 
