@@ -9,12 +9,13 @@ from bagshift.display.reporter import Reporter, issue_warning
 from bagshift.errors import NoServiceError, RefusedError
 from bagshift.replies import Reply
 from bagshift.routes.datasets import Datasets
+from bagshift.routes.inference import Inference
 from bagshift.routes.jobs import Jobs
 from bagshift.routes.questions import Questions
 from bagshift.routes.records import Records
 
 
-class Client(Datasets, Jobs, Questions, Records):
+class Client(Datasets, Inference, Jobs, Questions, Records):
     """A client of a running service, by default the one that BAGSHIFT_URL names.
 
     Wherever a method takes `bags`, they may be a list of NumPy or SciPy matrices, a DataFrame

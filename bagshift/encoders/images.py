@@ -43,7 +43,7 @@ class Encoder(Network):
         pixels = torch.from_numpy(np.stack([piece[0] for piece in pieces])).permute(0, 3, 1, 2)
         states = self._net(pixel_values=pixels.contiguous().to(self.device)).last_hidden_state
         if states.ndim == 3:  # a transformer's tokens, of which the first few are no patches
-            side = math.isqrt(states.shape[1])
+            side = math.isqrt(states.shape[1] - getattr(self._net.config, "num_register_tokens", 0))
             states = states[:, -side * side :].transpose(1, 2).unflatten(2, (side, side))
         pooled = torch.nn.functional.adaptive_avg_pool2d(states.cpu(), self._grid)
         vectors = pooled.flatten(2).transpose(1, 2).numpy()

@@ -38,6 +38,11 @@ def ref_of(model: ModelRef) -> str:
     )
 
 
+def v2_route(ref: str) -> str:
+    name, _, version = ref.partition(":")
+    return route("v2", "models", name, *(("versions", version) if version else ()))
+
+
 def id_of(stored: str | Reply) -> str:
     return str(stored["id"]) if isinstance(stored, Reply) else stored
 
@@ -94,9 +99,7 @@ class Base:
             if error.status != 403 or not target or not target.startswith("/models/"):
                 raise
         # A key that can only predict learns this much of a model from the inference protocol.
-        name, _, version = target.partition(":")
-        described = self.connection.get(f"/v2{name}" + f"/versions/{version}" * bool(version))
-        return dict(described["parameters"])
+        return dict(self.connection.get(v2_route(target.removeprefix("/models/")))["parameters"])
 
     def _send(
         self,

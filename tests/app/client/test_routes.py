@@ -142,6 +142,12 @@ def test_a_model_is_served_and_accounted_for(api, adapted, tmp_path):
     assert [model.aliases for model in api.versions("routes")] == [[]]
 
 
+def test_the_inference_protocol(api, adapted):
+    found = api.infer(adapted, np.vstack(BAGS[:2]), lengths=[3, 4])
+    assert found["label"].tolist() == LABELS[:2]
+    assert (api.signature("routes").inputs[0].shape, api.is_ready()) == ([-1, 3], True)
+
+
 def test_replies_print_as_tables_and_keep_text_as_text(api, adapted):
     assert "on held-out bags" in repr(adapted)
     assert json.loads(json.dumps(adapted))["report"] == adapted.report

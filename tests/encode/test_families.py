@@ -1,0 +1,56 @@
+"""Other families of encoders, each as a local folder with a tiny network of random weights."""
+
+import json
+
+import pytest
+import soundfile
+import transformers as hf
+
+from tests.encode.test_images import picture
+from tests.encode.test_sound import beep
+from tests.encode.tools import encode
+
+SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+SMALL["intermediate_size"] = 16
+SEEING = SMALL | {"image_size": 64, "patch_size": 16}
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        hf.ViTConfig(**SEEING),
+        hf.Dinov2WithRegistersConfig(**SEEING, num_register_tokens=9),
+        hf.CLIPConfig(vision_config=SEEING, text_config=SMALL),
+        hf.ResNetConfig(hidden_sizes=[8, 16], depths=[1, 1]),
+    ],
+    ids=lambda config: config.model_type,
+)
+def test_pictures(config, tmp_path):
+    hf.AutoModel.from_config(config).save_pretrained(net := tmp_path / "net")
+    settings = {"size": {"shortest_edge": 64}, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+    (net / "preprocessor_config.json").write_text(json.dumps(settings))
+    picture((0, 0, 0, 0)).save(tmp_path / "blank.png")
+    picture((120, 30, 160, 60)).save(tmp_path / "striped.png")
+    found = encode([tmp_path / "blank.png", tmp_path / "striped.png"], net)
+    (blank, _), (striped, corners) = found.values()
+    assert corners[abs(striped - blank).sum(axis=1).argmax()].tolist() == [120, 30]
+
+
+def test_sound_of_any_length(tmp_path):
+    config = hf.Wav2Vec2Config(**SMALL, conv_dim=[8] * 7, num_conv_pos_embedding_groups=2)
+    hf.AutoModel.from_config(config).save_pretrained(net := tmp_path / "net")
+    hf.Wav2Vec2FeatureExtractor().save_pretrained(net)
+    paths = [tmp_path / f"{seconds}.wav" for seconds in (0.01, 1, 31)]
+    for path in paths:
+        soundfile.write(path, beep(8000, seconds=float(path.stem)), 8000)
+    shapes = [vectors.shape for vectors, _ in encode(paths, net, split="0.5s").values()]
+    assert shapes == [(1, 16), (2, 16), (62, 16)]
+
+
+def test_text_with_a_plain_transformer(tmp_path):
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "yes", "."]
+    hf.BertTokenizer({word: n for n, word in enumerate(words)}).save_pretrained(tmp_path)
+    config = hf.BertConfig(**SMALL, vocab_size=len(words), max_position_embeddings=12)
+    hf.AutoModel.from_config(config).save_pretrained(tmp_path)
+    ((vectors, starts),) = encode(["Yes. " + "yes " * 16], tmp_path).values()
+    assert (vectors.shape, starts[:, 0].tolist()) == ((3, 16), [0, 5, 37])
