@@ -27,6 +27,7 @@ def test_a_data_set_is_renamed_edited_and_added_to(tab, http):
     tab.field("Label").fill("")
     tab.field("Group").fill("p1")
     tab.press("Save")
+    expect(tab.page.get_by_role("dialog")).to_have_count(0)
     tab.field("Show").select_option("Unlabelled")
     expect(tab.column("Bags", 1)).to_have_text(["bag-0"])
     expect(tab.column("Bags", 3)).to_have_text(["p1"])
