@@ -6,9 +6,7 @@ FOLDER is a checkout of the release, such as `git worktree add FOLDER f0932f7` m
 """
 
 import argparse
-import io
 import os
-import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -26,12 +24,12 @@ from app.throwaway import Running, throwaway_service
 from benchmarks.data import DEFAULT_DATA, load_pair
 from benchmarks.service import as_npz
 from benchmarks.site_splits import only_labelled, site_split
+from benchmarks.slides import slides_tar
 from benchmarks.table import Lines, print_table
 from core import Bags
 
 Cost = tuple[float, float]
 Steps = Iterator[tuple[str, Cost]]
-_WIDTH = 1024
 
 
 class Side:
@@ -70,10 +68,10 @@ class Side:
 
 
 def slides(side: Side, data: Path) -> Steps:
-    with tempfile.TemporaryFile() as small, tempfile.TemporaryFile() as large:
-        for file, n_patches, shift in ((small, 40, 0.0), (large, 2000, 0.5)):
-            _write_tar(file, n_patches, shift)
-        side.job("/train", "slides", side.upload(small))
+    side.job("/train", "slides", side.upload(slides_tar(80, 40, shift=0)))
+    with tempfile.TemporaryFile() as large:
+        large.writelines(slides_tar(80, 2000, shift=0.5))
+        large.seek(0)
         stored: list[str] = []
         chunks = iter(partial(large.read, 1 << 20), b"")
         work = "upload 80 slides of 2,000 × 1,024 (655 MB)"
@@ -81,7 +79,7 @@ def slides(side: Side, data: Path) -> Steps:
     adapt = partial(side.job, "/adapt", "adapted", stored[0], source="slides")
     yield "adapt on them", side.cost(adapt)
     # The release cannot change a label, and is not charged for the new upload that it would need.
-    change = {"bags": [{"index": 0, "label": "tumour"}]}
+    change = {"bags": [{"id": "slide-0", "label": "tumour"}]}
     relabel = partial(side.send, "PATCH", f"/datasets/{stored[0]}/bags", json=change)
     yield "change a label, and adapt again", side.cost(*[relabel, adapt][side.is_release :])
     side.http.delete(f"/datasets/{stored[0]}")
@@ -117,24 +115,6 @@ def many_sites(count: int, *, tasks: bool = True) -> Bags:
     instances = rng.standard_normal((len(labels), 8, 16), np.float32) + offsets[places]
     instances[labels == 1, :3] += 0.5 + signs[places[labels == 1]]
     return Bags.from_list(instances, labels=labels, tasks=places if tasks else None)
-
-
-def _write_tar(file: Any, n_patches: int, shift: float) -> None:
-    """In every other slide, a patch in twenty is of a tumour."""
-    tissues = np.random.default_rng(0).standard_normal((9, _WIDTH), np.float32) / 2
-    rng = np.random.default_rng(n_patches)
-    tissues += shift * rng.standard_normal(_WIDTH, np.float32)
-    with tarfile.open(fileobj=file, mode="w") as archive:
-        for number in range(80):
-            kinds = rng.integers(1, len(tissues), n_patches)
-            kinds[: number % 2 * (1 + n_patches // 20)] = 0
-            patches = tissues[kinds] + rng.standard_normal((n_patches, _WIDTH), np.float32)
-            np.save(content := io.BytesIO(), patches)
-            member = tarfile.TarInfo(f"{'tumour' if number % 2 else 'normal'}/{number:02}.npy")
-            member.size = content.tell()
-            content.seek(0)
-            archive.addfile(member, content)
-    file.seek(0)
 
 
 def lines(options: argparse.Namespace, parts: list[Callable[[Side, Path], Steps]]) -> Lines:
