@@ -64,7 +64,7 @@ def is_raw(bags: Any, options: Mapping[str, Any], space: str | None) -> bool:
 
 @contextmanager
 def encoded(
-    bags: Any, options: dict[str, Any], space: str | None, reporter: Reporter
+    bags: Any, options: dict[str, Any], space: str | None, reporter: Reporter, labelled: bool = True
 ) -> Iterator[Encoded]:
     """Encode as `space` says, if it is a recipe. The encoder's own options leave `options`."""
     encoder, split = options.pop("encoder", None), options.pop("split", None)
@@ -75,7 +75,7 @@ def encoded(
     run = _Run(recipe, options.pop("skip_unreadable", False), reporter)
     device = options.pop("device", None)
     with ExitStack() as stack:
-        source = open_source(bags, recipe.kind, options, stack)
+        source = open_source(bags, recipe.kind, options, stack, labelled=labelled)
         for note in source.notes:
             reporter.note(note)
         reporter.warn(source.warnings)

@@ -60,8 +60,13 @@ def holds_raw(bags: Any, kind: str, options: Mapping[str, Any]) -> bool:
             return bool(text_tables.read_table(file, bags.name, options, head=True).text_columns())
 
 
-def open_source(bags: Any, kind: str, options: dict[str, Any], stack: ExitStack) -> Source:
-    """List the raw bags, taking out of `options` those that this spends."""
+def open_source(
+    bags: Any, kind: str, options: dict[str, Any], stack: ExitStack, *, labelled: bool = True
+) -> Source:
+    """List the raw bags, taking out of `options` those that this spends.
+
+    Unless the bags are wanted `labelled`, their folders are not taken for classes.
+    """
     if is_frame(bags):
         if kind != "text":
             raise InputError(f"this encoder takes {kind}: give a list of the files' paths")
@@ -88,7 +93,7 @@ def open_source(bags: Any, kind: str, options: dict[str, Any], stack: ExitStack)
         wanted = f"{kind} ({', '.join(KINDS[kind].suffixes)})"
         found = some(list(files), 3) or "nothing"
         raise InputError(f"this encoder takes {wanted}, but {bags} holds {found}", "wrong_kind")
-    return _of_files(files, raw, kind, options)
+    return _of_files(files, raw, kind, options, labelled)
 
 
 def _with_suffix(files: Files, suffixes: tuple[str, ...]) -> list[PurePath]:
@@ -105,7 +110,9 @@ def _is_label_file(path: PurePath) -> bool:
     return path.name.lower() == "labels.txt"
 
 
-def _of_files(files: Files, raw: list[PurePath], kind: str, options: dict[str, Any]) -> Source:
+def _of_files(
+    files: Files, raw: list[PurePath], kind: str, options: dict[str, Any], labelled: bool
+) -> Source:
     source = Source({_id(path): _content(files[path], kind, options) for path in raw})
     tables = [*_with_suffix(files, TABLE_SUFFIXES), *filter(_is_label_file, files)]
     for number, path in enumerate(tables):
@@ -116,7 +123,7 @@ def _of_files(files: Files, raw: list[PurePath], kind: str, options: dict[str, A
         others = {path for path in others if not _NOTES.fullmatch(path.stem)}
         source.warnings += [f"these files were not read: {some(sorted(others))}"] * bool(others)
     roles = [r for r in ("label", "group", "task") if options.get(f"{r}_column") == "folder"]
-    if not (tables or options.keys() & {"labels", "label_column"}):
+    if labelled and not (tables or options.keys() & {"labels", "label_column"}):
         roles.append("label")
     for role in roles:
         options.pop(f"{role}_column", None)

@@ -71,7 +71,12 @@ class Base:
 
     @contextmanager
     def _prepared(
-        self, bags: Any, options: Mapping[str, Any], target: str | None = None
+        self,
+        bags: Any,
+        options: Mapping[str, Any],
+        target: str | None = None,
+        *,
+        labelled: bool = True,
     ) -> Iterator["Upload"]:
         """Get bags ready for `target`, the route of the model or data set that they are for."""
         from bagshift.sending.prepare import prepared, stored_id  # it loads NumPy
@@ -87,8 +92,10 @@ class Base:
             refs = [found["ref"], *(ancestor["ref"] for ancestor in found["lineage"])]
             functions = (self._functions[ref] for ref in refs if ref in self._functions)
             options |= given(external_scores=next(functions, None))
-        space = found.get("feature_space")
-        with prepared(bags, options, space, self._reporter, named=target is not None) as upload:
+        space, named = found.get("feature_space"), target is not None
+        with prepared(
+            bags, options, space, self._reporter, named=named, labelled=labelled
+        ) as upload:
             yield upload
 
     def _look_ahead(self, target: str | None) -> dict[str, Any]:

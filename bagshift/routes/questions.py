@@ -96,7 +96,8 @@ class Questions(Base):
         ref, options = ref_of(model), {**options, **given(external_scores=source)}
         # Unless told not to, the service may record a prediction, and would do so twice.
         repeatable = path != "/predict" or fields.get("record") is False
-        with self._prepared(bags, options, route("models", ref)) as upload:
+        labelled = path in ("/evaluate", "/suggest")
+        with self._prepared(bags, options, route("models", ref), labelled=labelled) as upload:
             if path == "/predict":
                 upload.prefer_json()
             response = self._send(path, upload, {"model": ref} | fields, repeatable=repeatable)

@@ -57,9 +57,18 @@ def stored_id(bags: object) -> str | None:
 
 @contextmanager
 def prepared(
-    bags: Any, options: Mapping[str, Any], space: str | None, reporter: Reporter, *, named: bool
+    bags: Any,
+    options: Mapping[str, Any],
+    space: str | None,
+    reporter: Reporter,
+    *,
+    named: bool,
+    labelled: bool,
 ) -> Iterator[Upload]:
-    """Make the request for some bags. `space` is the feature space that they are meant for."""
+    """Make the request for some bags. `space` is the feature space that they are meant for.
+
+    `named` says that the call needs the bags' ids, and `labelled` that it uses their labels.
+    """
     options = dict(options)
     function = options.pop("external_scores") if callable(options.get("external_scores")) else None
     if dataset := stored_id(bags):
@@ -74,7 +83,7 @@ def prepared(
         bags = list(bags)
     if is_raw(bags, options, space):
         with ExitStack() as stack:
-            found = stack.enter_context(encoded(bags, options, space, reporter))
+            found = stack.enter_context(encoded(bags, options, space, reporter, labelled))
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="bagshift-")))
             staged, sent = stage(found, options, folder, function, reporter)
             body = Body(of_path(staged), list(map(tables.as_piece, sent)))

@@ -105,6 +105,7 @@ def test_nested_folders_are_not_guessed_at(tmp_path):
     folder_of(tmp_path, "ann/yes/1.wav", "ann/no/2.wav", "bob/yes/3.wav")
     with pytest.raises(InputError, match="not clear which are the labels"):
         opened(tmp_path, "sound")
+    assert len(open_source(tmp_path, "sound", {}, ExitStack(), labelled=False).files) == 3
 
 
 def test_archives_are_listed_as_their_folder_is(tmp_path):
