@@ -26,7 +26,7 @@ def name_bag(bags: _Unchecked, index: int) -> str:
 
 
 def bag_name(bag_id: object, index: int) -> str:
-    return f"bag {index}" if bag_id is None else f"bag {quote(bag_id)}"
+    return f"bag {index}" if bag_id is None else f"bag {quote(bag_id, 200)}"
 
 
 def name_instance(bags: _Unchecked, row: int) -> str:

@@ -16,7 +16,7 @@ from core.formats.options import DEFAULT_LIMITS, DEFAULT_OPTIONS, Limits, ReadOp
 from core.formats.tables import names as usual
 from core.formats.tables.columns import assign_role, find_column, given_layout
 from core.formats.tables.grouping import Keys
-from core.formats.tables.scores import check_scores, score_cells
+from core.formats.tables.scores import check_scores, looks_like_scores, score_cells
 
 _GUARD = re.compile(r"^'(?=[\t\r\n]|\s*[-=+@＝＋－＠])")
 """The apostrophe that keeps a spreadsheet from running text as a formula."""
@@ -154,20 +154,23 @@ def _find_fields(sheet: Sheet, context: Context) -> None:
         # In a table of predictions, these two columns start as the model's own answers.
         layout.roles.setdefault("task", None)
         if "label" not in layout.roles:
-            context.warn("the column 'label' of a table of predictions was taken for true labels")
+            cause = "in a table of predictions, 'label' holds the model's own answers"
+            advice = "add a column 'true_label', or set `label_column=label` if you corrected them"
+            raise InputError(f"{cause}: {advice}", "ambiguous_file")
     for role in KEY_ROLES[1:]:
         assign_role(sheet.table, layout, role)
     spare = spare_columns(sheet)
     if "label" not in layout.roles and spare:
         names = quote_some([sheet.table.name(column) for column in spare])
-        if len(spare) == 1 and not layout.scores:
+        are_scores = any(looks_like_scores(sheet.name(c), sheet.columns[c]) for c in spare)
+        if len(spare) == 1 and not (layout.scores or are_scores):
             layout.roles["label"] = spare[0]
             context.warn(f"the column {names} was taken for the labels")
         else:
             context.warn(f"the columns {names} were not read; `label_column` names the labels")
     if len(layout.keys) == 1 and not layout.scores:
         cause = "it is not clear which column holds the labels; name it with `label_column`"
-        raise InputError(cause, "ambiguous_file")
+        raise InputError(f"{cause}, or a model's output with `score_columns`", "ambiguous_file")
 
 
 def _read_keys(sheet: Sheet, key: str, column: int, context: Context) -> list[Any]:

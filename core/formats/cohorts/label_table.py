@@ -25,7 +25,7 @@ from core.formats.tables import names as usual
 from core.formats.tables.cells import holds_keys, is_missing
 from core.formats.tables.columns import assign_role, describe, show_columns
 from core.formats.tables.grouping import Keys, per_bag
-from core.formats.tables.scores import demand_scores, score_cells
+from core.formats.tables.scores import demand_scores, looks_like_scores, score_cells
 
 _ADVICE = "name it with `label_column`, or set `label_column=none`"
 
@@ -188,7 +188,8 @@ def _labelling(
     ]
     # A table of patients is joined for its labels, whatever else the table of slides holds.
     spare = [pair for pair in spare if pair[0].parent] or spare
-    clear = [pair for pair in spare if not _is_doubtful(pair[0], is_meant)]
+    scores = [(j, c) for j, c in spare if looks_like_scores(j.sheet.name(c), j.sheet.columns[c])]
+    clear = [] if scores else [pair for pair in spare if not _is_doubtful(pair[0], is_meant)]
     spare = clear or spare
     names = list(dict.fromkeys(join.sheet.table.name(column) for join, column in spare))
     if len(names) == 1 and clear:
@@ -202,6 +203,7 @@ def _labelling(
         which = "which of the columns" if len(names) > 1 else "whether the column"
         doubt = f"it is not clear {which} {quote_some(names, 30)} holds the labels"
         doubt = f"{spare[0][0].sheet.title}: {doubt}; {_ADVICE}"
+        doubt += "; `score_columns` names a model's output" * bool(scores)
         if (is_meant or spare[0][0].parent) and not context.options.score_columns:
             raise InputError(doubt, "ambiguous_file")
         context.warn(doubt)

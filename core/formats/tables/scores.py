@@ -43,6 +43,12 @@ def demand_scores(context: Context) -> None:
         raise InputError(f"{cause}, in the order of its classes", "missing_scores")
 
 
+def looks_like_scores(name: str, cells: Sequence[str]) -> bool:
+    """Whether a column is named like a model's output, and holds fractions."""
+    is_named = bool(_NAME.search(name)) or "logit" in name.lower()
+    return is_named and any(_number(plain(cell).replace(",", ".")) % 1 > 0 for cell in cells)
+
+
 def warn_of_scores(rows: Array, names: Sequence[str], context: Context) -> None:
     """Point out features that are named like probabilities, or a run of them that sums to 1."""
     shares: Any = (rows >= 0).all(0) & (rows <= 1).all(0) & (rows != rows.round()).any(0)

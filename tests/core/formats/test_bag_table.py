@@ -48,8 +48,11 @@ def test_rows_hold_only_the_columns_that_are_there(table):
 
 def test_a_table_of_predictions(table):
     head = "index,id,label,score_a,score_b,task,model"
-    found = table(f"{head}\n2,'=1+1,'-ve,0.5,-0.5,t,m@1\n")
-    assert (found.changes(IDS), len(found.warnings)) == ({2: {"label": "-ve"}}, 1)
+    with pytest.raises(InputError, match="the model's own answers"):
+        table(answers := f"{head}\n2,'=1+1,'-ve,0.5,-0.5,t,m@1\n")
+    assert table(answers, label_column="label").changes(IDS) == {2: {"label": "-ve"}}
+    with pytest.raises(InputError, match="score_columns"):
+        table("id,p_yes\ns1,0.25\n")
     found = table(f"prediction_id,{head},true_label\np7,0,s1,a,0.5,-0.5,t,m@1,b\n")
     assert (found.key, found.rows) == ("prediction_id", [{"prediction_id": "p7", "label": "b"}])
 

@@ -132,3 +132,9 @@ def test_raw_files_name_the_command(refusal, content):
 def test_whole_slides_name_the_extractors(refusal):
     for content in (b"II*\0\0\0\0\0Aperio Image Library", zipped({"a.svs": "", "a.png": ""})):
         assert "Trident or CLAM" in str(refusal(content))
+
+
+def test_a_lone_column_of_probabilities_is_not_the_labels(read, refusal):
+    bags = "bag,f\ns1,1.5\ns2,2.5\n"
+    assert "`score_columns`" in str(refusal(bags, labels="slide,p_yes\ns1,.1\ns2,.9\n"))
+    assert read(bags, labels="slide,score\ns1,1\ns2,3\n").bags.labels == (1, 3)
