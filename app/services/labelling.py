@@ -1,6 +1,7 @@
 """Setting, correcting and removing the labels and other fields of a data set's bags."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -30,7 +31,9 @@ def edit_bags(context: Context, call: Call) -> Result:
             for place, text in enumerate(parsed.bags or ())
         ]
     else:
-        ids = read_dataset(context.database, call.ref)[1].column("ids")
+        contents = read_dataset(context.database, call.ref)[1]
+        _check_not_features(parsed.options.score_columns or (), contents)
+        ids = contents.column("ids")
         table = read_table(call, parsed.options, settings, ids)
         if table.key == "prediction_id":
             cause = "the table names predictions, not bags: name its ids with `bag_column`"
@@ -41,6 +44,13 @@ def edit_bags(context: Context, call: Call) -> Result:
     if not changes:
         raise InputError("bags: there is nothing to change", "invalid_field")
     return change_bags(context, call.ref, partial(_apply, changes), warnings)
+
+
+def _check_not_features(score_columns: Sequence[str], contents: Contents) -> None:
+    if both := [name for name in score_columns if name in (contents.feature_names or ())]:
+        cause = f"{quote_some(both)} are features of this data set, so they cannot be its scores"
+        advice = "upload it again with `score_columns`"
+        raise InputError(f"score_columns: {cause}: {advice}", "invalid_option")
 
 
 def _decoded(text: msgspec.Raw) -> dict[str, Any]:

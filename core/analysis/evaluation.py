@@ -8,17 +8,18 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support, r
 
 from core.data.arrays import Array, Floats, Ints
 from core.data.bags import Bags, class_indices, unknown_labels
-from core.data.fingerprints import exact_hashes, first_copies
+from core.data.fingerprints import copy_codes, first_copies
 from core.data.labels import Label
 from core.errors import InputError, quote, quote_some
 from core.fit.estimates import by_shares, estimate, one_against_rest, order_warnings
 from core.fit.folds import group_codes
-from core.fit.goals import site_shares
+from core.fit.goals import place_of_class, site_shares
 from core.fit.history import GAPS, History, has_gaps
 from core.model.decisions import Decisions, decide
 from core.model.form import Model, adopt_classes
 
 _ROC_POINTS = 101  # a plot shows no more
+_NOTABLE_SHARE = 0.005  # less would be shown as 0%
 _CONFIDENCE_BINS = 10  # the usual number for the expected calibration error
 
 
@@ -36,7 +37,7 @@ def evaluate(
     overlap, decisions = History(bags).overlap(model), decide(model, bags, by)
     targets, is_seen = class_indices(bags, classes + unknown), overlap.is_seen
     n_seen = int(np.sum(is_seen & bags.labelled))
-    is_counted, units = first_copies(exact_hashes(bags), targets), np.arange(len(bags))
+    is_counted, units = first_copies(copy_codes(bags), targets), np.arange(len(bags))
     n_copies = int(np.sum(~is_counted & bags.labelled)) if by is None else 0
     if decisions.members is not None:
         units = np.array([_labelled_member(bags, targets, own) for own in decisions.members])
@@ -45,10 +46,16 @@ def evaluate(
         is_tested &= ~is_seen[units]
     rows, tested = np.flatnonzero(is_tested), units[is_tested]
     scores, chosen, targets = decisions.scores[rows], decisions.chosen[rows], targets[tested]
-    weights = by_shares(targets, site_shares(class_shares, classes + unknown))
+    shares = _shares(class_shares, classes, unknown, targets)
+    weights = by_shares(targets, shares)
     n_pooled = int(np.sum((overlap.entries >= 0)[tested] & ~is_seen[tested]))
     warnings = _warnings(n_seen, bool(is_seen[tested].any()), n_pooled, n_copies, unknown)
     warnings += [GAPS] if has_gaps(model) else []
+    if (untested := 1 - weights.sum()) > _NOTABLE_SHARE:
+        warnings.append(
+            f"class_shares gives {untested:.0%} of the site to classes that no tested bag has: "
+            "the figures are for the other classes, and only the interval is for the whole site"
+        )
     if model.external is not None and not model.n_features:
         warnings += order_warnings(scores, targets, classes)
     places = np.arange(len(classes) + len(unknown))
@@ -86,6 +93,24 @@ def reliability(
     ]
     error = np.abs(np.bincount(places, weights * (confidence - hits))).sum()
     return bins, float(error / weights.sum())
+
+
+def _shares(
+    given: Mapping[Any, float] | None,
+    classes: tuple[Label, ...],
+    unknown: tuple[Label, ...],
+    targets: Ints,
+) -> Floats | None:
+    """Unknown labels of which `given` says nothing keep the share that they have among the bags."""
+    if given is None:
+        return None
+    named = {place_of_class(label, classes + unknown, "class_shares") for label in given}
+    shares = np.bincount(targets, minlength=len(classes + unknown)) / len(targets)
+    places = sorted({*range(len(classes)), *named})
+    stated = site_shares(given, tuple((classes + unknown)[place] for place in places))
+    assert stated is not None
+    shares[places] = stated * shares[places].sum()
+    return shares
 
 
 def _labelled_member(bags: Bags, targets: Ints, members: Ints) -> int:

@@ -12,14 +12,15 @@ from itertools import product
 import numpy as np
 from scipy import sparse
 
-from core.data.arrays import Array, Floats, Ints, row_steps
+from core.data.arrays import Array, Floats, Ints, Matrix, row_steps
 from core.data.bags import Bags, with_medians
 from core.data.notes import noted
 
 _MEASURES = 6
 _CELL = 1e-3  # as a share of a measure; rounding to four digits moves one by far less
-_REACH = 0.25  # a look-up also tries the next cell, if it is within this part of a cell
+_REACH = 0.5  # in each measure, a look-up also tries the nearer of the next cells
 _LEAST_CELLS = 1e9  # if the bags spread over fewer, different ones could share a cell
+_ROUNDING = 0.01  # the most that a copy's values differ by, as a share of the bag's largest
 _PROBED_AT_ONCE = 4096  # bounds the memory of a look-up
 
 
@@ -67,6 +68,23 @@ def find_near(measured: Floats, known: Ints) -> Ints:
     return np.concatenate(list(found))
 
 
+def copy_codes(bags: Bags) -> Ints:
+    """Give the same number to bags that are copies of one another, exact or rounded."""
+    if not len(bags):
+        return np.empty(0, np.int64)
+    exact = exact_hashes(bags)
+    codes = find(exact, exact)
+    firsts = np.unique(codes)
+    measured = measures(bags)[firsts]
+    if not (near := near_hashes(measured)).any():
+        return codes
+    others = find_near(measured, near)
+    for first, other in zip(firsts, firsts[others], strict=True):
+        if codes[first] != codes[other] and _are_alike(bags[int(first)], bags[int(other)]):
+            codes[codes == codes[first]] = codes[other]
+    return codes
+
+
 def name_hashes(names: Iterable[str | None]) -> Ints:
     """Hash groups or tasks, so that a model holds no patient's id. No name gives zero."""
     digests = (hashlib.sha256(name.encode()).digest()[:8] if name else bytes(8) for name in names)
@@ -87,6 +105,14 @@ def first_copies(*keys: Ints) -> Array:
     is_first = np.zeros(len(keys[0]), bool)
     is_first[np.unique(np.column_stack(keys), axis=0, return_index=True)[1]] = True
     return is_first
+
+
+def _are_alike(one: Matrix, other: Matrix) -> bool:
+    """Check a near hash's match by the features' ranges, which no order of instances changes."""
+    if one.shape != other.shape or np.prod(one.shape) < _MEASURES:  # a few numbers agree by chance
+        return False
+    gaps = (one.max(axis=0) - other.max(axis=0), one.min(axis=0) - other.min(axis=0))
+    return bool(max(abs(gap).max() for gap in gaps) <= _ROUNDING * abs(one).max())
 
 
 def _as_given(bags: Bags) -> Bags:

@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 from sklearn.linear_model import LogisticRegression
 
 from core.data.arrays import Array, Floats, Ints
-from core.data.fingerprints import exact_hashes, first_copies, name_hashes
+from core.data.fingerprints import copy_codes, first_copies, name_hashes
 from core.fit.estimates import by_shares
 from core.fit.folds import group_codes
 from core.fit.problem import Fit, Problem
@@ -51,7 +51,7 @@ def gather_evidence(
     if not len(rows):
         return Evidence(rows, scores[rows], rows, rows, np.empty(0)), []
     tasks = name_hashes(problem.bags.tasks or [None] * len(scores))
-    keys = (exact_hashes(problem.bags), problem.targets, tasks)
+    keys = (copy_codes(problem.bags), problem.targets, tasks)
     is_first = first_copies(*(key[rows] for key in keys))
     rows, n_copies = rows[is_first], int(np.sum(~is_first))
     targets, pool = problem.targets[rows], fit.held_out_pool

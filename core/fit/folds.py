@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from core.data.arrays import Array, Floats, Ints
 from core.data.bags import Bags
-from core.data.fingerprints import exact_hashes
+from core.data.fingerprints import copy_codes
 from core.fit.problem import Problem
 from core.fit.progress import Progress
 
@@ -27,13 +27,13 @@ _ENOUGH_OF_EACH = 100  # a threshold rests on the tail of one class
 
 
 def group_codes(bags: Bags) -> Ints:
-    """Number the units that must stay together: a `group`, and bags that are exact copies."""
+    """Number the units that must stay together: a `group`, and bags that are copies."""
     if not len(bags):
         return np.empty(0, np.int64)
     first: dict[object, int] = {}
     links = [
         (index, first.setdefault(key, index))
-        for keys in (exact_hashes(bags).tolist(), bags.groups or ())
+        for keys in (copy_codes(bags).tolist(), bags.groups or ())
         for index, key in enumerate(keys)
         if key is not None
     ]

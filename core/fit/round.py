@@ -18,7 +18,7 @@ from core.errors import InputError
 from core.fit import report
 from core.fit.estimates import order_warnings
 from core.fit.evidence import Evidence, gather_evidence
-from core.fit.goals import Goals
+from core.fit.goals import Goals, used_params
 from core.fit.history import GAPS, History, has_gaps, packed, unpacked
 from core.fit.operating_point import OperatingPoint, set_operating_point
 from core.fit.parameters import Method
@@ -83,7 +83,8 @@ class Round:
         entries = {"classes": list(problem.classes), "n_labels": len(problem.targets)}
         if self._source is not None:
             entries |= self._verdict(fit, evidence, point, seed)
-        self.warnings += [*self._seen_warnings(is_fair), *copies, *fit.warnings, *point.warnings]
+        self.warnings += [*self._seen_warnings(fit, is_fair), *copies, *self._share_warnings()]
+        self.warnings += [*fit.warnings, *point.warnings]
         held_out = np.full((len(self._bags), len(point.move)), np.nan)
         if fit.rivals is not None or self._source is None or self._method.keeps_scorer:
             rows = np.flatnonzero(self._is_labelled)[evidence.rows]
@@ -182,12 +183,26 @@ class Round:
                 entries["to_label"] = report.bags_to_label(self._bags, before, after, seed)
         return entries
 
-    def _seen_warnings(self, is_fair: Array) -> list[str]:
+    def _share_warnings(self) -> list[str]:
+        """Shares describe a site, so they are missed only where the bags are of the source's."""
+        source = self._named
+        if source is None or "class_shares" in self._params:
+            return []
+        is_same_site = self._method.keeps_scorer or (self._of_source.entries >= 0).any()
+        if not (is_same_site and used_params(source).get("class_shares")):
+            return []
+        return [
+            "the source was given class_shares, which are never inherited: if they still hold, "
+            "give them again, or the probabilities and estimates follow these bags' mix of classes"
+        ]
+
+    def _seen_warnings(self, fit: Fit, is_fair: Array) -> list[str]:
         warnings, start, problem = [], self.problem.source, self.problem
         n_seen, n = int(self._of_source.is_seen[self._is_labelled].sum()), len(is_fair)
         if self._start is not None and has_gaps(self._start) and n:
             warnings.append(GAPS)
-        if self._went_back and n_seen and "source" not in self._on_labelled:
+        is_compared = fit.rivals is not None
+        if is_compared and self._went_back and n_seen and "source" not in self._on_labelled:
             warnings.append(
                 f"the source had seen {n_seen} of the {n} labelled bags or their groups, so it "
                 "cannot be tested on them: the report's `source` is the model that this round "

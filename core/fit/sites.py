@@ -43,9 +43,21 @@ def keep_other_sites(
     )
     own = dict(zip(source.tasks.names, before, strict=True))
     shifts = np.array([own[name] if name in kept else new.shift for name in model.tasks.names])
-    review = fitted.review
-    if review is not None and source.review is not None and kept:
-        review = Review(max(review.confidence, source.review.confidence))
+    review = _bands(fitted, source, model.tasks.names, sent, kept)
     calibration = Calibration(old.scale, shift, shifts - shift if (shifts != shift).any() else None)
     model = replace(model, calibration=calibration, review=review, covariance=fitted.covariance)
     return model, factor
+
+
+def _bands(
+    fitted: Model, source: Model, names: tuple[str, ...], sent: set[str | None], kept: set[str]
+) -> Review | None:
+    """Let each site keep its own band for review. One that has none sends no bag to a person."""
+    if fitted.review is None and (source.review is None or not kept):
+        return None
+    new, old = fitted.review or Review(0.0), source.review or Review(0.0)
+    known = source.tasks.names if source.tasks else ()
+    before = np.broadcast_to(old.confidences(np.arange(len(known))), len(known))
+    own = dict(zip(known, before, strict=True))
+    limits = np.array([own[name] if name in kept else new.confidence for name in names])
+    return Review((new if None in sent else old).confidence, limits)

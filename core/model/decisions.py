@@ -37,7 +37,7 @@ def decide(model: Model, bags: Bags, by: str | None = None) -> Decisions:
         return Decisions(scores, chosen, None, None, None, members)
     probabilities, review, thresholds = calibration.probabilities(scores, places), None, None
     if model.review is not None:
-        review = probabilities[np.arange(len(chosen)), chosen] < model.review.confidence
+        review = probabilities[np.arange(len(chosen)), chosen] < model.review.confidences(places)
     if calibration.shift or calibration.task_shifts is not None:
         thresholds = calibration.probabilities(np.zeros_like(scores), places)[:, -1]
     return Decisions(scores, chosen, probabilities, review, thresholds, members)

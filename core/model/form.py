@@ -290,6 +290,8 @@ def _check_parts(model: Model) -> None:
     names = model.tasks.names if model.tasks else ()
     if model.calibration is not None and model.calibration.task_shifts is not None:
         shaped("calibration.task_shifts", model.calibration.task_shifts, len(names))
+    if model.review is not None and model.review.task_confidences is not None:
+        shaped("review.task_confidences", model.review.task_confidences, len(names))
     if (tasks := model.tasks) is not None:
         for name in ("weights", "mean_weights", "intercept"):
             shaped(f"tasks.{name}", getattr(tasks, name), len(names), *getattr(model, name).shape)

@@ -68,11 +68,12 @@ def to_onnx(model: Model) -> bytes:
         shift = _chosen(add, calibration.shift * last, by_task, task)
         chances = add("Softmax", add("Add", add("Mul", scores, calibration.scale), shift))
         add.give("probabilities", chances, [n_classes])
-        if model.review is not None:
+        if (review := model.review) is not None:
             confidence = add("Gather", chances, add("ArgMax", scores, keepdims=0))
-            add.give(
-                "review", add("Less", confidence, model.review.confidence), [], TensorProto.BOOL
-            )
+            least: Any = review.confidence
+            if review.task_confidences is not None:
+                least = add("Gather", np.append(least, review.task_confidences), task)
+            add.give("review", add("Less", confidence, least), [], TensorProto.BOOL)
     graph = helper.make_graph(add.nodes, "bagshift", add.inputs, add.outputs, add.constants)
     made = helper.make_model(
         graph, producer_name="bagshift", opset_imports=_OPSETS, ir_version=_IR_VERSION

@@ -77,6 +77,14 @@ class Review:
     """A bag goes to a person if its label's probability is below `confidence`."""
 
     confidence: float
+    task_confidences: Floats | None = None
+    """What each of the model's tasks has instead, if their bands were not chosen together."""
+
+    def confidences(self, places: Ints | None) -> Floats | float:
+        """Return the limit for bags with these places among the tasks, where -1 is no task."""
+        if self.task_confidences is None or places is None:
+            return self.confidence
+        return np.asarray(np.append(self.task_confidences, self.confidence)[places])
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,7 +40,7 @@ def demand_scores(context: Context) -> None:
     """Refuse tables in which the scores that the model needs could pass for features."""
     if getattr(context.model, "needs_external_scores", False) and not context.options.score_columns:
         cause = "the model needs external scores; name their columns with `score_columns`"
-        raise InputError(f"{cause}, in the order of its classes", "missing_scores")
+        raise InputError(f"{cause}, in the order of its classes", "missing_external_scores")
 
 
 def looks_like_scores(name: str, cells: Sequence[str]) -> bool:

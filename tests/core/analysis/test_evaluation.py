@@ -95,3 +95,13 @@ def test_external_scores_in_another_order_get_a_warning():
         scores = np.eye(3)[targets][:, order]
         bags = Bags(np.arange(30.0)[:, None], labels=list("abc") * 10, external_scores=scores)
         assert sum("another order" in text for text in evaluate(model, bags)["warnings"]) == count
+
+
+def test_class_shares_hide_neither_unknown_labels_nor_untested_classes():
+    model = Model(mean_weights=[1.0], classes=["no", "yes"])
+    bags = Bags(np.array([[-1.0], [-2], [1], [2]]), labels=["no", "no", "yes", "other"])
+    assert evaluate(model, bags, {"yes": 0.1})["accuracy"] == pytest.approx(0.75)
+    named = {"no": 0.8, "yes": 0.1, "other": 0.1}
+    assert evaluate(model, bags, named)["accuracy"] == pytest.approx(0.9)
+    assert evaluate(model, bags[3:], {"yes": 0.1})["accuracy"] == 0
+    assert "gives 10% of the site" in evaluate(model, bags[:2], {"yes": 0.1})["warnings"][0]

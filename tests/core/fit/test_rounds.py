@@ -10,7 +10,7 @@ from core import DSVM, DTC, AutoAdapter, Bags, Model
 from core.analysis import evaluate
 from core.fit import remember
 from core.methods.calibrate.estimator import Calibrator
-from core.model import replace
+from core.model import decide, replace
 from tests.core.methods.dictionary.samples import witness_bags, witness_source
 
 SOURCE = witness_source()
@@ -129,6 +129,37 @@ def test_a_new_site_leaves_the_others_alone(method):
     test = site(60, 2, tasks=list("abc") * 20)
     assert more.tasks.names == ("a", "b", "c", "d")
     np.testing.assert_allclose(more.predict_proba(test), many.predict_proba(test), atol=1e-6)
+
+
+@pytest.mark.parametrize(("old", "new"), [(0.3, 0.001), (0.001, None), (None, 0.001)])
+def test_each_site_keeps_its_own_band_for_review(old, new):
+    many = DSVM(SOURCE, max_error=old).fit(site(60, tasks=list("ab") * 30)).model_
+    added = Calibrator(many, max_error=new, inherit=False).fit(site(20, 1, tasks=["c"] * 20))
+    test = site(30, 2, tasks=list("abc") * 10)
+    before, after = decide(many, test).review, decide(exported(added.model_), test).review
+    is_new = np.array(test.tasks) == "c"
+    assert after[~is_new].tolist() == (before[~is_new].tolist() if old else [False] * 20)
+    assert after[is_new].tolist() == [new is not None] * 10
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_rounded_copies_count_once(form):
+    halves = [bag[::-1].astype(np.float16).astype(float) for bag in site()]
+    both = Bags.from_list([*map(form, [*site(), *halves])], labels=site().labels * 2)
+    assert DTC(SOURCE).fit(both).report_["n_tested"] == 40
+    assert warns(evaluate(SOURCE, both), "40 labelled bags are copies")
+
+
+def test_mirrored_bags_are_no_copies():
+    both = Bags.from_list([*site(), *(-bag for bag in site())], labels=site().labels * 2)
+    assert not evaluate(SOURCE, both)["warnings"]
+
+
+def test_a_round_that_drops_the_class_shares_says_so():
+    rare = DTC(SOURCE, class_shares={1: 0.1}).fit(site()).model_
+    assert warns(Calibrator(rare).fit(site()).report_, "never inherited")
+    assert warns(DTC(rare).fit(site()).report_, "never inherited")
+    assert not warns(DTC(rare).fit(site(20, 1)).report_, "never inherited")
 
 
 def test_the_estimate_is_for_the_site_when_the_hard_bags_were_labelled():

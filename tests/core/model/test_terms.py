@@ -39,7 +39,10 @@ def make_model(kind, n_classes):
         sizes = [(2, rows, 3), (2, rows), (2, rows, width)]
         parts["tasks"] = TaskTerms(("x", "ü"), *(draw(size=size) for size in sizes), own)
     if kind == "everything":
-        parts |= {"review": Review(0.7), "calibration": Calibration(0.3, 0.2, draw(size=2))}
+        parts |= {
+            "review": Review(0.7, np.array([0.0, 2.0])),
+            "calibration": Calibration(0.3, 0.2, draw(size=2)),
+        }
     return Model(
         draw(size=(3, width)),
         draw(size=(rows, 3)),
