@@ -29,7 +29,7 @@ def fit(parent: Parent, request: FitRequest) -> dict[str, Any]:
     ancestors = load_line(database, line)
     if (source := next(ancestors, None)) is not None:
         # A null in the job's parameters turns an inherited one off.
-        taken = inherited(source, recipe["params"], METHODS[recipe["method"]].parameters)
+        taken = inherited(source, bags, recipe["params"], METHODS[recipe["method"]].parameters)
         options["inherit"] = tuple(taken)
     database.engine.dispose()
     cache = folder_of(parent.settings, contents) if request.dataset_id else None

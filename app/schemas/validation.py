@@ -1,6 +1,6 @@
 """Checking fields against a schema, with errors that name the field and never echo the input."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -28,13 +28,19 @@ def field_error(
     causes: dict[str, list[str]] = {}
     code = "invalid_field"
     for fault in faults:
-        first = str(fault["loc"][0]) if fault["loc"] else ""
-        place = ".".join(part for part in (within, quote(first)[1:-1]) if part) or "the request"
+        # Past a list's index come an entry's own fields; any other part names a union's member.
+        path = fault["loc"][: 3 if _is_in_entry(fault["loc"]) else 1]
+        parts = (within, *(quote(str(part))[1:-1] for part in path))
+        place = ".".join(filter(None, parts)) or "the request"
         if fault["type"] in _UNKNOWN:
             code = "unknown_field"
-        causes.setdefault(place, []).append(_cause(fault, known))
+        causes.setdefault(place, []).append(_cause(fault, known if len(path) == 1 else ()))
     problems = [f"{place}: {', or '.join(dict.fromkeys(found))}" for place, found in causes.items()]
     return InputError(problems[:MAX_PROBLEMS], code)
+
+
+def _is_in_entry(path: Sequence[str | int]) -> bool:
+    return len(path) > 2 and isinstance(path[1], int)
 
 
 def _cause(fault: Mapping[str, Any], known: Iterable[str]) -> str:

@@ -38,6 +38,6 @@ def check_bags(
 ) -> None:
     check_class_count(len(count_labels(bags.labels or ())), settings)
     model, owner = (source.model, source.owner) if source else (None, "")
-    taken = inherited(model, params, METHODS[method].parameters) if model else {}
+    taken = inherited(model, bags, params, METHODS[method].parameters) if model else {}
     problem = check_problem(bags, model, taken | params, METHODS[method], owner)
     check_class_count(len(problem.classes), settings)

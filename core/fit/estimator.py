@@ -74,7 +74,7 @@ class BagEstimator(Goals, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[
         params = {name: getattr(self, name) for name in method.parameters}
         params = {name: value for name, value in params.items() if value is not None}
         allowed = method.parameters if self.inherit is True else self.inherit or ()
-        taken = {} if source is None else inherited(source, params, allowed)
+        taken = {} if source is None else inherited(source, bags, params, allowed)
         params |= {name: taken[name] for name in taken.keys() & method.parameters.keys()}
         for name, value in params.items():
             method.parameters[name].check(name, value)

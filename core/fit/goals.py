@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from core.data.arrays import Floats, Ints
+from core.data.bags import Bags, unknown_labels
 from core.data.labels import Label, as_label, find_class, label_key
 from core.errors import InputError, quote, quote_some
 from core.model.form import Model
@@ -54,19 +55,31 @@ def used_params(model: Model) -> Mapping[str, Any]:
     return params if isinstance(params, dict) else {}
 
 
-def inherited(source: Model, given: Mapping[str, Any], known: Container[str]) -> dict[str, Any]:
+def inherited(
+    source: Model, bags: Bags, given: Mapping[str, Any], known: Container[str]
+) -> dict[str, Any]:
     """Return the goals of `source` that `given` does not name, among the `known` parameters.
 
     Naming either threshold, or adding classes, replaces both.
     """
     used = used_params(source)
-    is_replaced = given.get("new_classes") or not given.keys().isdisjoint(_THRESHOLDS)
+    adds_classes = given.get("new_classes") and unknown_labels(bags, source.classes)
+    is_replaced = adds_classes or not given.keys().isdisjoint(_THRESHOLDS)
     return {
         name: used[name]
         for name in INHERITED
         if used.get(name) not in (None, False) and name in known and name not in given
         if not (is_replaced and name in _THRESHOLDS)
     }
+
+
+def lost_thresholds(source: Model, classes: tuple[Label, ...]) -> list[str]:
+    """Warn of the source's goals that a model with more `classes` cannot keep."""
+    return [
+        f"the source's {name} no longer applies: it needs two classes, and there are {len(classes)}"
+        for name in _THRESHOLDS
+        if used_params(source).get(name) and len(classes) > len(source.classes)
+    ]
 
 
 def class_weights(given: ClassWeight, classes: tuple[Label, ...], targets: Ints) -> Floats:

@@ -18,7 +18,7 @@ from core.errors import InputError
 from core.fit import report
 from core.fit.estimates import order_warnings
 from core.fit.evidence import Evidence, gather_evidence
-from core.fit.goals import Goals, used_params
+from core.fit.goals import Goals, lost_thresholds, used_params
 from core.fit.history import GAPS, History, has_gaps, packed, unpacked
 from core.fit.operating_point import OperatingPoint, set_operating_point
 from core.fit.parameters import Method
@@ -83,6 +83,7 @@ class Round:
         entries = {"classes": list(problem.classes), "n_labels": len(problem.targets)}
         if self._source is not None:
             entries |= self._verdict(fit, evidence, point, seed)
+            self.warnings += lost_thresholds(self._source, problem.classes)
         self.warnings += [*self._seen_warnings(fit, is_fair), *copies, *self._share_warnings()]
         self.warnings += [*fit.warnings, *point.warnings]
         held_out = np.full((len(self._bags), len(point.move)), np.nan)
@@ -222,7 +223,8 @@ class Round:
         if n_corrected and not self._method.keeps_scorer:
             warnings.append(
                 f"{n_corrected} labels differ from those that the source was fitted on, and it "
-                "still reflects the old ones: send all the bags of its rounds, to start before them"
+                "still reflects the old ones: send all the bags of its rounds, to start before "
+                "them; or name a source that never had them, or train it again"
             )
         if start is not None and start.external is not None and not len(start.dictionary) and n:
             scores = self._on_labelled["start"][:, : len(start.classes)]

@@ -138,6 +138,12 @@ def test_external_scores_are_stored_and_changed(sqlite_server):
     assert "'bag-1' has 3" in warning
 
 
+def test_a_feature_cannot_become_a_score_too(sqlite_server):
+    http, table = sqlite_server.http, "id,x,p\na,1,0.5\nb,2,0.25"
+    path = f"/datasets/{ok(http.post('/datasets?bag_column=id', content=table), 201)['id']}/bags"
+    refused(http.patch(f"{path}?score_columns=p", content=table), 422, "invalid_option", "'p' are")
+
+
 def test_the_next_job_sees_the_new_labels(sqlite_server):
     http, bags = sqlite_server.http, make_bags()
     path = store(http, unlabelled(24))

@@ -138,3 +138,9 @@ def test_the_settings_record_by_default_and_expire(sqlite_cluster):
     server.stop()
     with database.read() as session:
         assert session.scalar(sa.select(sa.func.count(Prediction.id))) == 2
+
+
+def test_a_fault_in_feedback_names_its_entry(sqlite_server):
+    labels = [{"prediction_id": "a", "label": "no"}, {"prediction_id": "b", "lable": "no"}]
+    response = sqlite_server.http.post("/feedback", json={"labels": labels})
+    refused(response, 422, "unknown_field", "labels.1.lable: unknown", "labels.1.label: required")

@@ -122,6 +122,12 @@ def test_goals_are_inherited_unless_told_otherwise():
     assert "min_recall" not in DTC(eager, min_specificity=0.9).fit(site(80, 1)).report_["params"]
 
 
+def test_a_threshold_ends_only_when_a_class_is_added_and_then_says_so():
+    adapter = AutoAdapter(DTC(SOURCE, min_recall=0.9).fit(site()).model_, new_classes=True)
+    assert adapter.fit(site(20, 1)).report_["params"]["min_recall"] == 0.9
+    assert warns(adapter.fit(site(21, 1), [0, 1, 2] * 7).report_, "min_recall no longer applies")
+
+
 @pytest.mark.parametrize("method", [AutoAdapter, DTC, DSVM, Calibrator])
 def test_a_new_site_leaves_the_others_alone(method):
     many = DSVM(SOURCE).fit(site(60, tasks=list("aabbcc") * 10)).model_
