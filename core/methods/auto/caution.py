@@ -20,6 +20,8 @@ _LUCK = 2.0  # over the root of the number of bags: about one standard error of 
 
 _SHARES = np.linspace(0, 1, 6)
 _LEANING = (-1.0, 3.0)  # prior log-odds of all against none: from no clusters to clear ones
+_SMALL_ERROR = 0.15  # a source that errs less has more to lose than to gain
+_ROOM = 30.0  # prior log-odds for each unit of its error: ten points of it are worth three
 _LOG_SCALES = np.linspace(-1.5, 1.5, 9)  # about `_USUAL_SPREAD`, under a standard normal prior
 _USUAL_SPREAD = 2.0  # of log-odds
 _WRONG_LABELS = 0.02  # so that no single bag decides
@@ -62,7 +64,9 @@ def tested_share(
         chances = np.exp(np.sum(logs * labels.indicators[:, present], axis=2))
         fits = np.log(chances + _WRONG_LABELS * (1 / present.sum() - chances)).mean(axis=1)
         evidence.append(logsumexp(labels.n_independent * fits - _LOG_SCALES**2 / 2))
-    return float(softmax(evidence + np.interp(say, _SAY, _LEANING) * _SHARES) @ _SHARES)
+    error = np.mean(source.held[:n].argmax(axis=1) != labels.targets)
+    leaning = np.interp(say, _SAY, _LEANING) + _ROOM * (error - _SMALL_ERROR)
+    return float(softmax(evidence + leaning * _SHARES) @ _SHARES)
 
 
 def _scores_only(expert: Expert) -> Expert:

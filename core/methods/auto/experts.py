@@ -95,9 +95,10 @@ class Labels:
         return -self.n_independent / 2 * np.log1p(-(np.clip(correlations, 0, 0.999) ** 2))
 
     def posterior(self, correlations: Floats, prior: Floats) -> Floats:
-        """Weigh candidates by their tempered evidence."""
-        evidence = _TEMPERING * self.evidence(correlations)
-        weights = prior * np.exp(evidence - evidence.max())
+        """Weigh candidates by their tempered evidence, of which a label among many classes holds more."""
+        count = max(2, self.present.sum())
+        evidence = _TEMPERING * np.sqrt(np.log2(count)) * self.evidence(correlations)
+        weights = prior ** (1 / (count - 1)) * np.exp(evidence - evidence.max())
         return np.asarray(weights / weights.sum())
 
     def class_means(self, scores: Floats) -> Floats:

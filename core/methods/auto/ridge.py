@@ -12,7 +12,7 @@ from core.fit.features import centred_kernel
 from core.fit.folds import make_folds
 from core.fit.space import Mix, Space
 
-PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0)
+PENALTIES = (0.03, 0.2, 1.0)  # of a bag's own squared length; finer steps changed nothing
 MAX_EXACT = 800
 """No matrix of bags × bags is built for more labelled bags than this."""
 _CG_ROUNDS = 200

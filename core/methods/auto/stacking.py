@@ -18,8 +18,8 @@ _SOURCE_RATIOS = np.array([0.0, 0.25, 0.5, 1.0, 2.0, 4.0])
 _RATIO_PRIOR = np.tile(np.sqrt(0.25 + _SOURCE_RATIOS), 2)  # a tie goes to the source
 _DOUBT_ODDS = 2.0  # before the labels are seen, that they teach nothing
 _SHARES = np.array([0.0, 0.25, 0.5, 0.75, 1.0])
-_SHARE_PRIOR = np.array([2.0, 3.0, 2.0, 1.0, 2.0])  # as a rule a little helps, or it wins alone
-_FLATTERY = 2.0  # standard errors: a blend of hundreds of candidates was picked by these labels
+_SHARE_PRIOR = np.array([6.0, 3.0, 1.0, 0.5, 1.0])  # as a rule it adds little, or it wins alone
+_FLATTERY = 2.0  # standard errors: the blend was picked from many candidates by these labels
 
 
 def regress(space: Space, rows: Ints, labels: Labels, source: Expert | None, seed: int) -> Expert:
@@ -51,7 +51,8 @@ def mix_in(blend: Expert, other: Expert, labels: Labels) -> Expert:
     other = recentred(other.standardised(), labels)
     mixed = ((1 - share) * blend.held + share * other.held for share in _SHARES)
     fits = np.array(list(map(labels.correlation, mixed)))
-    fits -= _FLATTERY * (1 - _SHARES) * (1 - fits) / np.sqrt(labels.n_independent)
+    luck = (1 - fits) / np.sqrt(labels.n_independent) / (labels.present.sum() - 1)
+    fits -= _FLATTERY * luck * (1 - _SHARES)
     weights = softmax(labels.evidence(fits) + np.log(_SHARE_PRIOR))
     share = float(weights @ _SHARES)
     return (blend * (1 - share) + other * share).standardised()
