@@ -30,7 +30,7 @@ _SEPARATION = (0.73, 0.81)
 to that, and even a flat distribution gives 0.75."""
 _ANCHOR = (1.25, 0.4)  # the start's weight, from no clusters to clear ones
 _CONFIDENCE = (1.2, 4.0)  # the spread of the log-odds, likewise
-_LABELS_AS_POOL = 200  # this many labels teach as much as the unlabelled bags can
+_LABELS_AS_POOL = 1000  # this many labels teach as much as the unlabelled bags can
 
 _LABEL_SCALE = 1.5  # log-odds for each unit of spread, when labels move a threshold
 _SHIFT_SPREAD = 0.6  # how far off, in log-odds, a threshold may well be
