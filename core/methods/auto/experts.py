@@ -95,7 +95,7 @@ class Labels:
         return -self.n_independent / 2 * np.log1p(-(np.clip(correlations, 0, 0.999) ** 2))
 
     def posterior(self, correlations: Floats, prior: Floats) -> Floats:
-        """Weigh candidates by their tempered evidence, of which a label among many classes holds more."""
+        """Weigh candidates by their tempered evidence. A label among many classes says more."""
         count = max(2, self.present.sum())
         evidence = _TEMPERING * np.sqrt(np.log2(count)) * self.evidence(correlations)
         weights = prior ** (1 / (count - 1)) * np.exp(evidence - evidence.max())
