@@ -42,7 +42,7 @@ class FeedbackResult(Reply):
     n_matched: int = Field(description="How many of the labels found a prediction.")
     n_predictions: int = Field(description="How many they found; a bag may have several.")
     unmatched: list[str] = Field(description="The ids that found none.")
-    warnings: list[str] = Field(description="About how a table was read.")
+    warnings: list[str] = Field(description="About how a table was read, and ids that were reused.")
 
 
 class PerformanceQuery(Request, defer_build=False):

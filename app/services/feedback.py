@@ -1,5 +1,6 @@
 """Giving recorded predictions their true labels."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -26,6 +27,7 @@ _Key = tuple[str, str]
 _SETTLED_SECONDS = 2.5 * WRITE_SECONDS
 """By then the other API processes have written what they had answered before this request."""
 _PATIENCE_SECONDS = 2.0  # even a process that the database has kept waiting
+_SAME_SCORE = {"rel_tol": 1e-2, "abs_tol": 1e-2}  # a batch or a rounded file moves one by less
 _VALUES_A_QUERY = 5000  # well within both databases' limits on parameters
 
 
@@ -54,6 +56,7 @@ def give_feedback(context: Context, call: Call) -> Result:
         if waited < (_PATIENCE_SECONDS if unmatched else _SETTLED_SECONDS * by_bag):
             raise TooSoonError(503, "too_soon", "the latest predictions are still being written")
         truths = _truths(session, labels, matches)
+    warnings = [*warnings, *_reused_ids(matches)]
     numbers = defaultdict(list)
     for number, truth in sorted(truths.items()):
         numbers[truth].append(number)
@@ -100,7 +103,7 @@ def _matches(
         column = getattr(Prediction, name)
         query = sa.select(column, Prediction.number, Prediction.name, Prediction.version)
         # As a result and not as a condition, so that the planner goes by the ids' index.
-        query = query.add_columns(sa.and_(sa.true(), *scope))
+        query = query.add_columns(Prediction.score, sa.and_(sa.true(), *scope))
         for some in _steps([value for kind, value in labels if kind == name]):
             for value, *found, in_scope in session.execute(query.where(column.in_(some))):
                 if in_scope:
@@ -108,19 +111,33 @@ def _matches(
     return matches
 
 
+def _reused_ids(matches: dict[_Key, list[Any]]) -> list[str]:
+    """Warn of an id that one version scored in two ways, since it then named two bags."""
+    first: dict[tuple[object, ...], float] = {}
+    reused = {
+        key[1]: None
+        for key, found in matches.items()
+        for _, name, version, score in found
+        if not math.isclose(first.setdefault((key, name, version), score), score, **_SAME_SCORE)
+    }
+    cause = f"different bags were predicted under the id {quote_some(list(reused))}"
+    advice = "all got the label: if that is wrong, label them by their `prediction_id`"
+    return [f"{cause}, and {advice}"] * bool(reused)
+
+
 def _truths(
     session: Session, labels: dict[_Key, Label | None], matches: dict[_Key, list[Any]]
 ) -> dict[int, str | None]:
     """Spell each label as the version that made the prediction does. Refuse what none knows."""
     classes: dict[tuple[str, int], list[Label] | None] = {}
-    for version in {(name, number) for found in matches.values() for _, name, number in found}:
+    for version in {(name, number) for found in matches.values() for _, name, number, _ in found}:
         row = session.get(ModelVersion, version)
         classes[version] = None if row is None else row.summary["classes"]
     truths: dict[int, str | None] = {}
     # A label for one prediction outweighs one for its bag.
     for key in sorted(matches, key=lambda key: key[0] == "id"):
         label, is_known = labels[key], False
-        for number, name, version_number in matches[key]:
+        for number, name, version_number, _ in matches[key]:
             known = classes[name, version_number]
             place = None if label is None or known is None else find_class(label, known)
             is_known |= label is None or known is None or place is not None

@@ -16,6 +16,7 @@ from core.fit.folds import group_codes
 from core.fit.goals import place_of_class, site_shares
 from core.fit.history import GAPS, History, has_gaps
 from core.model.decisions import Decisions, decide
+from core.model.external import external_inputs
 from core.model.form import Model, adopt_classes
 
 _ROC_POINTS = 101  # a plot shows no more
@@ -56,8 +57,9 @@ def evaluate(
             f"class_shares gives {untested:.0%} of the site to classes that no tested bag has: "
             "the figures are for the other classes, and only the interval is for the whole site"
         )
-    if model.external is not None and not model.n_features:
-        warnings += order_warnings(scores, targets, classes)
+    if model.external is not None:
+        given = external_inputs(model.external, classes, bags)
+        warnings += order_warnings(given[tested], targets, classes)
     places = np.arange(len(classes) + len(unknown))
     return {
         "n_bags": len(targets),

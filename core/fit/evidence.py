@@ -54,6 +54,7 @@ def gather_evidence(
     keys = (copy_codes(problem.bags), problem.targets, tasks)
     is_first = first_copies(*(key[rows] for key in keys))
     rows, n_copies = rows[is_first], int(np.sum(~is_first))
+    n_torn = int(np.sum(~first_copies(keys[0][rows], tasks[rows])))
     targets, pool = problem.targets[rows], fit.held_out_pool
     weights = by_shares(targets, problem.class_shares)
     if pool is not None and len(pool) >= LEAST_POOL and np.isfinite(pool).all():
@@ -64,7 +65,12 @@ def gather_evidence(
         pool = None
     groups = group_codes(problem.bags)[rows]
     copies = f"{n_copies} labelled bags are copies of others, and do not count as evidence"
-    return Evidence(rows, scores[rows], targets, groups, weights, pool), [copies] * bool(n_copies)
+    torn = (
+        f"{n_torn} bags are copies of others but have another label, and both labels were used: "
+        "to correct a label, change it on the first bag"
+    )
+    warnings = [copies] * bool(n_copies) + [torn] * bool(n_torn)
+    return Evidence(rows, scores[rows], targets, groups, weights, pool), warnings
 
 
 def _site_ratios(views: list[tuple[Floats, Floats]], weights: Floats) -> Floats:

@@ -97,25 +97,32 @@ class History:
         return start
 
     def seen(
-        self, source: Model | None, names: tuple[str, ...], targets: Ints, held_out: Floats
+        self,
+        source: Model | None,
+        names: tuple[str, ...],
+        targets: Ints,
+        held_out: Floats,
+        earlier: Floats | None = None,
     ) -> Seen:
-        """Add these bags, with `held_out` scores that may be NaN, to those that `source` saw."""
+        """Add these bags, with `held_out` scores that may be NaN, to those that `source` saw.
+
+        `earlier` has the like for the source's entries, if any of theirs still hold.
+        """
         old = source.seen if source else None
         names = (old.feature_names if old else ()) or names
         exact, measures = self._hashes(names)
-        is_held = np.isfinite(held_out).all(axis=1)
         new = Seen(
             exact,
             fingerprints.near_hashes(measures),
             targets,
             self._groups,
             self._tasks,
-            np.where(is_held, np.cumsum(is_held) - 1, -1),
-            held_out[is_held],
+            np.arange(len(exact)),
+            held_out,
             names,
             source is None or not has_gaps(source),
         )
-        return _merged(new, old)
+        return _merged(new, old, earlier)
 
     def _hashes(self, names: tuple[str, ...]) -> tuple[Ints, Floats]:
         own, places = self._bags.feature_names, None
@@ -155,9 +162,9 @@ def unpacked(start: Start) -> Model:
     return read_model(io.BytesIO(start.file.tobytes()), max_bytes=start.file.nbytes)
 
 
-def _merged(new: Seen, old: Seen | None) -> Seen:
+def _merged(new: Seen, old: Seen | None, earlier: Floats | None) -> Seen:
     """Keep one entry a bag: a labelled one before an unlabelled, and a new one before an old."""
-    parts = [new] if old is None else [new, replace_part(old, held_rows=0 * old.held_rows - 1)]
+    parts = [new] if old is None else [new, old]
     lists = {
         entry.name: np.concatenate([getattr(part, entry.name) for part in parts])
         for entry in fields(Seen)
@@ -165,4 +172,10 @@ def _merged(new: Seen, old: Seen | None) -> Seen:
     }
     order = np.argsort(lists["targets"] < 0, kind="stable")
     kept = order[fingerprints.first_copies(lists["exact"][order])]
-    return replace_part(new, **{name: values[kept] for name, values in lists.items()})
+    scores = np.full((len(order), new.held_out.shape[1]), np.nan)
+    scores[: len(new.exact)] = new.held_out
+    scores[len(new.exact) :] = np.nan if earlier is None else earlier
+    is_held = np.isfinite(scores[kept]).all(axis=1)
+    lists = {name: values[kept] for name, values in lists.items()}
+    lists["held_rows"] = np.where(is_held, np.cumsum(is_held) - 1, -1)
+    return replace_part(new, held_out=scores[kept][is_held], **lists)

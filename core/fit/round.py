@@ -12,6 +12,7 @@ import numpy as np
 
 from core.data.arrays import Array, Floats
 from core.data.bags import Bags
+from core.data.fingerprints import name_hashes
 from core.data.notes import with_notes
 from core.data.wild import tame, usual_reach
 from core.errors import InputError
@@ -27,6 +28,7 @@ from core.fit.profiles import summarise
 from core.fit.scaling import SMALLEST_SPREAD
 from core.fit.sites import keep_other_sites, sent_tasks
 from core.model.columns import narrow
+from core.model.external import external_inputs
 from core.model.form import Model, align, align_model, by_class, replace, row_scores
 
 _LEAST_REACH = 10 * SMALLEST_SPREAD  # with less, most columns would be taken as constant
@@ -104,7 +106,8 @@ class Round:
                 model = replace(model, classes=source.classes[:2])
             can_grow = "new_classes" in self._method.parameters
             fits = model.classes == source.classes[: len(model.classes) if can_grow else None]
-            if fits and (source.external or self._params.get("standalone") or not model.external):
+            # Only a method that is told whether to stand alone may take up external scores again.
+            if fits and (source.external or "standalone" in self._params or not model.external):
                 with suppress(InputError):  # such as for external scores that these bags lack
                     yield align(model, self._whole.bags)[0]
 
@@ -226,10 +229,21 @@ class Round:
                 "still reflects the old ones: send all the bags of its rounds, to start before "
                 "them; or name a source that never had them, or train it again"
             )
-        if start is not None and start.external is not None and not len(start.dictionary) and n:
-            scores = self._on_labelled["start"][:, : len(start.classes)]
+        if start is not None and start.external is not None and n:
+            scores = external_inputs(start.external, start.classes, problem.bags)
             warnings += order_warnings(scores, problem.targets, start.classes)
         return warnings
+
+    def _still_held_out(self, intercept: Floats) -> Floats | None:
+        """The source's held-out scores, for the bags that the new model scores as it did."""
+        source = self._whole.source
+        if source is None or source.seen is None or source.classes != self.problem.classes:
+            return None
+        scores = source.seen.scores()
+        if self._method.keeps_scorer and source.tasks is None:
+            return np.asarray(scores + intercept - source.intercept)
+        is_kept = np.isin(source.seen.tasks, name_hashes(self._kept))
+        return np.where(is_kept[:, None], scores, np.nan)
 
     def _described(self, model: Model, held_out: Floats) -> Model:
         """Give a model its other sites, its features' names, and what it keeps of its bags."""
@@ -243,7 +257,10 @@ class Round:
         known, named = self._whole.source or model, self._named
         names = (known.feature_names if named else None) or bags.feature_names
         order = (named.feature_names if named else None) or names
-        seen = self._history.seen(named, order or (), self._whole.targets, factor * held_out)
+        earlier = self._still_held_out(model.intercept)
+        seen = self._history.seen(
+            named, order or (), self._whole.targets, factor * held_out, earlier
+        )
         start = known.start if self._method.keeps_scorer else None
         model = replace(
             model,

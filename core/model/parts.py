@@ -127,6 +127,11 @@ class Seen:
         if not is_even or self.held_rows.max(initial=-1) >= len(self.held_out):
             raise InputError("seen: expected lists of integers of one length", "invalid_model")
 
+    def scores(self) -> Floats:
+        """Return the held-out scores with a row for each entry, which is NaN if it has none."""
+        none = np.full((1, self.held_out.shape[1]), np.nan)
+        return np.asarray(np.vstack([self.held_out, none])[self.held_rows.clip(min=-1)])
+
 
 @dataclass(frozen=True, eq=False)
 class Start:

@@ -144,3 +144,15 @@ def test_a_fault_in_feedback_names_its_entry(sqlite_server):
     labels = [{"prediction_id": "a", "label": "no"}, {"prediction_id": "b", "lable": "no"}]
     response = sqlite_server.http.post("/feedback", json={"labels": labels})
     refused(response, 422, "unknown_field", "labels.1.lable: unknown", "labels.1.label: required")
+
+
+def test_feedback_warns_of_an_id_that_named_different_bags(sqlite_server):
+    http = sqlite_server.http
+    model = upload_source(http)["ref"]
+    bags = [
+        {"id": id_, "instances": [[x, 0, 0]]} for id_, x in zip("aabb", (1, 1, 1, 5), strict=True)
+    ]
+    ok(http.post("/predict", json={"model": model, "bags": bags, "record": True}))
+    labels = [{"id": id_, "label": "no"} for id_ in "ab"]
+    (warning,) = ok(http.post("/feedback", json={"model": model, "labels": labels}))["warnings"]
+    assert "under the id 'b'," in warning

@@ -9,6 +9,7 @@ from scipy import sparse
 from core import DSVM, DTC, AutoAdapter, Bags, Model
 from core.analysis import evaluate
 from core.fit import remember
+from core.fit.history import History
 from core.methods.calibrate.estimator import Calibrator
 from core.model import decide, replace
 from tests.core.methods.dictionary.samples import witness_bags, witness_source
@@ -154,6 +155,42 @@ def test_rounded_copies_count_once(form):
     both = Bags.from_list([*map(form, [*site(), *halves])], labels=site().labels * 2)
     assert DTC(SOURCE).fit(both).report_["n_tested"] == 40
     assert warns(evaluate(SOURCE, both), "40 labelled bags are copies")
+
+
+def test_a_copy_with_another_label_is_pointed_out():
+    both = Bags.from_list([*site(), site()[0]], labels=[*site().labels, 1 - site().labels[0]])
+    assert warns(DTC(SOURCE).fit(both).report_, "1 bags are copies of others but have another")
+
+
+def test_held_out_scores_outlast_a_calibration_on_other_bags(first):
+    moved = Calibrator(first.model_, min_recall=0.99).fit(site(20, 1)).model_
+    direct, later = (
+        Calibrator(model, min_recall=0.99).fit(site()) for model in (first.model_, moved)
+    )
+    assert later.report_["n_tested"] == 40
+    np.testing.assert_allclose(later.model_.intercept, direct.model_.intercept, atol=1e-4)
+
+
+def test_held_out_scores_outlast_a_new_site():
+    old = site(60, tasks=list("aabb") * 15)
+    many = AutoAdapter(SOURCE).fit(old).model_
+    more = DTC(many).fit(site(30, 1, tasks=["c"] * 30)).model_
+    before, after = (History(old).overlap(model).held_out for model in (many, more))
+    np.testing.assert_array_equal(after, before)
+    assert np.isfinite(after).all()
+
+
+def test_external_scores_in_later_rounds():
+    def scored(seed, order):
+        return site(40, seed, external_scores=np.eye(2)[list(site(40, seed).labels)][:, order])
+
+    external = Model.from_external([0, 1])
+    adapted = DTC(external).fit(scored(0, [0, 1])).model_
+    assert warns(evaluate(adapted, scored(1, [1, 0])), "another order")
+    assert warns(DTC(adapted).fit(scored(1, [1, 0])).report_, "another order")
+    alone = AutoAdapter(external, standalone=True).fit(scored(0, [0, 1])).model_
+    again = AutoAdapter(alone, standalone=False).fit(scored(0, [0, 1]))
+    assert (again.report_["n_tested"], again.model_.needs_external_scores) == (40, True)
 
 
 def test_mirrored_bags_are_no_copies():
