@@ -107,7 +107,8 @@ class Bags:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self._like.dtype)
+        kind: np.dtype[Any] = self._like.dtype
+        return kind
 
     @property
     def _like(self) -> Matrix:

@@ -57,7 +57,7 @@ def by_shares(targets: Ints, shares: Floats | None, weights: Floats | float = 1.
     """Scale weights to sum to 1, or in each class to its share. A class may have no bag."""
     spread = np.ones(len(targets)) * weights
     if shares is None:
-        return spread / spread.sum()
+        return np.asarray(spread / spread.sum())
     return np.asarray(spread * shares[targets] / np.bincount(targets, spread)[targets])
 
 

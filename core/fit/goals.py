@@ -106,7 +106,7 @@ def site_shares(given: Mapping[Any, float] | None, classes: tuple[Label, ...]) -
         cause = f"they sum to {1 - rest:g}, but those of {quote_some(classes)} must sum to 1"
         raise InputError(f"class_shares: {cause}", "invalid_parameter")
     shares = np.maximum(shares, _LEAST_SHARE)
-    return shares / float(shares.sum())
+    return np.asarray(shares / shares.sum())
 
 
 def place_of_class(value: object, classes: tuple[Label, ...], parameter: str) -> int:

@@ -8,6 +8,7 @@ import io
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields
 from dataclasses import replace as replace_part
+from typing import Any
 
 import numpy as np
 

@@ -66,7 +66,8 @@ class Round:
             raise InputError(f"{cause}: multiply them by {1 / reach:.0e}", "features_too_small")
         tamed, self.warnings = tame(self._narrowed.bags)
         self._bags = with_notes(tamed, cache and cache / "tamed")
-        self._source, start = self._narrowed.models or (None, None)
+        models = self._narrowed.models
+        self._source, start = (models[0], models[1]) if models else (None, None)
         self.problem = split(dataclasses.replace(whole, bags=self._bags, source=start))
         self._is_labelled = whole.targets >= 0
         self._of_source = self._history.overlap(whole.source)
@@ -117,7 +118,7 @@ class Round:
         assert self._source is not None
         kept = self._of_source.held_out[self._is_labelled] + fit.model.intercept
         fit.held_out[~is_fair] = kept[~is_fair] - self._source.intercept
-        is_fair = np.isfinite(fit.held_out).all(axis=1)
+        is_fair = np.asarray(np.isfinite(fit.held_out).all(axis=1))
         if len(is_fair) and not is_fair.any():
             cause = "the source was fitted on every labelled bag, or on its group"
             raise InputError(f"{cause}: calibrate it on other bags", "seen_bags")

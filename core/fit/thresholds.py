@@ -144,7 +144,7 @@ def _bound(name: str, wanted: float, scores: Floats, groups: Ints) -> _Bound:
     if not (count := len(scores)):
         return _Bound(name, wanted, -math.inf, 0, False)
     ordered, n = np.sort(scores), round(effective_size(scores, groups))
-    rank = np.count_nonzero(stats.binom.sf(np.arange(n), n, 1 - wanted) >= CONFIDENCE)
+    rank = int(np.sum(stats.binom.sf(np.arange(n), n, 1 - wanted) >= CONFIDENCE))
     lowest = float(ordered[max(0, rank * count // n - 1)])
     if not rank and n > 1:
         reach = stats.norm.ppf(min(wanted, 0.999)) * math.sqrt(n)

@@ -55,7 +55,7 @@ class Validator:
         self._trials += 1
         done = 1 - np.exp(-self._trials / _TYPICAL_TRIALS)
         progress = self._progress.part(done, done, objective=False)
-        scores = np.zeros(self.design.signs.shape)
+        scores: Floats = np.zeros(self.design.signs.shape)
 
         def fit(fold: int, progress: Progress) -> Solution:
             train, test = self.folds[fold]

@@ -53,7 +53,7 @@ class DTC(DictionaryParameters, BagEstimator):
         def solve(part: Problem, progress: Progress) -> Fit:
             return fit_dtc(part, progress, seed=self.random_state, **params)
 
-        pool, pool_scores = problem.unlabelled, []
+        pool, pool_scores = problem.unlabelled, list[Floats]()
 
         def score(train: Ints, test: Ints, progress: Progress) -> Floats:
             model = solve(problem.take(train), progress).model
