@@ -166,7 +166,7 @@ def unpacked(start: Start) -> Model:
 def _merged(new: Seen, old: Seen | None, earlier: Floats | None) -> Seen:
     """Keep one entry a bag: a labelled one before an unlabelled, and a new one before an old."""
     parts = [new] if old is None else [new, old]
-    lists = {
+    lists: dict[str, Any] = {
         entry.name: np.concatenate([getattr(part, entry.name) for part in parts])
         for entry in fields(Seen)
         if entry.type is Ints

@@ -67,7 +67,8 @@ class Round:
         tamed, self.warnings = tame(self._narrowed.bags)
         self._bags = with_notes(tamed, cache and cache / "tamed")
         models = self._narrowed.models
-        self._source, start = (models[0], models[1]) if models else (None, None)
+        self._source: Model | None = models[0] if models else None
+        start = models[1] if models else None
         self.problem = split(dataclasses.replace(whole, bags=self._bags, source=start))
         self._is_labelled = whole.targets >= 0
         self._of_source = self._history.overlap(whole.source)

@@ -18,6 +18,7 @@ from core.methods.auto.stacking import coverage, mix_in, regress
 
 _MIN_POOL = 20  # fewer unlabelled bags add nothing to the labelled ones
 _TEACHING = 3.0  # the spread of the log-odds that a standalone model is fitted to
+_TRUSTED = 0.75  # labels alone have been weighed against the source once, so this share is as all
 _NEVER = -1e6
 
 
@@ -81,6 +82,7 @@ class Learner:
             logits = drawn_back(clustered, logits, say, wishes.shares)
         if labels.tell_apart and not site.is_blind:
             share = tested_share(logits, source, labels, wishes.shares, say)
+            share = share if has_pool else min(1.0, share / _TRUSTED)
             logits = drawn_back(logits, source, share, wishes.shares)
         if has_pool and wishes.shares is None:
             shares = softmax(logits.held, axis=1).mean(axis=0)
