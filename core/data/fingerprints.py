@@ -21,7 +21,9 @@ _CELL = 1e-3  # as a share of a measure; rounding to four digits moves one by fa
 _REACH = 0.5  # in each measure, a look-up also tries the nearer of the next cells
 _LEAST_CELLS = 1e9  # if the bags spread over fewer, different ones could share a cell
 _ROUNDING = 0.01  # the most that a copy's values differ by, as a share of the bag's largest
-_PROBED_AT_ONCE = 4096  # bounds the memory of a look-up
+_FAR_REACH = 1.5  # for a file that is known to be rounded; it tries 64 times as many cells
+_ROUNDED_SHARE = 0.02  # chance matches far fewer of the bags
+_PROBED_AT_ONCE = 1 << 18  # bounds the memory of a look-up
 
 
 @noted
@@ -61,9 +63,21 @@ def near_hashes(measured: Floats) -> Ints:
 
 
 def find_near(measured: Floats, known: Ints) -> Ints:
-    """Return each bag's place among `known` near hashes, or -1."""
-    corners = np.array(list(product((-_REACH, _REACH), repeat=_MEASURES)))
-    parts = np.split(measured, range(_PROBED_AT_ONCE, len(measured), _PROBED_AT_ONCE))
+    """Return each bag's place among `known` near hashes, or -1.
+
+    Where some are found, the file was rounded, and the others are sought further off.
+    """
+    found = _probe(measured, known, _REACH)
+    is_missed, most = found < 0, min(len(found), len(known))
+    if _ROUNDED_SHARE * most < np.sum(~is_missed) < most:
+        found[is_missed] = _probe(measured[is_missed], known, _FAR_REACH)
+    return found
+
+
+def _probe(measured: Floats, known: Ints, reach: float) -> Ints:
+    corners = np.array(list(product(np.arange(-reach, reach + 1), repeat=_MEASURES)))
+    step = _PROBED_AT_ONCE // len(corners)
+    parts = np.split(measured, range(step, len(measured), step))
     found = (find(_cell_hashes(part[:, None] + corners), known).max(axis=1) for part in parts)
     return np.concatenate(list(found))
 
@@ -78,7 +92,7 @@ def copy_codes(bags: Bags) -> Ints:
     measured = measures(bags)[firsts]
     if not (near := near_hashes(measured)).any():
         return codes
-    others = find_near(measured, near)
+    others = _probe(measured, near, _REACH)
     for first, other in zip(firsts, firsts[others], strict=True):
         if codes[first] != codes[other] and _are_alike(bags[int(first)], bags[int(other)]):
             codes[codes == codes[first]] = codes[other]

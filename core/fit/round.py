@@ -56,6 +56,8 @@ class Round:
         whole = self._whole = dataclasses.replace(whole, bags=with_notes(whole.bags, cache))
         self._history = History(whole.bags)
         self._sent, self._kept = sent_tasks(source, bags)
+        if params.get("standalone") and source is not None and source.external is not None:
+            self._sent, self._kept = {None}, set()  # a site's old answers would need those scores
         self._start = whole.source
         if whole.source is not None and not method.keeps_scorer:
             usable = self._usable(whole.source, ancestors)

@@ -79,6 +79,7 @@ def test_an_ancestor_two_rounds_back_is_found(first):
         lambda bag: bag.astype(np.float32),
         lambda bag: bag.astype(np.float16).astype(np.float32),
         lambda bag: bag.round(4),
+        lambda bag: np.char.mod("%.3g", bag).astype(float),
         sparse.csr_array,
     ],
 )
@@ -191,6 +192,17 @@ def test_external_scores_in_later_rounds():
     alone = AutoAdapter(external, standalone=True).fit(scored(0, [0, 1])).model_
     again = AutoAdapter(alone, standalone=False).fit(scored(0, [0, 1]))
     assert (again.report_["n_tested"], again.model_.needs_external_scores) == (40, True)
+
+
+def test_a_model_of_many_sites_can_be_made_to_stand_alone():
+    scores = np.eye(2)[list(site().labels)]
+    many = DSVM(Model.from_external([0, 1])).fit(
+        site(external_scores=scores, tasks=list("aabb") * 10)
+    )
+    new = site(40, 1, external_scores=scores, tasks=["c"] * 40)
+    alone = AutoAdapter(many.model_, standalone=True).fit(new)
+    assert not alone.model_.needs_external_scores
+    assert warns(alone.report_, "one model for all tasks")
 
 
 def test_mirrored_bags_are_no_copies():
