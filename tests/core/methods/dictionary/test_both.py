@@ -63,8 +63,6 @@ def degenerate():
         "all zero": with_instances(bags, 0 * bags.instances),
         "all zero and sparse": with_instances(bags, sparse.csr_array(bags.instances.shape)),
         "all constant": with_instances(bags, 0 * bags.instances + 0.3),
-        "vanishing": with_instances(bags, 1e-200 * bags.instances),
-        "nearly vanishing": with_instances(bags, 1e-30 * bags.instances),
         "mostly unlabelled": Bags(bags.instances, bags.offsets, labels=[0, 1, 1] + [None] * 9),
     }
 
@@ -81,6 +79,13 @@ def assert_sound(fitted, bags):
 def test_degenerate_bags_give_a_sound_model(make, case):
     bags = degenerate()[case]
     assert_sound(make().fit(bags), bags)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e-30])
+def test_vanishing_features_are_refused(make, unit):
+    bags = witness_bags(12)
+    with pytest.raises(InputError, match="multiply them by"):
+        make().fit(with_instances(bags, unit * bags.instances))
 
 
 @pytest.mark.parametrize("chosen", [[1], [0, 2, 4]])
