@@ -24,7 +24,7 @@ _UNLABELLED = [
 _LABELLED = [{"label": label, "instances": instances} for label, instances in _SITE]
 
 DATASET = {"name": "the new site", "bags": _LABELLED}
-CHANGES = {"bags": [{"index": 0, "label": "no"}, {"index": 1, "label": None}]}
+CHANGES = {"bags": [{"index": 0, "label": "no"}, {"index": 1, "group": "patient-7"}]}
 MORE_BAGS = {"bags": _UNLABELLED}
 FEEDBACK = {"model": "source", "labels": [{"id": "a", "label": "yes"}]}
 TRAINING = {"name": "trained", "bags": _LABELLED}

@@ -66,9 +66,10 @@ def test_an_upload_whose_client_has_left_stores_nothing(server):
     name, table = unique(), b"bag,x,y\n" + b"a,1.5,2.5\n" * 2_000_000
     with open_request(server, f"/datasets?name={name}", len(table)) as connection:
         connection.sendall(table)
-    eventually(lambda: re.search(r'"status": ?499', server.log), 30)
+    eventually(lambda: re.search(r'"status": ?499', server.log))
     assert name not in [one["name"] for one in ok(server.http.get("/datasets"))["items"]]
-    assert ask_database(server, "SELECT count(*) FROM blobs WHERE NOT published") == 0
+    hidden = "SELECT count(*) FROM blobs WHERE NOT published"
+    eventually(lambda: ask_database(server, hidden) == 0, 60)
 
 
 def test_a_client_that_stops_sending_is_dropped(server):

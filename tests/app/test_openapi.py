@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+from app.routes.examples import SOURCE
 from tests.app.harness import ok
 
 
@@ -17,7 +18,11 @@ def test_the_examples_work_and_schemathesis_finds_nothing(cluster, tmp_path):
     ]
     assert len(examples) > 10
     for method, path, example in sorted(examples, key=lambda entry: entry[1] != "/models"):
-        url = path.format(name="source", version=1, alias="production")
+        dataset = next((one["id"] for one in ok(server.http.get("/datasets"))["items"]), None)
+        url = path.format(name="source", version=1, alias="production", dataset_id=dataset)
+        if url.endswith("/rollback"):  # it needs a promotion to undo
+            ok(server.http.post("/models", json=SOURCE), 201)
+            ok(server.http.put(url.removesuffix("/rollback"), json={"version": 2}))
         response = server.http.request(method, url, json=example)
         assert response.is_success, (path, response.text)
 

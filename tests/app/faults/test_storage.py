@@ -112,7 +112,7 @@ def test_a_full_disk_is_named_and_harms_nothing(cluster):
     server, database = cluster.serve("--job-workers", "0"), cluster.database()
     http = server.http
     kept = ok(http.post("/datasets", content=npz(X=np.ones((4, 3)))), 201)
-    files = [npz(X=np.ones((rows, 1024), "u1")) for rows in (1500, 10_000)]
+    files = [npz(X=np.full((rows, 1024), 0.1, "f4")) for rows in (1500, 10_000)]
     with full_disk(server, database):
         for file in files:
             refused(http.post("/datasets", content=file), 507, "disk_full", "nothing was stored")
