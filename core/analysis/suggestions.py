@@ -72,6 +72,10 @@ def _plan(kernel: Floats, doubt: Floats, predicted: Ints, bands: Ints, count: in
     """Pick `count` rows greedily. Those with no doubt are the labelled ones."""
     known, free = np.flatnonzero(doubt == 0), np.flatnonzero(doubt)
     kernel = centred_kernel(kernel)
+    # Short, noisy bags lie far out. At their own length they would be favoured, and they are hard
+    # in a way that the report's weights cannot see.
+    lengths = np.sqrt(np.maximum(kernel.diagonal(), 1e-6))
+    kernel /= np.outer(lengths, lengths)
     covariance, weights, predicted = kernel[np.ix_(free, free)], doubt[free], predicted[free]
     if len(known):
         seen = kernel[np.ix_(known, known)] + _NOISE * np.eye(len(known))
