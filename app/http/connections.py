@@ -1,8 +1,12 @@
-"""Dropping clients that have stalled, which uvicorn would wait for without end."""
+"""Dropping clients that have stalled, which uvicorn would wait for without end, or that garble."""
 
 import asyncio
+import json
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from app.errors import ServiceError
+from app.http.problems import PROBLEM_TYPE, problem_of
 
 
 def impatient_protocol(seconds: float) -> type[asyncio.Protocol]:
@@ -25,6 +29,14 @@ def impatient_protocol(seconds: float) -> type[asyncio.Protocol]:
             self._next_look.cancel()
             self._look(None)
             super().resume_writing()
+
+        def send_400_response(self, msg: str) -> None:
+            cause = "this is not sound HTTP, or its URL is longer than 64 KB"
+            body = json.dumps(problem_of(ServiceError(400, "invalid_http", cause)))
+            head = f"content-type: {PROBLEM_TYPE}\r\ncontent-length: {len(body)}"
+            reply = f"HTTP/1.1 400 Bad Request\r\nconnection: close\r\n{head}\r\n\r\n{body}"
+            self.transport.write(reply.encode())
+            self.transport.close()
 
         def _look(self, before: object) -> None:
             unsent = self.transport.get_write_buffer_size()

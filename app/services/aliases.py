@@ -77,7 +77,8 @@ def _move(
     if not asked.dry_run and version != before:
         session.merge(Alias(name=name, alias=alias, version=version))
         note(database, session, name, action, reason=asked.reason, **move)
-    return AliasInfo(name=name, ref=to.ref, warnings=_warnings(to, serving), **move)
+    warnings = [*_doubts(session, to), *(_differences(to, serving) if serving else ())]
+    return AliasInfo(name=name, ref=to.ref, warnings=warnings, **move)
 
 
 def _served_before(session: Session, name: str, alias: str) -> int | None:
@@ -91,12 +92,20 @@ def _served_before(session: Session, name: str, alias: str) -> int | None:
     return None
 
 
-def _warnings(target: ModelVersion, serving: ModelVersion | None) -> list[str]:
+def _doubts(session: Session, target: ModelVersion) -> list[str]:
+    """Calibrating keeps the scorer, and so the doubts about it."""
+    row: ModelVersion | None = target
+    while row and row.summary["method"] == "calibrate" and row.summary["verdict"] is None:
+        name, _, version = row.summary["source"].partition(":")
+        row = session.get(ModelVersion, (name, int(version)))
+    if row is None or (doubt := _DOUBTS.get(row.summary["verdict"])) is None:
+        return []
+    scorer = "" if row is target else f" has the scores of '{row.ref}', which"
+    return [f"'{target.ref}'{scorer} {doubt}"]
+
+
+def _differences(target: ModelVersion, serving: ModelVersion) -> list[str]:
     new, warnings = target.summary, []
-    if doubt := _DOUBTS.get(new["verdict"]):
-        warnings.append(f"'{target.ref}' {doubt}")
-    if serving is None:
-        return warnings
     old, both = serving.summary, f"'{target.ref}' has {{}}, but '{serving.ref}' in service has {{}}"
     if new["classes"] != old["classes"]:
         listed = (quote_some(summary["classes"]) for summary in (new, old))

@@ -78,8 +78,9 @@ def _create_tables() -> None:
 
 
 def _fill_jobs() -> None:
-    texts = map(sa.column, ("number", "verdict", "dataset_id"))
-    jobs = sa.table("jobs", *texts, sa.column("recipe", sa.JSON), sa.column("report", sa.JSON))
+    texts = (sa.column(name, sa.Text) for name in ("verdict", "dataset_id"))
+    documents = (sa.column(name, sa.JSON) for name in ("recipe", "report"))
+    jobs = sa.table("jobs", sa.column("number"), *texts, *documents)
     connection = op.get_bind()
     for number in connection.scalars(sa.select(jobs.c.number)).all():
         job = connection.execute(jobs.select().where(jobs.c.number == number)).one()

@@ -79,6 +79,11 @@ def test_a_client_that_stops_sending_is_dropped(server):
         assert silent.recv(1000) == b""
 
 
+def test_garbled_http_gets_a_problem_document(server):
+    with open_request(server, "/a b", 0) as connection:
+        assert b'"invalid_http"' in connection.recv(1000)
+
+
 def test_a_compressed_body_keeps_to_the_ratio_of_files(server):
     packer, zeros = zlib.compressobj(wbits=31), b"0,0\n" * (1 << 20)
     body = b"".join(packer.compress(zeros) for _ in range(70)) + packer.flush()

@@ -41,6 +41,16 @@ def test_rollback_goes_to_what_served_before_whoever_asks(two_servers):
     refused(first.get("/models/ghost/history"), 404, "not_found")
 
 
+def test_promoting_warns_of_an_untested_scorer_also_after_calibrating(sqlite_server):
+    http, pool = sqlite_server.http, [bag | {"label": None} for bag in make_bags(60)]
+    blind = run_job(http, "/adapt", source=upload_source(http)["ref"], bags=pool)
+    ask = {"source": blind["model"], "name": blind["name"], "method": "calibrate"}
+    run_job(http, "/adapt", **ask, bags=make_bags(seed=1))
+    for version in (1, 2):
+        moved = ok(http.put(f"/models/{blind['name']}/aliases/live", json={"version": version}))
+        assert "unverified" in moved["warnings"][0]
+
+
 def test_promoting_warns_of_other_classes_and_another_width(sqlite_server):
     http = sqlite_server.http
     name, alias = versions(http, 1)

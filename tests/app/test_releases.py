@@ -44,7 +44,7 @@ def restore(release, database):
 @pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 def test_a_stored_database_and_its_exports_open_whole(cluster, release):
     recorded = restore(release, database := cluster.database())
-    http = cluster.serve("--job-workers", "0").http
+    http = cluster.serve("--job-workers", "0", record_retention_days=10**6).http
     for method, path, body, reply in recorded["replies"]:
         assert_holds(ok(http.request(method, path, json=body)), reply)
     for export in release.glob("*.npz") if database.is_sqlite else ():
