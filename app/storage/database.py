@@ -95,7 +95,8 @@ class Database:
                     connection.rollback()
                     connection.exec_driver_sql("PRAGMA synchronous = FULL")
             if self.is_sqlite:
-                with Path(f"{Path(str(self.url.database)).resolve()}-wal").open("rb") as log:
+                path = Path(f"{Path(str(self.url.database)).resolve()}-wal")
+                with suppress(FileNotFoundError), path.open("rb") as log:  # some disks allow none
                     os.fsync(log.fileno())
 
     def execute(self, statement: sa.Insert | sa.Update | sa.Delete | sa.TextClause) -> int:

@@ -31,7 +31,7 @@ _STARTING = "FATAL:  the database system is"
 
 
 def prepare_database(database: Database, wait_seconds: float) -> None:
-    """Wait for the database and migrate it. An up-to-date one costs two queries and no imports."""
+    """Wait for the database and migrate it. An up-to-date one costs no imports."""
     deadline = time.monotonic() + wait_seconds
     while True:
         try:
@@ -119,6 +119,8 @@ def _is_current(database: Database) -> bool:
                 f"the database has schema {found}, from a newer Bagshift than this one, which "
                 f"knows up to {revisions()[-1]}: upgrade Bagshift, or restore an older backup"
             )
+        if database.is_sqlite and session.scalar(sa.text("PRAGMA journal_mode")) != "wal":
+            return False  # a file that was restored from a dump has lost what `_set_up_file` chose
         queue = sa.select(Component.version).filter_by(name="dbos")
         return found == revisions()[-1] and session.scalar(queue) == version("dbos")
 

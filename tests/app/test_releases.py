@@ -47,6 +47,8 @@ def test_a_stored_database_and_its_exports_open_whole(cluster, release):
     http = cluster.serve("--job-workers", "0", record_retention_days=10**6).http
     for method, path, body, reply in recorded["replies"]:
         assert_holds(ok(http.request(method, path, json=body)), reply)
+    if database.is_sqlite:
+        assert Path(f"{database.url.database}-wal").exists()
     for export in release.glob("*.npz") if database.is_sqlite else ():
         ref = ok(http.post(f"/models?name={unique()}", content=export.read_bytes()), 201)["ref"]
         for _, path, body, reply in recorded["replies"]:
