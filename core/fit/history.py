@@ -64,6 +64,8 @@ class History:
         # A group is seen by its name then, or through a bag that it has been given since.
         groups = np.append(seen.groups[seen.targets >= 0], self._groups[targets >= 0])
         is_seen = (targets >= 0) | (np.isin(self._groups, groups) & (self._groups != 0))
+        # A bag that had no label may have been scored by a fit on its group's labels.
+        held_out[is_seen & (targets < 0) & self._bags.labelled] = np.nan
         return Overlap(entries, is_seen, targets, held_out)
 
     def choose_start(

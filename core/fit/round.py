@@ -80,8 +80,11 @@ class Round:
         """Return the model, in the source's order of features, and the report's entries."""
         problem, is_fair = self.problem, ~self._of_start.is_seen[self._is_labelled]
         if self._method.keeps_scorer:
-            is_fair = self._use_kept_scores(fit, is_fair)
-        earlier = [(self._on_labelled[name], pool) for name, pool in self._on_pool.items()]
+            # The source is the scorer itself. Its answers on bags that it saw differ from the
+            # held-out ones just where those are wrong, so weighing by them would hide errors.
+            is_fair, earlier = self._use_kept_scores(fit, is_fair), []
+        else:
+            earlier = [(self._on_labelled[name], pool) for name, pool in self._on_pool.items()]
         evidence, copies = gather_evidence(problem, fit, is_fair, earlier)
         point = set_operating_point(
             fit, problem, evidence, goals, keeps_scorer=self._method.keeps_scorer
@@ -96,6 +99,8 @@ class Round:
         if fit.rivals is not None or self._source is None or self._method.keeps_scorer:
             rows = np.flatnonzero(self._is_labelled)[evidence.rows]
             held_out[rows] = evidence.scores + point.move
+            if evidence.pool is not None:
+                held_out[~self._is_labelled] = evidence.pool + point.move
         return self._described(point.model, held_out), entries | point.entries
 
     @property
@@ -116,11 +121,20 @@ class Round:
                     yield align(model, self._whole.bags)[0]
 
     def _use_kept_scores(self, fit: Fit, is_fair: Array) -> Array:
-        """Put the held-out scores that the source kept in place of those of bags that it saw."""
+        """Put the held-out scores that the source kept in place of those of bags that it saw.
+
+        That goes for unlabelled bags too: a model is surer of those that it learnt from.
+        """
         assert fit.held_out is not None
         assert self._source is not None
-        kept = self._of_source.held_out[self._is_labelled] + fit.model.intercept
-        fit.held_out[~is_fair] = kept[~is_fair] - self._source.intercept
+        kept = self._of_source.held_out + fit.model.intercept - self._source.intercept
+        fit.held_out[~is_fair] = np.nan
+        for scores, rows in (
+            (fit.held_out, self._is_labelled),
+            (fit.held_out_pool, ~self._is_labelled),
+        ):
+            if scores is not None:
+                np.copyto(scores, kept[rows], where=np.isfinite(kept[rows]))
         is_fair = np.asarray(np.isfinite(fit.held_out).all(axis=1))
         if len(is_fair) and not is_fair.any():
             cause = "the source was fitted on every labelled bag, or on its group"

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
+from sklearn.datasets import load_digits
 
-from core import DTC, Bags, InputError, Model
+from core import DTC, AutoAdapter, Bags, InputError, Model
 from core.analysis import evaluate
 from core.fit.calibration import fit_scale
 from core.fit.goals import Goals
+from core.methods import make_estimator
 from core.methods.calibrate.estimator import Calibrator
 from core.model import decide
 from tests.core.methods.dictionary.samples import witness_bags, witness_source
@@ -190,3 +192,17 @@ def test_the_positive_class_is_guessed_only_when_it_is_obvious():
         goals.positive_class(("cancer", "normal"))
     with pytest.raises(InputError, match="two classes"):
         goals.positive_class((0, 1, 2))
+
+
+def test_calibrate_on_the_same_site_repeats_what_the_adaptation_would_have_set():
+    images, labels = load_digits(return_X_y=True)
+    noisy = images[:, None] + 4 * np.random.default_rng(0).normal(size=(len(images), 1, 64))
+    source = make_estimator("svm", None).fit(Bags.from_list(noisy[-30:], labels=labels[-30:]))
+    site = Bags.from_list(noisy[:700], labels=[*labels[:200].tolist(), *[None] * 500])
+    plain, direct = (AutoAdapter(source.model_, max_error=e).fit(site) for e in (None, 0.1))
+    model, expected = plain.model_, direct.report_["review"]
+    for _ in range(2):
+        later = Calibrator(model, max_error=0.1).fit(site[::-1])
+        model = later.model_
+        # The adaptation also weighs bags by the source's answers, so the two differ a little.
+        assert later.report_["review"] == pytest.approx(expected, abs=0.03)
