@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+from typing import cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from app.errors import ServiceError
+from app.http.joining import JoiningTransport
 from app.http.problems import PROBLEM_TYPE, problem_of
 
 
@@ -18,7 +20,7 @@ def impatient_protocol(seconds: float) -> type[asyncio.Protocol]:
 
     class Impatient(HttpToolsProtocol):
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-            super().connection_made(transport)
+            super().connection_made(cast(asyncio.Transport, JoiningTransport(transport)))
             self._look(None)
 
         def connection_lost(self, exc: Exception | None) -> None:

@@ -118,7 +118,7 @@ class Bags:
     @property
     def sizes(self) -> Ints:
         """The number of instances in each bag."""
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @property
     def is_sparse(self) -> bool:

@@ -68,7 +68,7 @@ def checked_offsets(offsets: Sequence[int] | Array | None, n_rows: int) -> Ints:
 
 def check_contents(bags: _Unchecked) -> None:
     """Refuse empty bags, unsound sparse indices, and numbers that cannot be computed with."""
-    if not (sizes := np.diff(bags.offsets)).all():
+    if not (sizes := bags.offsets[1:] - bags.offsets[:-1]).all():
         empty = np.flatnonzero(sizes == 0)[:MAX_PROBLEMS]
         raise InputError([_empty(name_bag(bags, int(index))) for index in empty], "empty_bag")
     matrix = bags.instances

@@ -1,9 +1,11 @@
 import csv
 import io
+import json
 
 import numpy as np
 import pytest
 
+from core.formats import plain_request
 from tests.app.harness import make_bags, ok, refused, run_job, upload_source
 
 
@@ -58,6 +60,39 @@ def test_the_single_pass_decoder_changes_no_answer(http, bags):
     body = {"model": upload_source(http)["ref"], "bags": bags}
     plain, general = (http.post("/predict", json=body | more) for more in ({}, {"explain": None}))
     assert plain.json() | {"request_id": None} == general.json() | {"request_id": None}
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        '"explain": 1',
+        '"explain": true',
+        '"explain": 1.5',
+        '"by": "group"',
+        '"by": "[group]"',
+        '"record": false',
+        '"record": "yes"',
+        '"indices": [1]',
+        '"colour": "red"',
+        '"explain\\u0000": 1',
+        '"explain": 0, "explain": 1',
+        '"bags": [[[7, 8, 9]]]',
+    ],
+)
+def test_the_single_pass_decoder_reads_other_members_like_the_general_one(http, members):
+    bags = [{"id": name, "group": "g", "instances": [[1, 2, ord(name)]]} for name in "ab"]
+    start = json.dumps({"model": upload_source(http)["ref"], "bags": bags})[:-1]
+    plain, general = (
+        http.post("/predict", content=f"{start}, {members}{more}}}").json() | {"request_id": None}
+        for more in ("", ', "output": null')
+    )
+    assert plain == general
+
+
+def test_flags_and_groups_do_not_slow_the_decoding():
+    body = {"model": "m", "record": True, "bags": [{"group": "g", "instances": [[1, 2]]}]}
+    members = plain_request(memoryview(json.dumps(body).encode()))
+    assert (bytes(members["record"]), members["bags"][0].fields) == (b"true", {"group": "g"})
 
 
 def test_a_large_unsound_request_is_refused_like_a_small_one(http):

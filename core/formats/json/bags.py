@@ -122,7 +122,7 @@ def decode_each(
 
 def stack(bags: Sequence[Decoded]) -> Draft:
     parts = [bag.instances for bag in bags]
-    offsets = np.cumsum([0] + [part.shape[0] for part in parts])
+    offsets = np.array([0] + [part.shape[0] for part in parts]).cumsum()
     per_bag = {role: [getattr(bag.entry, f.name) for bag in bags] for role, f in ROLES.items()}
     return Draft(_stack(parts, offsets[-1]), offsets, given(per_bag), _coords(bags))
 

@@ -1,13 +1,14 @@
 """The commonest request for predictions, decoded in a single pass.
 
-It is `{"model": …, "bags": […]}` with dense bags that have at most an id and a task. Anything
-else, sound or not, is declined, and left to the general decoder and its error messages.
+It has dense bags with at most an id, a group and a task, and beside them only texts, whole numbers
+and flags. Anything else, sound or not, is left to the general decoder and its error messages.
 """
 
 import threading
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import numpy as np
 import simdjson
 
@@ -17,7 +18,8 @@ from core.formats.json.numbers import count_arrays
 _MAX_BYTES = 8 << 20
 """The parser keeps its buffers, which are several times the size of the text."""
 _MAX_BAGS = 1000  # More would hold up the event loop, on which this decoder runs.
-_TEXT_FIELDS = {"id", "task"}
+_MAX_MEMBERS = 16  # more than any request has; each is found by a search through all
+_TEXT_FIELDS = {"id", "group", "task"}
 _parsers = threading.local()
 
 
@@ -28,15 +30,19 @@ class PlainBag:
 
 
 def plain_request(text: memoryview) -> dict[str, Any] | None:
-    """Return the model's reference and a list of `PlainBag`, or None."""
+    """Return the members, with `bags` as a list of `PlainBag` and the rest as JSON; or None."""
     if len(text) > _MAX_BYTES:
         return None
     if not hasattr(_parsers, "parser"):
         _parsers.parser = simdjson.Parser()
     try:
         request = _parsers.parser.parse(text)
-        model, given = request["model"], request["bags"]
-        if len(request) != 2 or type(model) is not str or len(given) > _MAX_BAGS:
+        given = request["bags"]
+        if len(request) > _MAX_MEMBERS or len(given) > _MAX_BAGS:
+            return None
+        others = {name: request[name] for name in request if name != "bags"}
+        is_simple = all(isinstance(value, str | int) for value in others.values())
+        if not is_simple or len(request) != len(others) + 1:
             return None
         bags = [_plain_bag(bag) for bag in given]
     except (ValueError, TypeError, KeyError, AttributeError, RuntimeError):
@@ -44,7 +50,8 @@ def plain_request(text: memoryview) -> dict[str, Any] | None:
     # as_buffer flattens what it meets, so no list may be left over: none hides among the numbers.
     if count_arrays(text) != 1 + sum(1 + len(bag.instances) for bag in bags):
         return None
-    return {"model": model, "bags": bags}
+    members = {name: msgspec.Raw(msgspec.json.encode(value)) for name, value in others.items()}
+    return {**members, "bags": bags}
 
 
 def _plain_bag(bag: Any) -> PlainBag:
