@@ -32,6 +32,8 @@ def test_the_examples_work_and_schemathesis_finds_nothing(cluster, tmp_path):
         *("--url", server.url, "--checks", f"{checks},response_schema_conformance"),
         *("--phases", "examples,fuzzing", "--max-examples", "12", "--seed", "1"),
         *("--suppress-health-check", "all", "--generation-database", "none"),
+        # Helpers run at a low priority, so on a busy machine they can pass the default of 10 s.
+        *("--request-timeout", "120"),
         # With no worker, these two would wait on a queued job for as long as they are asked to.
         *("--exclude-operation-id", "job_events", "--exclude-operation-id", "get_job"),
     ]
