@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo serve test test-encode lint wheels lock
+.PHONY: demo serve test test-system test-encode lint wheels lock
 
 demo: $(VENV)/.runtime
 	$(BIN)/bagshift demo
@@ -12,10 +12,15 @@ demo: $(VENV)/.runtime
 serve: $(VENV)/.runtime
 	$(BIN)/bagshift serve
 
+# The slow tests, which drive Chromium or kill processes, have a target of their own.
+SYSTEM_TESTS := tests/app/console tests/app/faults
+test: CHOSEN := $(SYSTEM_TESTS:%=--ignore=%)
+test-system: CHOSEN := $(SYSTEM_TESTS)
+
 # The kernels are compiled once, before several test processes would each do it.
-test: $(VENV)/.dev
+test test-system: $(VENV)/.dev
 	$(BIN)/python -c "import app.jobs.preload"
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(CHOSEN) $(ARGS)
 
 # The tests that need PyTorch. They download three small encoders from Hugging Face, once.
 test-encode: $(VENV)/.encode
