@@ -1,4 +1,4 @@
-"""Sending a reply's headers and body together: two sends cost a small prediction a tenth more."""
+"""Sending a reply's headers and body together, which saves each reply a system call."""
 
 import asyncio
 from typing import Any

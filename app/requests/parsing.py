@@ -146,11 +146,11 @@ def _bag_list(bags: list[msgspec.Raw] | msgspec.Raw | None) -> list[msgspec.Raw]
         raise InputError("bags: expected a list of bags", "invalid_field") from None
 
 
-def _small_values(members: dict[str, Any], settings: Settings) -> dict[str, Any]:
+def _small_values(members: dict[str, msgspec.Raw], settings: Settings) -> dict[str, Any]:
     values = {}
     for name, text in members.items():
         try:
-            values[name] = msgspec.json.decode(text) if isinstance(text, msgspec.Raw) else text
+            values[name] = msgspec.json.decode(text)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise InputError(f"{quote(name)}: {error}", "invalid_json") from None
         except RecursionError:
