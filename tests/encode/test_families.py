@@ -12,7 +12,14 @@ from tests.encode.tools import encode
 
 SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 SMALL["intermediate_size"] = 16
-SEEING = SMALL | {"image_size": 64, "patch_size": 16}
+# A convolution also sees past its own cell. At this size that is a small part of the next one.
+SIDE = 256
+SEEING = SMALL | {"image_size": SIDE, "patch_size": 16}
+
+
+def save_network(config, folder):
+    hf.set_seed(0)
+    hf.AutoModel.from_config(config).save_pretrained(folder)
 
 
 @pytest.mark.parametrize(
@@ -26,8 +33,8 @@ SEEING = SMALL | {"image_size": 64, "patch_size": 16}
     ids=lambda config: config.model_type,
 )
 def test_pictures(config, tmp_path):
-    hf.AutoModel.from_config(config).save_pretrained(net := tmp_path / "net")
-    settings = {"size": {"shortest_edge": 64}, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+    save_network(config, net := tmp_path / "net")
+    settings = {"size": {"shortest_edge": SIDE}, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
     (net / "preprocessor_config.json").write_text(json.dumps(settings))
     picture((0, 0, 0, 0)).save(tmp_path / "blank.png")
     picture((120, 30, 160, 60)).save(tmp_path / "striped.png")
@@ -38,7 +45,7 @@ def test_pictures(config, tmp_path):
 
 def test_sound_of_any_length(tmp_path):
     config = hf.Wav2Vec2Config(**SMALL, conv_dim=[8] * 7, num_conv_pos_embedding_groups=2)
-    hf.AutoModel.from_config(config).save_pretrained(net := tmp_path / "net")
+    save_network(config, net := tmp_path / "net")
     hf.Wav2Vec2FeatureExtractor().save_pretrained(net)
     paths = [tmp_path / f"{seconds}.wav" for seconds in (0.01, 1, 31)]
     for path in paths:
@@ -51,6 +58,6 @@ def test_text_with_a_plain_transformer(tmp_path):
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "yes", "."]
     hf.BertTokenizer({word: n for n, word in enumerate(words)}).save_pretrained(tmp_path)
     config = hf.BertConfig(**SMALL, vocab_size=len(words), max_position_embeddings=12)
-    hf.AutoModel.from_config(config).save_pretrained(tmp_path)
+    save_network(config, tmp_path)
     ((vectors, starts),) = encode(["Yes. " + "yes " * 16], tmp_path).values()
     assert (vectors.shape, starts[:, 0].tolist()) == ((3, 16), [0, 5, 37])
