@@ -136,9 +136,11 @@ class Bags:
         chosen = np.where(chosen < 0, chosen + len(self), chosen)
         starts, ends = self.offsets[chosen], self.offsets[chosen + 1]
         offsets = np.concatenate([[0], np.cumsum(ends - starts)])
-        rows = np.repeat(starts - offsets[:-1], ends - starts) + np.arange(offsets[-1])
-        adjacent = len(chosen) > 0 and np.array_equal(starts[1:], ends[:-1])
-        select = slice(starts[0], ends[-1]) if adjacent else rows
+        select: slice | Ints
+        if len(chosen) and np.array_equal(starts[1:], ends[:-1]):
+            select = slice(starts[0], ends[-1])
+        else:
+            select = np.repeat(starts - offsets[:-1], ends - starts) + np.arange(offsets[-1])
         fields = {
             field.plural: tuple(values[index] for index in chosen.tolist())
             for field in BAG_FIELDS
@@ -149,7 +151,7 @@ class Bags:
             instances=_select_rows(self.instances, select),
             offsets=offsets,
             coords=None if self.coords is None else self.coords[select],
-            imputed=self.imputed and _select_imputed(self.imputed, rows),
+            imputed=self.imputed and _select_imputed(self.imputed, np.r_[select]),
             **fields,
         )
 

@@ -6,8 +6,8 @@ the order of the instances, or on whether they are sparse. Models store both, so
 """
 
 import hashlib
-from collections.abc import Iterable
-from itertools import product
+from collections.abc import Callable, Iterable
+from itertools import pairwise, product
 
 import numpy as np
 from scipy import sparse
@@ -24,35 +24,53 @@ _ROUNDING = 0.01  # the most that a copy's values differ by, as a share of the b
 _FAR_REACH = 1.5  # for a file that is known to be rounded; it tries 64 times as many cells
 _ROUNDED_SHARE = 0.02  # chance matches far fewer of the bags
 _PROBED_AT_ONCE = 1 << 18  # bounds the memory of a look-up
+_INSTANCES_AT_ONCE = 1 << 16  # measuring takes about 150 bytes for each
 
 
 @noted
 def exact_hashes(bags: Bags, places: Ints | None = None) -> Ints:
     """Hash each bag. `places` gives each column's position, if they came in another order."""
-    matrix = _as_given(bags).instances
-    if bags.is_sparse:
-        columns = matrix.indices if places is None else places[matrix.indices]
-        sums = np.cumsum(np.append(np.uint64(0), _bits(matrix.data) * _mix(columns + 1)))
-        rows = np.diff(sums[matrix.indptr])
-    else:
-        keys = _mix(1 + (np.arange(bags.n_features) if places is None else places))
-        rows = np.concatenate([_bits(matrix[step]) @ keys for step in row_steps(matrix)])
-    return np.add.reduceat(_mix(rows + np.uint64(1)), bags.offsets[:-1]).view(np.int64)
+
+    def hashed(matrix: Matrix) -> Array:
+        if bags.is_sparse:
+            columns = matrix.indices if places is None else places[matrix.indices]
+            sums = np.cumsum(np.append(np.uint64(0), _bits(matrix.data) * _mix(columns + 1)))
+            rows = np.diff(sums[matrix.indptr])
+        else:
+            keys = _mix(1 + (np.arange(bags.n_features) if places is None else places))
+            rows = np.concatenate([_bits(matrix[step]) @ keys for step in row_steps(matrix)])
+        return _mix(rows + np.uint64(1))
+
+    return _bag_sums(bags, hashed).view(np.int64)
 
 
 @noted
 def measures(bags: Bags, places: Ints | None = None) -> Floats:
     """Return each bag's root mean square in six fixed planes, on the scale of the grid."""
-    matrix, columns = _as_given(bags).instances, np.arange(bags.n_features)
-    if bags.is_sparse:
-        columns, indices = np.unique(matrix.indices, return_inverse=True)
-        parts = (matrix.data, indices, matrix.indptr)
-        matrix = sparse.csr_array(parts, (bags.n_instances, len(columns)))
-    columns = (columns if places is None else places[columns]).astype(np.int64)
-    draws = _mix(1 + 2 * _MEASURES * columns[:, None] + np.arange(2 * _MEASURES))
-    squares = np.square(matrix @ (draws / 2.0**63 - 1).astype(matrix.dtype), dtype=np.float64)
-    totals = np.add.reduceat(squares[:, ::2] + squares[:, 1::2], bags.offsets[:-1])
-    return np.asarray(np.log(np.maximum(totals, 1e-300)) / (2 * _CELL))
+
+    def squared(matrix: Matrix) -> Array:
+        columns = np.arange(bags.n_features)
+        if bags.is_sparse:
+            columns, indices = np.unique(matrix.indices, return_inverse=True)
+            parts = (matrix.data, indices, matrix.indptr)
+            matrix = sparse.csr_array(parts, (matrix.shape[0], len(columns)))
+        columns = (columns if places is None else places[columns]).astype(np.int64)
+        draws = _mix(1 + 2 * _MEASURES * columns[:, None] + np.arange(2 * _MEASURES))
+        squares = np.square(matrix @ (draws / 2.0**63 - 1).astype(matrix.dtype), dtype=np.float64)
+        return np.asarray(squares[:, ::2] + squares[:, 1::2])
+
+    return np.asarray(np.log(np.maximum(_bag_sums(bags, squared), 1e-300)) / (2 * _CELL))
+
+
+def _bag_sums(bags: Bags, work: Callable[[Matrix], Array]) -> Array:
+    """Add up, over each bag, the rows that `work` gives its instances; a few bags at a time."""
+    matrix, offsets = _as_given(bags).instances, bags.offsets
+    cuts = 1 + np.flatnonzero(np.diff(offsets[:-1] // _INSTANCES_AT_ONCE))
+    sums = []
+    for first, end in pairwise([0, *cuts, len(bags)]):
+        rows = work(matrix[offsets[first] : offsets[end]])
+        sums.append(np.add.reduceat(rows, offsets[first:end] - offsets[first]))
+    return np.concatenate(sums)
 
 
 def near_hashes(measured: Floats) -> Ints:
