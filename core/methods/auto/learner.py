@@ -67,19 +67,28 @@ class Learner:
         site, wishes = self.site, self.wishes
         source = site.source_expert()
         start = source = replace(source, held=source.held[rows])
-        if labels.tell_apart:
-            start = self._taught(rows, labels, source, change)
         n_unlabelled, clarity = len(rows) - len(labels), None
         has_pool = n_unlabelled >= _MIN_POOL // 2 and (labels.tell_apart or not site.is_blind)
         if has_pool or wishes.standalone:
             ridge = SiteRidge(self.basis, rows)
+
+        def clustered(start: Expert, fallback: Expert) -> tuple[Expert, float, float]:
+            """Return what the pool makes of `start`, its clarity, and its say over `fallback`."""
+            found, clarity = Clusters(ridge, labels, wishes.shares).learn(start)
+            say = earned_say(found.held, source.held, ridge)
+            return drawn_back(found, fallback, say, wishes.shares), clarity, say
+
         logits, shares, say = source, np.full(labels.n_classes, 1 / labels.n_classes), 0.0
         if labels.tell_apart:
+            guide = source * 0.0 if site.is_blind else source
+            if has_pool and not site.is_blind and not labels.present.all():
+                # A class without a label has only the source to speak for it, and the labelled
+                # classes would take its bags. So it first gets the chance to find its cluster.
+                guide = clustered(source, source)[0].standardised()
+            start = self._taught(rows, labels, source, guide, change)
             logits, shares = to_logits(start, labels, wishes.shares)
         if has_pool:
-            clustered, clarity = Clusters(ridge, labels, wishes.shares).learn(start)
-            say = earned_say(clustered.held, source.held, ridge)
-            logits = drawn_back(clustered, logits, say, wishes.shares)
+            logits, clarity, say = clustered(start, logits)
         if labels.tell_apart and not site.is_blind:
             share = tested_share(logits, source, labels, wishes.shares, say)
             share = share if has_pool else min(1.0, share / _TRUSTED)
@@ -103,18 +112,18 @@ class Learner:
         logits, shares = to_logits(expert, labels, self.wishes.shares)
         return logits.shifted(self._lean(logits, labels, shares)[0] + never)
 
-    def _taught(self, rows: Ints, labels: Labels, source: Expert, change: Floats | None) -> Expert:
-        """Return the source, as the labels amend it."""
-        site = self.site
-        useful = source * 0.0 if site.is_blind else source
-        blend = regress(site.space, rows, labels, useful, self.seed)
+    def _taught(
+        self, rows: Ints, labels: Labels, source: Expert, guide: Expert, change: Floats | None
+    ) -> Expert:
+        """Return `guide` as the labels amend it. DTC's `change` is one to `source`."""
+        blend = regress(self.site.space, rows, labels, guide, self.seed)
         if change is None:
             return blend
         dtc = Expert(change[rows], dtc=1.0)
         if source.source:
             dtc += source * (1 / source.source)
         dtc *= 1 / (spread(dtc.held) or 1.0)
-        share = coverage(labels, source.held)
+        share = coverage(labels, guide.held)
         return (mix_in(blend, dtc, labels) * share + blend * (1 - share)).standardised()
 
     def _lean(self, logits: Expert, labels: Labels, shares: Floats) -> tuple[Floats, bool]:

@@ -154,6 +154,16 @@ def test_degenerate_bags_give_a_model(bags):
     assert adapter.report_["verdict"] != "helped"
 
 
+def test_classes_without_labels_keep_their_clusters():
+    found, site = [], {"turn": 1.0, "n_classes": 4}
+    for seed in range(3):
+        bags = make_bags(240, seed=seed, **site)
+        labels = [y if y < 2 and place < 40 else None for place, y in enumerate(bags.labels)]
+        adapter = adapt(remade(bags, labels=labels), make_source(4))
+        found.append(accuracy(adapter, make_bags(600, seed=9, **site)))
+    assert np.mean(found) > 0.9  # the source gets 0.71
+
+
 def test_unlabelled_bags_help():
     gains, test = [], make_bags(600, n_classes=3, seed=9)
     for seed in range(2):
