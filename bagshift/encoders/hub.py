@@ -72,12 +72,14 @@ def _download(name: str, revision: str, reporter: Reporter) -> Path:
     note = notes / short_hash(name.casefold(), revision)
     if note.exists() and any((folder := Path(note.read_text())).glob("*.safetensors")):
         return folder
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download, snapshot_download
 
     reporter.note(f"Downloading the encoder {name} (revision {revision}) from Hugging Face.")
     patterns = [f"*{suffix}" for suffix in _SUFFIXES]
     try:
-        found = snapshot_download(name, revision=revision, allow_patterns=patterns)
+        # As in transformers, the settings fix the commit. What has none costs no large download.
+        commit = Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
+        found = snapshot_download(name, revision=commit, allow_patterns=patterns)
     except Exception as error:  # the hub's client has errors of several families
         cause = f"the encoder {name!r} is no folder, and could not be downloaded"
         raise InputError(f"{cause}: {str(error).partition(chr(10))[0]}", "no_encoder") from error
