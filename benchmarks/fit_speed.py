@@ -1,4 +1,4 @@
-"""What a user waits for, through HTTP, beside another checkout of Bagshift.
+"""What a user waits for, through HTTP, beside another checkout and the machine's limit.
 
 python -m benchmarks.fit_speed --release FOLDER [slides] [pairs] [sites] [--repeats N]
 
@@ -24,12 +24,13 @@ from app.throwaway import Running, throwaway_service
 from benchmarks.data import DEFAULT_DATA, load_pair
 from benchmarks.service import as_npz
 from benchmarks.site_splits import only_labelled, site_split
-from benchmarks.slides import slides_tar
-from benchmarks.table import Lines, print_table
+from benchmarks.slides import WIDTH, slides_tar
+from benchmarks.table import Lines, best_time, print_table
 from core import Bags
 
 Cost = tuple[float, float]
 Steps = Iterator[tuple[str, Cost]]
+N_SLIDES, N_PATCHES = 80, 2000
 
 
 class Side:
@@ -68,9 +69,9 @@ class Side:
 
 
 def slides(side: Side, data: Path) -> Steps:
-    side.job("/train", "slides", side.upload(slides_tar(80, 40, shift=0)))
+    side.job("/train", "slides", side.upload(slides_tar(N_SLIDES, 40, shift=0)))
     with tempfile.TemporaryFile() as large:
-        large.writelines(slides_tar(80, 2000, shift=0.5))
+        large.writelines(slides_tar(N_SLIDES, N_PATCHES, shift=0.5))
         large.seek(0)
         stored: list[str] = []
         chunks = iter(partial(large.read, 1 << 20), b"")
@@ -138,6 +139,26 @@ def lines(options: argparse.Namespace, parts: list[Callable[[Side, Path], Steps]
                 yield [work, *(f"{figure:.1f}" for figure in figures)]
 
 
+def limits(repeats: int) -> Lines:
+    """Time the least that an upload of the slides, and a fit on them, ask of this machine."""
+    rng = np.random.default_rng(0)
+    patches = rng.random((N_SLIDES, N_PATCHES, WIDTH), np.float32)
+    codewords = rng.random((WIDTH, 528), np.float32)
+
+    def write() -> None:
+        with tempfile.TemporaryFile() as file:
+            file.write(patches.data)
+            file.flush()
+            os.fsync(file.fileno())
+
+    def multiply() -> None:
+        for slide in patches:
+            slide @ codewords
+
+    yield ["write the slides once, and sync", f"{best_time(write, repeats):.1f}"]
+    yield ["multiply them by 528 codewords once", f"{best_time(multiply, repeats):.1f}"]
+
+
 def main() -> None:
     parts = {part.__name__: part for part in (slides, pairs, sites)}
     parser = argparse.ArgumentParser(description=__doc__)
@@ -148,6 +169,8 @@ def main() -> None:
     options = parser.parse_args()
     header = ["work", "release, s", "now, s", "ratio", "release, CPU s", "now, CPU s", "ratio"]
     print_table(header, lines(options, [parts[name] for name in options.parts or parts]))
+    print()
+    print_table(["the machine's limit", "s"], limits(options.repeats))
 
 
 if __name__ == "__main__":
