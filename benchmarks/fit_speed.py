@@ -168,9 +168,11 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=1, help="the best run counts")
     options = parser.parse_args()
     header = ["work", "release, s", "now, s", "ratio", "release, CPU s", "now, CPU s", "ratio"]
-    print_table(header, lines(options, [parts[name] for name in options.parts or parts]))
-    print()
-    print_table(["the machine's limit", "s"], limits(options.repeats))
+    chosen = [parts[name] for name in options.parts or parts]
+    print_table(header, lines(options, chosen))
+    if slides in chosen:
+        print()
+        print_table(["the machine's limit", "s"], limits(options.repeats))
 
 
 if __name__ == "__main__":
