@@ -47,6 +47,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="BAGSHIFT_", env_ignore_empty=True, frozen=True)
 
     database_url: str | None = Field(None, repr=False)
+    store_url: str | None = Field(None, repr=False)
     data_dir: Path = platformdirs.user_data_path("bagshift")
     scratch_dir: Path | None = None
     database_wait_seconds: PositiveFloat = 30

@@ -11,7 +11,8 @@ from app.schemas.models import AliasInfo, AliasTarget, HistoryEntry, Rollback
 from app.services.models import LATEST, find_version, note
 from app.services.paging import page_of
 from app.storage.database import Database
-from app.storage.tables import Alias, Event, ModelName, ModelVersion
+from app.storage.record_tables import Event
+from app.storage.tables import Alias, ModelName, ModelVersion
 from core.errors import InputError, quote, quote_some
 
 _DOUBTS = {

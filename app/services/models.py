@@ -15,7 +15,8 @@ from app.services.jobs import check_unneeded
 from app.services.paging import page_of
 from app.storage import blobs
 from app.storage.database import Database
-from app.storage.tables import Alias, Event, Job, ModelName, ModelVersion
+from app.storage.record_tables import Event
+from app.storage.tables import Alias, Job, ModelName, ModelVersion
 from core.errors import InputError, quote
 
 LATEST = "latest"

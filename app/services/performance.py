@@ -13,7 +13,7 @@ from app.requests.parsing import parse_query
 from app.schemas.records import Performance, PerformanceQuery
 from app.services.models import find_version
 from app.services.records import of_model
-from app.storage.tables import Prediction
+from app.storage.record_tables import Prediction
 from core.data import Array
 
 _SECONDS = {"hour": 3600, "day": 86_400, "week": 7 * 86_400}

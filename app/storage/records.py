@@ -14,7 +14,7 @@ import msgspec
 import sqlalchemy as sa
 
 from app.storage.database import Database
-from app.storage.tables import Prediction
+from app.storage.record_tables import Prediction
 
 WRITE_SECONDS = 0.2  # between batches: well within the second that a kill may lose
 BATCH_ROWS = 5000  # written or erased in some tens of milliseconds

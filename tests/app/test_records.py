@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from app.storage import records
-from app.storage.tables import Prediction
+from app.storage.record_tables import Prediction
 from tests.app.harness import eventually, make_bags, ok, refused, run_job, upload_source
 
 YES, NO = [[1, 0, 0]], [[0, 1, 0]]

@@ -1,0 +1,8 @@
+"""Records and the history."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass
