@@ -15,8 +15,8 @@ from app.requests.parsing import parse_request
 from app.requests.tables import read_table
 from app.schemas.records import Feedback, FeedbackResult
 from app.services.records import of_model, spell
-from app.storage.records import WRITE_SECONDS, storable
 from app.storage.record_tables import Prediction
+from app.storage.records import WRITE_SECONDS, storable
 from app.storage.tables import ModelName, ModelVersion
 from core.data import Label, as_label, as_text, find_class
 from core.errors import InputError, quote, quote_some

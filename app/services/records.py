@@ -15,8 +15,8 @@ from app.schemas.records import Record, RecordPaging
 from app.services.models import find_version
 from app.services.paging import page_of
 from app.storage.database import Database
-from app.storage.records import Batch, batches, storable
 from app.storage.record_tables import Prediction
+from app.storage.records import Batch, batches, storable
 from core.data import Label
 
 

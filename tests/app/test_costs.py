@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.app.conftest import new_cluster
 from tests.app.harness import (
     eventually,
     make_bags,
@@ -23,6 +22,7 @@ from tests.app.harness import (
     unique,
     upload_source,
 )
+from tests.conftest import new_cluster
 
 
 @pytest.fixture(scope="module")

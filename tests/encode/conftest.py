@@ -3,7 +3,6 @@
 import pytest
 
 from bagshift import Client
-from tests.app.conftest import sqlite_server  # noqa: F401
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -14,7 +13,7 @@ def _empty_cache(tmp_path_factory):
 
 
 @pytest.fixture
-def api(sqlite_server):  # noqa: F811
+def api(sqlite_server):
     heard = []
     with Client(sqlite_server.url, on_warning=heard.append) as client:
         client.heard = heard

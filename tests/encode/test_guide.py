@@ -1,4 +1,4 @@
-from tests.app.test_documentation import blocks
+from tests.docs.test_documentation import blocks
 
 
 def test_the_pytorch_example_of_the_guide(sqlite_server, monkeypatch, capsys):

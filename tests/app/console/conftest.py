@@ -5,9 +5,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.app.conftest import new_cluster, require
 from tests.app.console.tab import KEY, PREDICT_KEY, PREFIX, Tab
 from tests.app.harness import PATIENCE
+from tests.conftest import new_cluster, require
 
 FLAGS = ["--disable-background-networking", "--disable-quic", "--disable-gpu"]
 

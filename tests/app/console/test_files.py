@@ -11,9 +11,9 @@ import zipfile
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.app.conftest import require
 from tests.app.console.tab import KEY, table_of
 from tests.app.harness import make_bags, ok
+from tests.conftest import require
 
 
 def slides(names="abc"):

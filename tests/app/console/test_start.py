@@ -5,9 +5,9 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.app.conftest import new_cluster
 from tests.app.console.tab import PREFIX, SOURCE, job_shown, table_of
 from tests.app.harness import make_bags, ok
+from tests.conftest import new_cluster
 
 
 def test_from_an_empty_service_to_predictions_on_postgres_behind_a_prefix(open_tab, request):

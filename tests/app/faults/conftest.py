@@ -1,7 +1,7 @@
 import pytest
 
-from tests.app.conftest import DATABASES, new_cluster
 from tests.app.faults.tools import Site
+from tests.conftest import DATABASES, new_cluster
 
 
 @pytest.fixture(scope="module", params=DATABASES)

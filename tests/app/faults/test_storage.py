@@ -8,7 +8,6 @@ import psutil
 import pytest
 import sqlalchemy as sa
 
-from tests.app.conftest import require
 from tests.app.faults.tools import hold_fit, is_gone, quick_job, slow_dataset, slow_job
 from tests.app.harness import (
     Cluster,
@@ -21,6 +20,7 @@ from tests.app.harness import (
     upload_source,
 )
 from tests.app.postgres import PASSWORD, Postgres, find_binaries
+from tests.conftest import require
 
 
 @pytest.fixture

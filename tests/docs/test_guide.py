@@ -7,7 +7,7 @@ import sys
 import numpy as np
 
 from tests.app.harness import make_bags, ok
-from tests.app.test_documentation import blocks
+from tests.docs.test_documentation import blocks
 
 # The guide's `jq`, which a new machine lacks, does no more than this.
 PRELUDE = f"""set -euo pipefail

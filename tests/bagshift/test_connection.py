@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from bagshift import Client, InputError, NoServiceError, RefusedError
-from tests.app.client.samples import site
+from tests.bagshift.samples import site
 
 BAGS, LABELS = site(2)
 

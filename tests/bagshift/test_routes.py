@@ -14,8 +14,8 @@ import pytest
 from bagshift import BagshiftWarning, Client, InputError, JobFailedError, RefusedError
 from bagshift.sending import native
 from bagshift.sending.matrices import from_memory
-from tests.app.client.samples import SOURCE, probabilities, site
-from tests.app.test_documentation import ROOT, blocks
+from tests.bagshift.samples import SOURCE, probabilities, site
+from tests.docs.test_documentation import ROOT, blocks
 
 BAGS, LABELS = site()
 IDS = [f"s{n}" for n in range(40)]

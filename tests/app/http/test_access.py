@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from app.errors import EXIT_MISCONFIGURED
-from tests.app.conftest import new_cluster
 from tests.app.harness import eventually, make_bags, npz, ok, refused, upload_source
+from tests.conftest import new_cluster
 
 FULL = {"authorization": "Bearer second-full-key"}
 PREDICTING = {"authorization": "bearer only-predicts"}

@@ -12,7 +12,7 @@ import pytest
 from tests.app.harness import finished, ok, run_job, unique
 from tests.app.postgres import find_binaries
 
-RELEASES = sorted((Path(__file__).parents[1] / "fixtures").glob("[0-9]*"))
+RELEASES = sorted((Path(__file__).parents[2] / "fixtures").glob("[0-9]*"))
 
 
 def assert_holds(now, then):

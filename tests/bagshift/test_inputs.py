@@ -14,7 +14,7 @@ from bagshift.sending import native
 from bagshift.sending.matrices import from_memory
 from core import Bags, read_bags
 from core.formats import ReadOptions, suffixes
-from tests.app.client.samples import SOURCE, site
+from tests.bagshift.samples import SOURCE, site
 
 BAGS, LABELS = site(6)
 IDS = [f"s{n}" for n in range(6)]
