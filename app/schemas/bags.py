@@ -23,6 +23,12 @@ class _BagFields(Request):
     external_scores: float | list[float] | None = Field(
         None, description="An external model's output: one number a class, or the second's alone."
     )
+    attributes: dict[str, str | bool | int | float | None] | None = Field(
+        None, description="Facts such as the hospital or age: kept for reports, never features."
+    )
+    outcomes: dict[str, Label | None] | None = Field(
+        None, description="A label for each of several outcomes; null where it is unknown."
+    )
 
 
 class Bag(_BagFields):
@@ -75,6 +81,8 @@ class BagItem(Reply):
     group: str | None
     task: str | None
     external_scores: list[float] | None = None
+    attributes: dict[str, str | bool | int | float] | None = None
+    outcomes: dict[str, Label | None] | None = None
     n_instances: int
 
 

@@ -6,6 +6,8 @@ from .arrays import row_steps as row_steps
 from .bags import Bags as Bags
 from .bags import Imputed as Imputed
 from .bags import class_indices as class_indices
+from .bags import of_outcome as of_outcome
+from .bags import outcome_names as outcome_names
 from .bags import replace as replace
 from .fields import BAG_FIELDS as BAG_FIELDS
 from .fields import BagField as BagField

@@ -37,6 +37,10 @@ class Bags:
     groups: tuple[str | None, ...] | None
     tasks: tuple[str | None, ...] | None
     external_scores: tuple[tuple[float, ...] | None, ...] | None
+    attributes: tuple[dict[str, str | float | bool] | None, ...] | None = None
+    outcomes: tuple[dict[str, Label | None] | None, ...] | None = None
+    patch_size: float | None = None
+    """A tile's side in the units of `coords`, where the file says."""
 
     def __init__(
         self,
@@ -46,6 +50,7 @@ class Bags:
         coords: Sequence[Sequence[float]] | Array | None = None,
         feature_names: Iterable[object] | None = None,
         feature_space: str | None = None,
+        patch_size: Any = None,
         **per_bag: Any,
     ) -> None:
         self.instances: Matrix = bag_checks.checked_matrix(instances)
@@ -58,6 +63,7 @@ class Bags:
         self.coords = bag_checks.checked_coords(coords, self.n_instances)
         self.feature_names = bag_checks.checked_names(feature_names, self.n_features)
         self.feature_space = as_text(feature_space)
+        self.patch_size = bag_checks.checked_patch_size(patch_size)
         self.imputed: Imputed | None = None
 
     @classmethod
@@ -203,6 +209,17 @@ def bare(instances: Matrix, offsets: Ints, like: Bags) -> Bags:
     """Wrap instances that are known to be sound, without checks and without per-bag fields."""
     absent = (*(field.plural for field in BAG_FIELDS), "coords", "feature_names", "imputed")
     return replace(like, instances=instances, offsets=offsets, **dict.fromkeys(absent))
+
+
+def outcome_names(bags: Bags) -> tuple[str, ...]:
+    """Return the outcomes that any bag names, even as unknown, in order of appearance."""
+    return tuple(dict.fromkeys(name for named in bags.outcomes or () for name in named or ()))
+
+
+def of_outcome(bags: Bags, name: str) -> Bags:
+    """Return the same bags with one outcome as their `labels`; unlabelled if none has it."""
+    labels = [named.get(name) if named else None for named in bags.outcomes or [None] * len(bags)]
+    return with_fields(bags, labels=labels, outcomes=None)
 
 
 def unknown_labels(bags: Bags, classes: Sequence[Label]) -> tuple[Label, ...]:

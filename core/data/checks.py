@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from numbers import Real
 from typing import Any, Protocol
 
 import numpy as np
@@ -107,6 +108,12 @@ def checked_coords(coords: object, n_rows: int) -> Array | None:
     for index, cause in unusable_values(array, 1):
         raise InputError(f"coords, row {index // array.shape[1]}: {cause}", "invalid_number")
     return array
+
+
+def checked_patch_size(size: object) -> float | None:
+    if size is not None and not (isinstance(size, Real) and 0 < float(size) < np.inf):
+        raise InputError(f"patch_size: expected a number above 0, got {quote(size)}")
+    return None if size is None else float(size)
 
 
 def checked_names(names: Iterable[object] | None, width: int) -> tuple[str, ...] | None:

@@ -1,6 +1,6 @@
 """The table of per-bag fields. JSON, files, tables, slicing and storage all follow it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from core.data.arrays import MAX_MAGNITUDE
-from core.data.labels import as_label, as_text
+from core.data.labels import Label, as_label, as_text
 from core.errors import InputError, quote
 
 
@@ -22,6 +22,8 @@ class BagField:
     """Checks one bag's value, and returns it as plain JSON values; None where it has none."""
     is_numeric: bool = False
     """Whether a bag's value is a row of numbers, and all bags' values a matrix."""
+    is_named: bool = False
+    """Whether a bag's value is a dict, and all bags' values a table with a column for each name."""
 
 
 def as_scores(value: object) -> tuple[float, ...] | None:
@@ -41,6 +43,44 @@ def as_scores(value: object) -> tuple[float, ...] | None:
     return tuple(map(float, numbers))
 
 
+def as_attributes(value: object) -> dict[str, str | float | bool] | None:
+    """Return what is known of a bag for reports; a name with no value is left out."""
+    known = {name: v for name, v in _by_name(value, _as_attribute).items() if v is not None}
+    return known or None
+
+
+def as_outcomes(value: object) -> dict[str, Label | None] | None:
+    """Return a bag's label for each outcome, or None where it is unknown."""
+    return _by_name(value, as_label) or None
+
+
+def _as_attribute(value: object) -> str | float | bool | None:
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and not value.is_integer():
+        if abs(value) > MAX_MAGNITUDE:
+            raise InputError(f"{quote(value)}, where a finite number is needed", "invalid_number")
+        return value if value == value else None
+    if value is not None and not isinstance(value, str | bytes | int | float):
+        raise InputError(f"expected text, a number or a boolean, got {quote(value)}")
+    return as_label(value) if not isinstance(value, float) or abs(value) < 2**53 else value
+
+
+def _by_name(value: object, convert: Callable[[object], Any]) -> dict[str, Any]:
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
+        raise InputError(f"expected an object of names and values, got {quote(value)}")
+    converted = {}
+    for key, entry in value.items():
+        if (name := as_text(key)) is None or not name.strip():
+            raise InputError("a name is blank")
+        try:
+            converted[name] = convert(entry)
+        except InputError as error:
+            raise InputError(f"{quote(name)}: {error}", error.code) from None
+    return converted
+
+
 # The id comes first, so that an error in any other field can name its bag.
 BAG_FIELDS = (
     BagField("id", "ids", as_text),
@@ -48,4 +88,6 @@ BAG_FIELDS = (
     BagField("group", "groups", as_text),
     BagField("task", "tasks", as_text),
     BagField("external_scores", "external_scores", as_scores, is_numeric=True),
+    BagField("attributes", "attributes", as_attributes, is_named=True),
+    BagField("outcomes", "outcomes", as_outcomes, is_named=True),
 )

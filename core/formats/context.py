@@ -19,7 +19,9 @@ File: TypeAlias = IO[bytes]
 ROLES = {"bag" if entry.name == "id" else entry.name: entry for entry in BAG_FIELDS}
 """The per-bag fields, by the role of the column or variable that fills each."""
 SCORES = "external_scores"
-KEY_ROLES = tuple(role for role in ROLES if role != SCORES)
+NAMED_ROLES = tuple(role for role, entry in ROLES.items() if entry.is_named)
+"""The roles that give each bag a dict."""
+KEY_ROLES = tuple(role for role in ROLES if role not in (SCORES, *NAMED_ROLES))
 """The roles that one column of names fills; the bag's is the first."""
 
 _FREELY_UNPACKED = 256 << 20  # Honest files of zeros pack a thousandfold; this much does no harm.
@@ -43,6 +45,7 @@ class Draft:
     coords: Array | None = None
     feature_names: Sequence[Any] | None = None
     feature_space: str | None = None
+    patch_size: float | None = None
 
     @property
     def n_bags(self) -> int:
@@ -55,12 +58,18 @@ class Draft:
         return Bags(**given, **per_bag)
 
 
-def check_lengths(names: Mapping[str, Sequence[Any]], limits: Limits) -> None:
-    for role, values in names.items():
+def check_lengths(fields: Mapping[str, Sequence[Any]], limits: Limits) -> None:
+    """Refuse overlong names, and a bag with more scores, attributes or outcomes than is allowed."""
+    for role, values in fields.items():
         for value in values:
             if isinstance(value, str) and len(value) > limits.max_name_length:
                 cause = f"{len(value):,} characters, but the limit max_name_length is"
                 raise LimitError(f"{role} {quote(value)}: {cause} {limits.max_name_length:,}")
+            if isinstance(value, list | tuple | dict) and len(value) > limits.max_classes:
+                cause = f"a bag has {len(value):,}, but the limit max_classes is"
+                raise LimitError(f"{role}: {cause} {limits.max_classes:,}")
+            if isinstance(value, dict):
+                check_lengths({role: [*value, *value.values()]}, limits)
 
 
 def given(per_bag: Mapping[str, list[Any]]) -> dict[str, Sequence[Any]]:

@@ -6,17 +6,20 @@ import numpy as np
 from scipy import sparse
 
 from core.data.arrays import Array, Matrix, as_real
+from core.data.labels import label_key
 from core.data.npy import read_npy, read_npz
 from core.errors import InputError, quote_some
-from core.formats.context import ROLES, SCORES, Context, Draft, File, NoInstancesError
+from core.formats.context import NAMED_ROLES, ROLES, SCORES, Context, Draft, File, NoInstancesError
 from core.formats.detection import FEATURE_KEYS, open_zip
 from core.formats.spool import size_of
-from core.formats.tables.cells import cell_text
+from core.formats.tables.cells import attribute_values, cell_text
 from core.formats.variables import from_variables
 
 _CSR = ("data", "indices", "indptr", "shape")
-PER_BAG = {entry.plural: role for role, entry in ROLES.items()}
+PER_BAG = {entry.plural: role for role, entry in ROLES.items() if not entry.is_named}
+_NAMES = {role: f"{role.removesuffix('s')}_names" for role in NAMED_ROLES}
 _KNOWN = {"X", "offsets", "labelled", "coords", "feature_names", "feature_space", "format"}
+_KNOWN |= {"patch_size", *_NAMES, *_NAMES.values()}
 
 
 def read_array(file: File, context: Context) -> Draft:
@@ -78,6 +81,10 @@ def _from_native(arrays: dict[str, Array], context: Context) -> Draft:
     context.check("max_bags", draft.n_bags, "bags")
     for key in PER_BAG.keys() & arrays.keys():
         draft.per_bag[PER_BAG[key]] = _entries(arrays[key], key, draft.n_bags)
+    for role in _NAMES.keys() & arrays.keys():
+        draft.per_bag[role] = _named(arrays, role, draft.n_bags, context)
+    if (size := arrays.get("patch_size")) is not None:
+        draft.patch_size = size.item() if size.size == 1 else size.tolist()
     if "feature_names" in arrays:
         draft.feature_names = _entries(arrays["feature_names"], "feature_names", draft.n_bags)
     if "labelled" in arrays and "labels" in arrays:
@@ -99,6 +106,28 @@ def _entries(array: Array, key: str, n_bags: int) -> list[Any]:
         raise InputError(f"{key}: expected bags × classes of numbers, got shape {array.shape}")
     rows = array.reshape(1, -1) if n_bags == 1 and array.ndim < 2 else np.atleast_1d(array)
     return [np.atleast_1d(row).tolist() for row in rows.astype(float)]
+
+
+def _named(arrays: dict[str, Array], role: str, n_bags: int, context: Context) -> list[Any]:
+    """Make a dict for each bag of a matrix and the names of its columns."""
+    key, matrix = _NAMES[role], arrays[role]
+    if key not in arrays:
+        raise InputError(f"{role}: `{key}` must name its columns")
+    context.check("max_classes", arrays[key].size, key)
+    names = [cell_text(name) for name in arrays[key].reshape(-1).tolist()]
+    if len(set(names)) < len(names):
+        raise InputError(f"{key}: a name came more than once")
+    matrix = matrix.reshape(-1, 1) if matrix.ndim == 1 and len(names) == 1 else matrix
+    if matrix.shape != (n_bags, len(names)):
+        cause = f"expected {n_bags} bags × {len(names)} names, got shape {matrix.shape}"
+        raise InputError(f"{role}: {cause}")
+    columns = [[cell_text(value) for value in column] for column in matrix.T.tolist()]
+    typed = [attribute_values(c) if role == "attributes" else _labels(c) for c in columns]
+    return [dict(zip(names, row, strict=True)) for row in zip(*typed, strict=True)]
+
+
+def _labels(cells: list[str]) -> list[Any]:
+    return [label_key(cell) if cell else None for cell in cells]
 
 
 def checked_csr(data: Array, indices: Array, indptr: Array, shape: Array) -> Matrix:

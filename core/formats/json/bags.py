@@ -14,7 +14,7 @@ from core.data.bags import Bags
 from core.data.checks import bag_name
 from core.data.fields import BAG_FIELDS
 from core.errors import MAX_PROBLEMS, InputError, LimitError
-from core.formats.context import ROLES, SCORES, Draft, given
+from core.formats.context import KEY_ROLES, NAMED_ROLES, ROLES, SCORES, Draft, given
 from core.formats.json.numbers import (
     Json,
     decode_array,
@@ -30,6 +30,7 @@ from core.formats.options import Limits
 _ABSENT = msgspec.Raw(b"null")
 _TYPES: dict[str, Any] = {"id": str | int | None, "label": str | int | float | bool | None}
 _TYPES[SCORES] = float | list[float] | None
+_TYPES |= dict.fromkeys(NAMED_ROLES, dict[str, str | int | float | bool | None] | None)
 _FIELDS: list[Any] = [("instances", msgspec.Raw), ("coords", msgspec.Raw, _ABSENT)]
 _FIELDS += [(f.name, _TYPES.get(f.name, str | int | float | None), None) for f in BAG_FIELDS]
 _Bag: Any = msgspec.defstruct("_Bag", _FIELDS, forbid_unknown_fields=True)
@@ -155,7 +156,7 @@ def _entry(raw: Json, unit: str, number: int) -> Any:
         for score in scores if isinstance(scores, list) else [] if scores is None else [scores]:
             if fault := number_fault(score):
                 raise InputError(f"{place}, {SCORES}: {fault}", "invalid_number") from None
-        for field in (entry.name for entry in BAG_FIELDS if entry.name != SCORES):
+        for field in (ROLES[role].name for role in KEY_ROLES):
             if isinstance(value.get(field), dict | list):
                 cause = f"expected a string, an integer or null, got {describe(value[field])}"
                 raise InputError(f"{place}, {field}: {cause}") from None

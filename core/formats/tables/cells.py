@@ -27,6 +27,8 @@ _LISTED = re.compile(r"[;|]|^\[.*,.*\]$")
 _NUMBER = re.compile(r"[+-]?(\d[\d.,' ]*|[.,]\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE)
 _DECORATED = re.compile(r"[^\w#]{0,3}\d[\d.,' ]*[^\d_]{0,5}")
 _WITH_POINT = re.compile(r"[+-]?(0|[1-9]\d{0,17})[.,]\d{0,30}([eE][+-]?\d\d?)?")
+# "007" is a code, and so is a number too long for a double.
+_QUANTITY = re.compile(r"[+-]?((0|[1-9]\d{0,14})([.,]\d*)?|[.,]\d+)(e[+-]?\d\d?)?")
 _FRACTION = re.compile(r"[.,]|[eE]-")
 
 
@@ -85,6 +87,22 @@ def clean_ids(cells: Sequence[str]) -> list[str | None]:
     if holds_keys(ids):
         ids = [whole(text) for text in ids]
     return [None if text in ("", "?") else text for text in ids]
+
+
+def attribute_values(cells: Sequence[str]) -> list[str | float | bool | None]:
+    """Type a column as a whole: numbers or booleans if all its cells are, and otherwise text."""
+    texts = [
+        None if is_missing(cell) and cell.strip().lower() != "none" else cell for cell in cells
+    ]
+    filled = {text: plain(text).lower() for text in texts if text is not None}
+    typed: dict[str | None, str | float | bool]
+    if all(_QUANTITY.fullmatch(text) for text in filled.values()):
+        typed = {cell: float(text.replace(",", ".")) for cell, text in filled.items()}
+    elif all(text in BOOLEANS for text in filled.values()):
+        typed = {cell: text == "true" for cell, text in filled.items()}
+    else:
+        typed = {cell: unicodedata.normalize("NFC", cell).strip() for cell in filled}
+    return [typed.get(text) for text in texts]
 
 
 def clean_labels(counts: Mapping[str, int], context: Context) -> list[Label | None]:
