@@ -8,9 +8,10 @@ from contextlib import asynccontextmanager
 from functools import cache, partial
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from threadpoolctl import threadpool_limits
 
+from app.http.access import admit_to_route
 from app.http.direct_route import DirectRoute
 from app.http.dispatch import Dispatcher
 from app.http.gateway import Gateway
@@ -53,6 +54,7 @@ def create_app(settings: Settings) -> FastAPI:
         version=version("bagshift"),
         description=_DESCRIPTION,
         lifespan=_lifespan,
+        dependencies=[Depends(admit_to_route)],
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,

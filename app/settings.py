@@ -54,6 +54,7 @@ class Settings(BaseSettings):
 
     api_keys: Words = Field((), repr=False)
     predict_keys: Words = Field((), repr=False)
+    label_keys: Words = Field((), repr=False)
     key_names: Words = ()
     allow_no_keys: bool = False
     allowed_hosts: Words = ()
@@ -91,8 +92,14 @@ class Settings(BaseSettings):
         return f"/{path.strip('/')}".rstrip("/")
 
     @property
+    def keys(self) -> list[tuple[str, str]]:
+        """Each key with its kind, in the order of `key_names`."""
+        kinds = {"full": self.api_keys, "predict": self.predict_keys, "label": self.label_keys}
+        return [(key, kind) for kind, keys in kinds.items() for key in keys]
+
+    @property
     def has_keys(self) -> bool:
-        return bool(self.api_keys or self.predict_keys)
+        return bool(self.keys)
 
     @property
     def scratch_root(self) -> Path:
@@ -109,10 +116,10 @@ class Settings(BaseSettings):
     @property
     def secrets(self) -> list[str]:
         """All that must never be shown, longest first."""
-        url = self.database_url or ""
-        passwords = [match[1] for pattern in _PASSWORDS if (match := pattern.search(url))]
-        passwords += filter(None, [os.environ.get("PGPASSWORD")])
-        found = {*self.api_keys, *self.predict_keys, *passwords, *map(unquote, passwords)}
+        urls = filter(None, [self.database_url, self.store_url])
+        passwords = [m[1] for url in urls for pattern in _PASSWORDS if (m := pattern.search(url))]
+        passwords += filter(None, map(os.environ.get, ["PGPASSWORD", "AWS_SECRET_ACCESS_KEY"]))
+        found = {*dict(self.keys), *passwords, *map(unquote, passwords)}
         return sorted(found, key=len, reverse=True)
 
 

@@ -1,52 +1,79 @@
-"""Who may ask: API keys or, without them, only clients and pages of this machine."""
+"""Who may ask: API keys or, without them, only clients and pages of this machine.
+
+The gateway finds out who is asking, and each route declares with `allow` whom it answers.
+"""
 
 import hashlib
 import hmac
 import ipaddress
-import re
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Literal, TypeVar
 from urllib.parse import urlsplit
 
+from fastapi import Request
 from starlette.types import Scope
 
 from app.errors import ServiceError
-from app.http.problems import route_path
-from app.schemas.common import Caller
+from app.schemas.common import Caller, KeyKind
 from app.settings import Settings
 from core.errors import quote
 
-_HEALTH = re.compile(r"/(healthz|readyz|v2/health/(live|ready))")
-_PAGES = re.compile(r"/?|/docs|/openapi\.json|/static/.*")
-_PREDICTING = re.compile(r"/predict|/access|/v2(/.*)?")
+_Endpoint = TypeVar("_Endpoint", bound=Callable[..., object])
+
 _FINGERPRINT_DIGITS = 8  # tells any likely number of keys apart
-_ANYONE = Caller(access="full", actor=None)
+_LOCAL = Caller(access="full", actor=None)
+_LIMITS = {"predict": "can only predict", "label": "can only look at bags and label them"}
+
+
+def allow(*callers: KeyKind | Literal["anyone"]) -> Callable[[_Endpoint], _Endpoint]:
+    """Declare which kinds of key may call a route. A full key always may."""
+
+    def declare(endpoint: _Endpoint) -> _Endpoint:
+        vars(endpoint)["callers"] = frozenset({"full", *callers})
+        return endpoint
+
+    return declare
+
+
+def admit(scope: Scope, endpoint: object) -> None:
+    """Refuse a caller that `endpoint` does not declare. If it declares none, keys must be full."""
+    callers, caller = getattr(endpoint, "callers", ("full",)), scope["caller"]
+    if "anyone" in callers:
+        return
+    if isinstance(caller, ServiceError):
+        raise caller
+    if caller.access not in callers:
+        raise ServiceError(403, "forbidden", f"this API key {_LIMITS[caller.access]}")
+
+
+async def admit_to_route(request: Request) -> None:
+    """The dependency of every route."""
+    admit(request.scope, request.scope["endpoint"])
 
 
 class Access:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        keys = [(key, "full") for key in settings.api_keys]
-        keys += [(key, "predict") for key in settings.predict_keys]
         names = iter(settings.key_names)
         self._callers: list[tuple[bytes, Caller]] = []
-        for key, access in keys:
+        for key, access in settings.keys:
             digest = _digest(key.encode())
             name = next(names, f"key-{digest.hex()[:_FINGERPRINT_DIGITS]}")
             self._callers.append((digest, Caller.model_validate({"access": access, "actor": name})))
         self._hosts = {_host_name(host) for host in settings.allowed_hosts}
 
-    def check(self, scope: Scope, headers: dict[bytes, bytes]) -> Caller:
-        """Return who is asking, or raise a `ServiceError` if the request may not go on."""
-        path = route_path(scope)
-        if _HEALTH.fullmatch(path):
-            return _ANYONE
-        if not self._settings.has_keys:
+    def identify(self, scope: Scope, headers: dict[bytes, bytes]) -> Caller | ServiceError:
+        """Return who is asking, or the refusal that any route but an open one will give."""
+        try:
+            if self._callers:
+                return self._holder(headers.get(b"authorization", b""))
             self._check_local(scope, headers)
-        elif not _PAGES.fullmatch(path):
-            return self._check_key(path, headers.get(b"authorization", b""))
-        return _ANYONE
+        except ServiceError as refusal:
+            return refusal
+        return _LOCAL
 
-    def _check_key(self, path: str, authorization: bytes) -> Caller:
+    def _holder(self, authorization: bytes) -> Caller:
         scheme, _, key = authorization.partition(b" ")
         given = _digest(key.strip() if scheme.lower() == b"bearer" else b"")
         # Every key is compared, so that the time tells nothing of which one matched, or how far.
@@ -54,8 +81,6 @@ class Access:
         if not found:
             cause = "send a valid API key, as the header `Authorization: Bearer KEY`"
             raise ServiceError(401, "unauthorized", cause)
-        if found[0].access != "full" and not _PREDICTING.fullmatch(path):
-            raise ServiceError(403, "forbidden", "this API key can only predict")
         return found[0]
 
     def _check_local(self, scope: Scope, headers: dict[bytes, bytes]) -> None:

@@ -30,7 +30,7 @@ async def receive(request: Request, ref: str = "", *, forms: bool = True) -> Asy
     headers = dict(request.scope["headers"])
     query = request.query_params.multi_items() if request.scope["query_string"] else []
     kept = {key.decode(): headers[key].decode("latin-1") for key in _KEPT_HEADERS if key in headers}
-    call = Call(b"", query, kept, ref=ref)
+    call = Call(b"", query, kept, ref=ref, access=request.scope["caller"].access)
     boundary = boundary_of(headers.get(b"content-type", b"")) if forms else None
     batches = _batches(request, headers, call)
     first, more = await anext(batches)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from fastapi import Request, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from app.http.access import admit
 from app.http.problems import route_path
 
 
@@ -21,5 +22,6 @@ class DirectRoute:
         app = self._app
         if scope.get("method") == "POST" and route_path(scope) == self._route.path:
             scope["route"] = self._route  # the metrics are labelled with it
+            admit(scope, self._endpoint)
             app = await self._endpoint(Request(scope, receive))
         await app(scope, receive, send)

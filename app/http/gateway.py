@@ -51,8 +51,8 @@ class Gateway:
             await send(message)
 
         try:
-            caller = scope["caller"] = self._access.check(scope, headers)
-            logs.actor.set(caller.actor)
+            caller = scope["caller"] = self._access.identify(scope, headers)
+            logs.actor.set(getattr(caller, "actor", None))
             # The pages' relative links need the slash after a prefix.
             app = self._app if path else RedirectResponse(f"{scope['path']}/")
             await app(scope, receive, send_marked)

@@ -64,6 +64,8 @@ def handle_framework_errors(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
+        if isinstance(stranger := request.scope["caller"], ServiceError):
+            return problem_response(request.scope, stranger)
         code = HTTPStatus(error.status_code).name.lower()
         detail = "there is no such route: /docs lists them" if code == "not_found" else error.detail
         response = problem_response(request.scope, ServiceError(error.status_code, code, detail))

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
 from app.processes.children import Parent
+from app.schemas.common import KeyKind
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.records import Batch
@@ -33,6 +34,8 @@ class Call:
     """The tables of labels that came with a multipart upload."""
     ref: str = ""
     """What the path names, on the routes that name something."""
+    access: KeyKind = "full"
+    """The kind of key that it came with."""
     received_at: float = field(default_factory=time.time)
     inflation: float = 1.0
     """How many times the body has grown by being decompressed."""

@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar, get_origin, get_type_hints
 import msgspec
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from app.errors import ServiceError
 from app.requests.calls import LIGHT_BYTES, Call
 from app.schemas.validation import field_error, validate
 from app.settings import Settings
@@ -26,6 +27,12 @@ _FIRST_OF_LINES = re.compile(rb"\s*+([^\r\n]*+)\s++\S")
 _CONSTANT = re.compile(rb"NaN|Infinity")
 _LIST_PARAMETERS = {"indices", "index", "feature_names"}
 _JSON_PARAMETERS = {"params", "class_shares"}
+_BEYOND_REACH = {
+    "full": (),
+    "label": ("record", "keep_in"),
+    # Even adding bags would tell whether a data set has them, and would shape the next model.
+    "predict": ("dataset", "reference", "keep_in"),
+}
 _OPTIONS = get_type_hints(ReadOptions)
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _BAG_LIST = msgspec.json.Decoder(list[msgspec.Raw] | None)
@@ -54,6 +61,7 @@ def parse_request(
 ) -> ParsedRequest[_Schema]:
     """Fields come from the query string, and from the body too if that is a JSON request."""
     given, options = _split_query(call.query)
+    _check_reach(call, given)
     body, known = call.view(), schema.model_fields
     if not body:
         raise InputError("the file or the request is empty: it has 0 bytes", "empty_body")
@@ -72,6 +80,7 @@ def parse_request(
     if on_loop and sum(map(len, members.values())) > LIGHT_BYTES:
         raise WouldBeSlowError
     values = _small_values(members, settings)
+    _check_reach(call, values)
     for name, value in _query_values(schema, given | options).items():
         if values.setdefault(name, value) != value:
             raise InputError(f"{quote(name)}: the query and the body differ", "invalid_field")
@@ -93,6 +102,13 @@ def check_json_size(size: int, settings: Settings) -> None:
             f"the JSON request has {size} bytes; the limit is {settings.max_json_bytes}: "
             "send the bags as an .npz or another file"
         )
+
+
+def _check_reach(call: Call, fields: dict[str, Any]) -> None:
+    for name in _BEYOND_REACH[call.access]:
+        if fields.get(name) not in (None, False, "false"):
+            cause = f"{name}: a {call.access} key may not use this; it needs a full key"
+            raise ServiceError(403, "forbidden", cause)
 
 
 def _without_mark(body: memoryview) -> memoryview:

@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
+from app.http.access import allow
 from app.http.openapi import takes
 from app.http.replies import forward
 from app.routes import examples
@@ -23,6 +24,7 @@ router = APIRouter(tags=["predictions"])
     response_model=Evaluation,
     openapi_extra=takes(EvaluateRequest, examples.QUESTION, "model", "by"),
 )
+@allow("full")
 async def evaluate(request: Request) -> Response:
     """Measure a model on labelled bags."""
     return await forward(request, analysis.evaluate)
@@ -33,6 +35,7 @@ async def evaluate(request: Request) -> Response:
     response_model=Drift,
     openapi_extra=takes(DriftRequest, examples.QUESTION, "model", "reference"),
 )
+@allow("full")
 async def drift(request: Request) -> Response:
     """Tell whether bags, labelled or not, differ from those that the model was fitted on."""
     return await forward(request, analysis.drift)
@@ -43,6 +46,7 @@ async def drift(request: Request) -> Response:
     response_model=Suggestions,
     openapi_extra=takes(SuggestRequest, examples.SUGGESTION, "model", "count", "seed"),
 )
+@allow("label")
 async def suggest(request: Request) -> Response:
     """Name the unlabelled bags that are most worth labelling: uncertain, and unlike each other."""
     return await forward(request, analysis.suggest)

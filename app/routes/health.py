@@ -7,6 +7,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from app.errors import ServiceError
 from app.http import metrics
+from app.http.access import allow
 from app.http.state import Shared, State
 from app.schemas.common import Caller
 
@@ -25,12 +26,14 @@ async def check_ready(state: State) -> None:
 
 
 @router.get("/healthz")
+@allow("anyone")
 async def healthz() -> dict[str, str]:
     """Answer as long as the process runs."""
     return {"status": "ok"}
 
 
 @router.get("/readyz")
+@allow("anyone")
 async def readyz(state: Shared) -> dict[str, str]:
     """Answer 200 if the database does, and 503 if not."""
     await check_ready(state)
@@ -38,13 +41,15 @@ async def readyz(state: Shared) -> dict[str, str]:
 
 
 @router.get("/access")
+@allow("label", "predict")
 async def get_access(request: Request) -> Caller:
-    """Tell what the request's key may do. A key that can only predict may ask this too."""
+    """Tell what the request's key may do. Every kind of key may ask."""
     caller: Caller = request.scope["caller"]
     return caller
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+@allow("full")
 def prometheus_metrics(state: Shared) -> Response:
     """Give the metrics in Prometheus's text format."""
     content = metrics.render(state.settings, state.database)

@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from app.errors import not_found
+from app.http.access import allow
 from app.http.openapi import takes
 from app.http.replies import predict_with
 from app.http.state import Shared, state_of
@@ -31,12 +32,14 @@ def _ref(request: Request) -> str:
     return ref
 
 
+@allow("predict")
 async def infer(request: Request) -> Response:
     """Classify bags sent as `instances` [N, d], `lengths` [bags] and optional per-bag inputs."""
     await state_of(request).models.get(ref := _ref(request))  # a 404 outweighs a faulty body
     return await predict_with(request, inference.infer, ref, forms=False)
 
 
+@allow("predict")
 async def model_metadata(request: Request) -> ModelMetadata:
     """Describe a model's tensors. `parameters` has the exact version and the classes."""
     state = state_of(request)
@@ -45,6 +48,7 @@ async def model_metadata(request: Request) -> ModelMetadata:
     return inference.describe(served, versions)
 
 
+@allow("predict")
 async def model_ready(request: Request) -> dict[str, str | bool]:
     """Load a model, and answer 200 if it can predict."""
     served = await state_of(request).models.get(_ref(request))
@@ -71,6 +75,7 @@ for suffix, path in {"": "/models/{name}", "_version": "/models/{name}/versions/
 
 
 @router.get("")
+@allow("predict")
 async def server_metadata() -> ServerMetadata:
     extensions = ["binary_tensor_data", "classification"]
     return ServerMetadata(
@@ -79,11 +84,13 @@ async def server_metadata() -> ServerMetadata:
 
 
 @router.get("/health/live")
+@allow("anyone")
 async def server_live() -> dict[str, bool]:
     return {"live": True}
 
 
 @router.get("/health/ready")
+@allow("anyone")
 async def server_ready(state: Shared) -> dict[str, bool]:
     await check_ready(state)
     return {"ready": True}

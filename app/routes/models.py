@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.background import BackgroundTask
 
+from app.http.access import allow
 from app.http.openapi import takes
 from app.http.replies import forward, small_json
 from app.http.state import Shared
@@ -44,30 +45,35 @@ router = APIRouter(
     response_model=ModelInfo,
     openapi_extra=takes(NewModel, examples.SOURCE, "name", "description", reads_bags=False),
 )
+@allow("full")
 async def create_model(request: Request) -> Response:
     """Store a source model, or an exported file, as the next version of `name`."""
     return await forward(request, model_uploads.upload_model, stores=True)
 
 
 @router.get("")
+@allow("label")
 def list_models(state: Shared, paging: Annotated[ModelPaging, Query()]) -> Page[ModelSummary]:
     """List the latest version of each model, newest name first."""
     return models.list_models(state.database, paging)
 
 
 @router.get("/{ref}")
+@allow("label")
 def get_model(state: Shared, ref: RefPath) -> ModelInfo:
     """Describe a version, with its lineage and the report of the job that made it."""
     return models.get_model(state.database, ref)
 
 
 @router.delete("/{ref}", status_code=204)
+@allow("full")
 async def delete_model(state: Shared, ref: RefPath) -> None:
     """Delete an exact version. While an alias or an unfinished job needs it, this gives 409."""
     state.models.forget(await asyncio.to_thread(models.delete_version, state.database, ref))
 
 
 @router.get("/{name}/versions")
+@allow("label")
 def list_versions(
     state: Shared, name: NamePath, paging: Annotated[Paging, Query()]
 ) -> Page[ModelSummary]:
@@ -80,6 +86,7 @@ def list_versions(
     response_class=Response,
     responses={200: {"content": {"application/octet-stream": {}}}},
 )
+@allow("full")
 async def export_model(
     request: Request, state: Shared, ref: RefPath, format: Literal["npz", "onnx"] = "npz"
 ) -> Response:
@@ -99,12 +106,14 @@ async def export_model(
 @router.get(
     "/{ref}/card", response_class=Response, responses={200: {"content": {"text/markdown": {}}}}
 )
+@allow("full")
 def model_card(state: Shared, ref: RefPath) -> Response:
     """Give a version's model card, as Markdown."""
     return Response(card.model_card(state.database, ref), media_type="text/markdown")
 
 
 @router.get("/{name}/history")
+@allow("full")
 def model_history(
     state: Shared, name: NamePath, paging: Annotated[Paging, Query()]
 ) -> Page[HistoryEntry]:
@@ -113,6 +122,7 @@ def model_history(
 
 
 @router.put("/{name}/aliases/{alias}", openapi_extra=takes(AliasTarget, {"version": 1}))
+@allow("full")
 async def set_alias(request: Request, state: Shared, name: NamePath, alias: AliasPath) -> AliasInfo:
     """Promote a version, by pointing an alias at it."""
     asked = await small_json(request, AliasTarget)
@@ -123,6 +133,7 @@ async def set_alias(request: Request, state: Shared, name: NamePath, alias: Alia
     "/{name}/aliases/{alias}/rollback",
     openapi_extra=takes(Rollback, {"reason": "too many false alarms"}, required=False),
 )
+@allow("full")
 async def roll_back(request: Request, state: Shared, name: NamePath, alias: AliasPath) -> AliasInfo:
     """Undo an alias's last promotion. If no version served before, this gives 409."""
     asked = await small_json(request, Rollback)
@@ -130,6 +141,7 @@ async def roll_back(request: Request, state: Shared, name: NamePath, alias: Alia
 
 
 @router.delete("/{name}/aliases/{alias}", status_code=204)
+@allow("full")
 async def delete_alias(state: Shared, name: NamePath, alias: AliasPath) -> None:
     await asyncio.to_thread(aliases.delete_alias, state.database, name, alias)
     state.models.forget(f"{name}:{alias}")

@@ -7,6 +7,8 @@ from fastapi.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
+from app.http.access import allow
+
 router = APIRouter(include_in_schema=False)
 
 _STATIC = Path(__file__).parents[1] / "static"
@@ -36,11 +38,13 @@ def mount_static(app: FastAPI) -> None:
 
 
 @router.get("/")
+@allow("anyone")
 async def console() -> Response:
     return FileResponse(_STATIC / "console" / "index.html", headers=_HEADERS)
 
 
 @router.get("/docs")
+@allow("anyone")
 async def docs() -> Response:
     # Swagger UI sets styles inline.
     policy = _POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")

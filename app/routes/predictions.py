@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
+from app.http.access import allow
 from app.http.openapi import takes
 from app.http.replies import predict_with
 from app.routes import examples
@@ -19,6 +20,7 @@ router = APIRouter(tags=["predictions"])
         PredictRequest, examples.PREDICTION, "model", "explain", "indices", "output", "by", "record"
     ),
 )
+@allow("label", "predict")
 async def predict(request: Request) -> Response:
     """Classify bags: one prediction for each, in order."""
     return await predict_with(request, predictions.predict)

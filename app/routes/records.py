@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from app.http.access import allow
 from app.http.body import receive
 from app.http.openapi import takes
 from app.http.replies import forward, respond
@@ -28,6 +29,7 @@ router = APIRouter(tags=["in service"])
 
 
 @router.get("/predictions")
+@allow("label")
 def list_predictions(state: Shared, paging: Annotated[RecordPaging, Query()]) -> Page[Record]:
     """List the recorded predictions, newest first."""
     state.recorder.flush()
@@ -39,6 +41,7 @@ def list_predictions(state: Shared, paging: Annotated[RecordPaging, Query()]) ->
     response_model=FeedbackResult,
     openapi_extra=takes(Feedback, examples.FEEDBACK, "model"),
 )
+@allow("label")
 async def give_feedback(request: Request, state: Shared) -> Response:
     """Give recorded predictions their true labels, or correct those, from JSON or a table."""
     async with receive(request) as call:
@@ -51,6 +54,7 @@ async def give_feedback(request: Request, state: Shared) -> Response:
 
 
 @router.get("/models/{ref}/performance", response_model=Performance)
+@allow("full")
 async def model_performance(
     request: Request, state: Shared, ref: RefPath, query: Annotated[PerformanceQuery, Query()]
 ) -> Response:

@@ -25,6 +25,7 @@ Id = Annotated[str, Field(pattern=ID_PATTERN)]
 Label = bool | int | str
 Description = Annotated[str | None, Field(max_length=10_000)]
 Time = datetime
+KeyKind = Literal["full", "label", "predict"]
 
 _Item = TypeVar("_Item")
 
@@ -48,7 +49,7 @@ class Paging(Request, defer_build=False):
 
 
 class Caller(Reply):
-    access: Literal["full", "predict"]
+    access: KeyKind
     actor: str | None = Field(description="The key's name or fingerprint; null without keys.")
 
 
