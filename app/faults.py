@@ -20,7 +20,7 @@ def explain_fault(error: BaseException) -> InputError | ServiceError:
     """Return an error that is safe to show. An unforeseen one is logged, and not described."""
     if isinstance(error, InputError | ServiceError):
         return error
-    if _is_disk_full(error):
+    if is_disk_full(error):
         log.error("the disk is full")
         cause = "the disk is full or refuses writes, so nothing was stored: free some space"
         return ServiceError(507, "disk_full", cause)
@@ -34,9 +34,9 @@ def explain_fault(error: BaseException) -> InputError | ServiceError:
 
 
 def is_outage(error: BaseException) -> bool:
-    """Whether the database could not be used just now, but may be later."""
+    """Whether the database or the store could not be used just now, but may be later."""
     if isinstance(error, ServiceError):
-        return error.code == "database_unavailable"
+        return error.code in ("database_unavailable", "store_unavailable")
     if isinstance(error, exc.DBAPIError) and error.connection_invalidated:
         return True
     return isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError)
@@ -48,7 +48,7 @@ def status_of(error: BagshiftError) -> int:
     return 413 if isinstance(error, LimitError) else 422
 
 
-def _is_disk_full(error: BaseException) -> bool:
+def is_disk_full(error: BaseException) -> bool:
     cause = getattr(error, "orig", error)
     return (
         getattr(cause, "errno", None) in _NO_ROOM

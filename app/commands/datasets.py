@@ -1,7 +1,7 @@
-"""`bagshift upload`, `label` and `datasets`."""
+"""`bagshift upload`, `label`, `erase` and `datasets`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from app.commands.session import Session
 
 group = typer.Typer(name="datasets", invoke_without_command=True)
+_DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what it would do, and do nothing.")]
 
 
 @client_command
@@ -45,19 +46,41 @@ def label(
             "--set", metavar="BAG=LABEL", help="A bag's id, or its index if the bags have no ids."
         ),
     ] = None,
+    outcome: Annotated[str | None, typer.Option(help="The outcome that --set labels.")] = None,
+    blank: Annotated[
+        Literal["keep", "remove"] | None,
+        typer.Option(help="What a blank cell does to a value; by default it keeps it."),
+    ] = None,
+    dry_run: _DryRun = False,
 ) -> None:
-    """Set, correct or remove the labels, groups, tasks and scores of a data set's bags."""
+    """Set, correct or remove the labels, outcomes and other fields of a data set's bags."""
     given = pairs(changes, "--set", "BAG=LABEL")
     if (table is None) == (not given):
         raise typer.BadParameter("give either a table, or --set")
-    labels = table or {bag: value or None for bag, value in given.items()}
-    session.show(session.api.label(dataset, labels, **reading))
+    if table and outcome:
+        raise typer.BadParameter("for a table, use --outcome-columns", param_hint="--outcome")
+    labels = {bag: value or None for bag, value in given.items()}
+    fields: dict[str, Any] = {"labels": table or labels}
+    if outcome:
+        fields = {"outcomes": {bag: {outcome: value} for bag, value in labels.items()}}
+    session.show(session.api.label(dataset, blank=blank, dry_run=dry_run, **fields, **reading))
+
+
+@client_command
+def erase(
+    session: "Session",
+    groups: Annotated[list[str] | None, typer.Option("--group", help="Such as a patient.")] = None,
+    ids: Annotated[list[str] | None, typer.Option("--id", help="A single bag.")] = None,
+    dry_run: _DryRun = False,
+) -> None:
+    """Erase patients or bags from all data sets, records, jobs and models."""
+    session.show(session.api.erase(groups=groups or (), ids=ids or (), dry_run=dry_run))
 
 
 @group.callback()
 @client_command
 def list_datasets(session: "Session", limit: Limit = 50) -> None:
-    """List the data sets, newest first; or show, extend, rename or delete one."""
+    """List the data sets, newest first; or show, extend, prune, rename or delete one."""
     session.show(session.api.datasets(limit=limit))
 
 
@@ -80,9 +103,32 @@ def bags(session: "Session", dataset_id: Id, labelled: Labelled = None, limit: L
 
 @group.command()
 @client_command
-def append(session: "Session", dataset_id: Id, file: Data) -> None:
-    """Add bags after those that a data set has."""
-    session.show(session.api.append(dataset_id, file.bags, **file.options))
+def append(
+    session: "Session",
+    dataset_id: Id,
+    file: Data,
+    repeats: Annotated[
+        Literal["refuse", "skip", "allow"] | None,
+        typer.Option(help="For bags whose id or numbers are there already; by default refuse."),
+    ] = None,
+    dry_run: _DryRun = False,
+) -> None:
+    """Add bags after those that a data set has. A file is read as its first one was."""
+    how: dict[str, Any] = {"repeats": repeats, "dry_run": dry_run} | file.options
+    session.show(session.api.append(dataset_id, file.bags, **how))
+
+
+@group.command()
+@client_command
+def remove(
+    session: "Session",
+    dataset_id: Id,
+    bags: Annotated[list[str], typer.Argument(help="Ids, or indices if the bags have no ids.")],
+    by: Annotated[Literal["id", "index"] | None, typer.Option(help="What names them.")] = None,
+    dry_run: _DryRun = False,
+) -> None:
+    """Remove bags from a data set. The others keep their indices."""
+    session.show(session.api.remove_bags(dataset_id, bags, by=by, dry_run=dry_run))
 
 
 @group.command()

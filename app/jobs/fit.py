@@ -8,8 +8,7 @@ from app.processes.children import Parent
 from app.services import models
 from app.services.ancestry import line_of, load_line
 from app.services.model_blobs import describe
-from app.storage.bag_blobs import job_contents, load_cached
-from app.storage.cache import folder_of
+from app.storage.bag_blobs import load_job_bags
 from app.storage.database import Database
 from core.fit import inherited
 from core.methods import METHODS, make_estimator
@@ -22,8 +21,7 @@ def fit(parent: Parent, request: FitRequest) -> dict[str, Any]:
     """Write the model to `request.output`, and return its description for the registry."""
     database = Database(parent.settings)
     parent.tell((0.0, "loading the bags", None))
-    contents = job_contents(database, request.job_id)
-    bags = load_cached(database, parent.settings, contents)
+    bags = load_job_bags(database, request.job_id)
     recipe, options = request.recipe, dict[str, Any]()
     line = line_of(models.get_model(database, request.source)) if request.source else []
     ancestors = load_line(database, line)
@@ -32,10 +30,9 @@ def fit(parent: Parent, request: FitRequest) -> dict[str, Any]:
         taken = inherited(source, bags, recipe["params"], METHODS[recipe["method"]].parameters)
         options["inherit"] = tuple(taken)
     database.engine.dispose()
-    cache = folder_of(parent.settings, contents) if request.dataset_id else None
     estimator = make_estimator(
         recipe["method"], source, random_state=recipe["seed"], **options, **recipe["params"]
-    ).fit(bags, callback=_Reporter(parent), ancestors=ancestors, cache=cache)
+    ).fit(bags, callback=_Reporter(parent), ancestors=ancestors)
     lineage = [one.model_dump() for one in line]
     description = recipe["description"]
     report = estimator.report_

@@ -6,7 +6,7 @@ from typing import Any
 from app.requests.calls import LIGHT_BYTES, Context, Served
 from app.requests.parsing import ParsedRequest
 from app.settings import Settings
-from app.storage.bag_blobs import load_cached, load_some, read_dataset
+from app.storage.bag_blobs import load_dataset
 from core.data import Bags
 from core.errors import InputError, LimitError
 from core.formats import decode_bags
@@ -19,6 +19,8 @@ class ReceivedBags:
     format: str = "json"
     reading: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    indices: list[int] | None = None
+    """Of stored bags, each one's index in its data set, where removals leave gaps."""
 
 
 def take_bags(
@@ -28,11 +30,8 @@ def take_bags(
     context.leave_loop_if(parsed.bags is None)
     database, indices = context.database, getattr(parsed.fields, "indices", None)
     if dataset_id := named_dataset(parsed):
-        contents = read_dataset(database, dataset_id)[1]
-        if indices is None:
-            return ReceivedBags(load_cached(database, context.settings, contents))
-        _check_indices(indices, len(contents.sizes))
-        return ReceivedBags(load_some(database, context.settings, contents, indices))
+        bags, found = load_dataset(database, dataset_id, indices)
+        return ReceivedBags(bags, indices=found)
     received = _sent_bags(context, parsed, served)
     if indices is None:
         return received

@@ -12,6 +12,7 @@ from fastapi.responses import StreamingResponse
 from sqlalchemy.exc import SQLAlchemyError
 
 from app.errors import ServiceError
+from app.http.access import allow
 from app.http.body import receive
 from app.http.openapi import takes
 from app.http.problems import problem_of
@@ -36,8 +37,8 @@ _FASTEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.03, 0.25
 _KEEP_ALIVE_SECONDS = 15  # proxies close a connection that is silent for 30 or 60
 
 
-def _idempotent(described: dict[str, Any]) -> dict[str, Any]:
-    text = "Any text. The same key and body give the same job; another body gives 422."
+def idempotent(described: dict[str, Any]) -> dict[str, Any]:
+    text = "Any text. The same key and body take effect once; another body gives 422."
     header = {"name": "Idempotency-Key", "in": "header", "description": text}
     return described | {"parameters": [header | {"schema": {"type": "string"}}]}
 
@@ -59,8 +60,9 @@ async def _submit(request: Request, handler: Handler, wait: float) -> Response:
     "/train",
     status_code=202,
     response_model=JobInfo,
-    openapi_extra=_idempotent(takes(NewTraining, examples.TRAINING, *_FILE_FIELDS)),
+    openapi_extra=idempotent(takes(NewTraining, examples.TRAINING, *_FILE_FIELDS)),
 )
+@allow("full")
 async def train(request: Request, wait: Wait = 0) -> Response:
     """Queue the training of a new model on labelled bags."""
     return await _submit(request, submission.train, wait)
@@ -70,14 +72,16 @@ async def train(request: Request, wait: Wait = 0) -> Response:
     "/adapt",
     status_code=202,
     response_model=JobInfo,
-    openapi_extra=_idempotent(takes(NewAdaptation, examples.ADAPTATION, "source", *_FILE_FIELDS)),
+    openapi_extra=idempotent(takes(NewAdaptation, examples.ADAPTATION, "source", *_FILE_FIELDS)),
 )
+@allow("full")
 async def adapt(request: Request, wait: Wait = 0) -> Response:
     """Queue the adaptation of a source model to the target's bags."""
     return await _submit(request, submission.adapt, wait)
 
 
 @router.get("/jobs")
+@allow("full")
 async def list_jobs(state: Shared, paging: Annotated[JobPaging, Query()]) -> Page[JobSummary]:
     """List the jobs, newest first."""
     page = await asyncio.to_thread(jobs.list_jobs, state.database, paging)
@@ -86,18 +90,21 @@ async def list_jobs(state: Shared, paging: Annotated[JobPaging, Query()]) -> Pag
 
 
 @router.get("/jobs/{job_id}")
+@allow("full")
 async def get_job(request: Request, state: Shared, job_id: IdPath, wait: Wait = 0) -> JobInfo:
     """Describe a job, after waiting up to `wait` seconds for it to end."""
     return await (_awaited(request, job_id, wait) if wait else _current(state, job_id))
 
 
 @router.delete("/jobs/{job_id}", status_code=204)
+@allow("full")
 def delete_job(state: Shared, job_id: IdPath) -> None:
     """Delete a job that has ended; its model stays. For any other, this gives 409."""
     jobs.delete_job(state.database, job_id)
 
 
 @router.post("/jobs/{job_id}/cancel")
+@allow("full")
 async def cancel_job(state: Shared, job_id: IdPath) -> JobInfo:
     """Cancel a job. One that has ended stays as it is."""
     return _reported(state, await asyncio.to_thread(jobs.cancel_job, state.database, job_id))
@@ -108,6 +115,7 @@ async def cancel_job(state: Shared, job_id: IdPath) -> JobInfo:
     response_class=Response,
     responses={200: {"content": {"text/event-stream": {}}}},
 )
+@allow("full")
 async def job_events(state: Shared, job_id: IdPath) -> Response:
     """Stream server-sent events: the whole job at each change, until it has ended."""
     await asyncio.to_thread(jobs.pulse, state.database, job_id)

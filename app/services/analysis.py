@@ -16,9 +16,9 @@ from app.schemas.analysis import (
 )
 from app.schemas.predictions import Answer, Question
 from app.services.ancestry import line_of, with_seen_bags
-from app.services.appending import conform, form_of
+from app.services.appending import conformed
 from app.services.models import get_model
-from app.storage.bag_blobs import load_cached, read_dataset
+from app.storage.bag_blobs import load_dataset
 from core.data import Bags
 from core.model import align, align_features
 
@@ -46,9 +46,8 @@ def drift(context: Context, call: Call) -> Result:
     def measure(served: Served, bags: Bags, fields: DriftRequest) -> dict[str, Any]:
         reference = None
         if fields.reference is not None:
-            contents = read_dataset(context.database, fields.reference)[1]
-            bags = conform(bags, form_of(context.database, fields.reference, contents), contents)
-            reference = load_cached(context.database, context.settings, contents)
+            bags = conformed(context.database, fields.reference, bags)
+            reference = load_dataset(context.database, fields.reference)[0]
         return measure_drift(*align_features(served.model, bags, served.owner), reference)
 
     return _ask(context, call, DriftRequest, Drift, measure)

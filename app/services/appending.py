@@ -1,20 +1,38 @@
-"""Adding bags to a data set, once they are in its form."""
+"""Adding bags to a data set: read as its first file was, in its form, and each only once."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
+import sqlalchemy as sa
 from scipy import sparse
+from sqlalchemy.orm import Session
 
-from app.requests.bags import take_bags
-from app.requests.calls import Call, Context, Result, Served
-from app.requests.parsing import parse_request
-from app.schemas.bags import WithBags
-from app.services.datasets import change_bags
-from app.storage.arrays import load_array
-from app.storage.bag_blobs import read_dataset, staged_bags
-from app.storage.contents import Contents, joined
+from app.requests.bags import ReceivedBags, take_bags
+from app.requests.calls import Call, Context, Result, Served, replied
+from app.requests.parsing import ParsedRequest, parse_request
+from app.schemas.datasets import DatasetChanged, MoreBags
+from app.services import idempotency
+from app.services.datasets import drop_body, given_options, how_read
+from app.services.revisions import Revision, changed, revise
+from app.storage import bag_files, bag_rows, blobs, rewriting
+from app.storage.bag_blobs import find_dataset, form_of, load_dataset
+from app.storage.bag_files import Form
+from app.storage.bag_rows import Row
 from app.storage.database import Database
+from app.storage.tables import Append, Bag, Dataset
 from core.data import Bags, Imputed, allocate, replace, row_steps, wild_warnings
-from core.errors import InputError, LimitError
+from core.data.fingerprints import exact_hashes
+from core.errors import MAX_PROBLEMS, InputError, LimitError, quote, quote_some
 from core.model import Model, align
+
+_OF_ONE_FILE = {"format", "feature_space", "unmatched"}
+"""Options that are never carried over: each would hide that the next file does not fit."""
+_LAYOUT = {"delimiter", "decimal", "encoding", "header", "skip_rows", "sheet", "bag_folder"}
+_ROLES = ("bag_column", "label_column", "group_column", "task_column")
 
 
 class _AsModel(Served):
@@ -25,56 +43,230 @@ class _AsModel(Served):
         return f"data set '{self.ref}'"
 
 
+class _DoneBeforeError(Exception):
+    """Another request with the same key was quicker."""
+
+
+class _ChangedError(Exception):
+    """The bags to skip are no longer those that were left out of the files."""
+
+
 def append_bags(context: Context, call: Call) -> Result:
-    database, parsed = context.database, parse_request(call, WithBags, context.settings)
-    _, first = read_dataset(database, call.ref)
-    received = take_bags(context, parsed, target := form_of(database, call.ref, first))
-    bags = conform(received.bags, target, first)
-    warnings = [*received.warnings, *wild_warnings(bags)]
-    n_axes = first.count("coords") // sum(first.sizes)
-    if n_axes and (bags.coords is None or bags.coords.shape[1] != n_axes):
-        raise InputError(
-            f"coords: {target.owner} has {n_axes} for each instance; these need them too"
-        )
-    if not n_axes and bags.coords is not None:
-        warnings.append("the coordinates were left out, because the data set has none")
-        bags = replace(bags, coords=None)
+    database, parsed = context.database, parse_request(call, MoreBags, context.settings)
+    hashes = {} if parsed.fields.dry_run else idempotency.hashes_of(parsed)
+    with database.read() as session:
+        form = form_of(dataset := find_dataset(session, call.ref))
+        if earlier := _earlier(session, dataset, hashes):
+            return replied(earlier)
+    received = _read_as_first(context, parsed, dataset, form)
+    drop_body(call)
+    bags, warnings = fitted(received.bags, call.ref, form)
+    warnings = [*received.warnings, *wild_warnings(bags), *warnings]
+    rows = bag_rows.rows_of(bags, exact_hashes(bags).tolist())
+    warnings += _lacking(dataset.summary, rows)
+    hash_migrated(database, dataset)
+    while True:
+        try:
+            reply = _append(context, parsed, bags, rows, hashes)
+            break
+        except _ChangedError:
+            continue
+        except _DoneBeforeError as done:
+            return replied(done.args[0])
+    reply.warnings = list(dict.fromkeys([*warnings, *reply.warnings]))
+    return replied(reply.model_copy(update=how_read(received) if reply.dry_run else {}))
 
-    def extend(contents: Contents) -> Contents:
-        both = joined(contents, more)
-        if len(both.sizes) > (limit := context.settings.file_limits.max_bags):
-            raise LimitError(f"there would be {len(both.sizes)} bags; the limit is {limit}")
-        return both
 
-    with staged_bags(database, bags) as (blob_id, more):
-        return change_bags(context, call.ref, extend, warnings, blob_id)
+def conformed(database: Database, dataset_id: str, bags: Bags) -> Bags:
+    """Return bags in a data set's form, or refuse them."""
+    with database.read() as session:
+        return _conformed(bags, dataset_id, form_of(find_dataset(session, dataset_id)))
 
 
-def form_of(database: Database, dataset_id: str, contents: Contents) -> Served:
-    medians = contents.arrays.get("imputed.medians")
-    form = Model(
-        # Aligning these weights reveals the columns' order.
-        mean_weights=np.arange(1, contents.n_features + 1),
-        feature_names=contents.feature_names,
-        feature_space=contents.feature_space,
-        medians=load_array(database, medians) if medians else None,
+def fitted(bags: Bags, dataset_id: str, form: Form) -> tuple[Bags, list[str]]:
+    """Return bags as the data set can store them, and warnings."""
+    bags = _conformed(bags, dataset_id, form)
+    if form.n_axes and (bags.coords is None or bags.coords.shape[1] != form.n_axes):
+        cause = f"data set '{dataset_id}' has {form.n_axes} for each instance; these need them too"
+        raise InputError(f"coords: {cause}")
+    if form.n_axes or bags.coords is None:
+        return bags, []
+    warning = "the coordinates were left out, because the data set has none"
+    return replace(bags, coords=None), [warning]
+
+
+def hash_migrated(database: Database, dataset: Dataset) -> None:
+    """Give the bags of an earlier release the hashes by which copies are known."""
+    while True:
+        with database.read() as session:
+            lacking = sa.select(Bag.position).filter_by(dataset=dataset.number, content=None)
+            if not (indices := session.scalars(lacking.limit(20 * bag_rows.BATCH_ROWS)).all()):
+                return
+        contents = exact_hashes(load_dataset(database, dataset.id, indices)[0]).tolist()
+        update = sa.update(Bag).filter_by(dataset=dataset.number, position=sa.bindparam("at"))
+        values = [{"at": at, "content": one} for at, one in zip(indices, contents, strict=True)]
+        with database.write() as session:
+            session.connection().execute(update, values)
+
+
+def _append(
+    context: Context,
+    parsed: ParsedRequest[MoreBags],
+    bags: Bags,
+    rows: list[Row],
+    hashes: dict[str, str],
+) -> DatasetChanged:
+    database, fields, dataset_id = context.database, parsed.fields, parsed.call.ref
+    kept: list[int] | None = None
+    written: list[bag_files.Written] = []
+
+    def plan(revision: Revision) -> None:
+        nonlocal kept
+        if earlier := _earlier(revision.session, revision.dataset, hashes):
+            raise _DoneBeforeError(earlier)
+        repeats = {} if fields.repeats == "allow" else _repeats(revision, rows)
+        if repeats and fields.repeats == "refuse":
+            raise _refusal(list(repeats.values()))
+        new = [row.index for row in rows if row.index not in repeats]
+        if kept not in (None, new):
+            raise _ChangedError
+        revision.add([rows[place] for place in new])
+        if repeats:
+            note = f"{len(repeats)} bags were skipped: {'; '.join(list(repeats.values())[:3])}"
+            revision.warnings.append(note)
+        if kept is None and new and not fields.dry_run:
+            _ = revision.summary  # a limit is met before anything is written
+            staging = stack.enter_context(blobs.Staging(database))
+            written.extend(bag_files.write_files(staging, bags.take(new) if repeats else bags))
+        kept = new
+
+    def publish(revision: Revision) -> None:
+        session, number = revision.session, revision.dataset.number
+        files = bag_files.publish(session, number, written, [row.index for row in revision.new])
+        rewriting.after_appending(session, files)
+        if bags.imputed and form_of(revision.dataset).medians is None:
+            revision.dataset.form = revision.dataset.form | {
+                "medians": bags.imputed.medians.tolist()
+            }
+        if hashes:
+            counts = revision.counts() | {"n_bags_skipped": len(rows) - len(revision.new)}
+            session.add(Append(dataset=number, counts=counts, **hashes))
+
+    with ExitStack() as stack:
+        reply = revise(context, dataset_id, plan, dry_run=fields.dry_run, after=publish)[0]
+    reply.n_bags_skipped = len(rows) - reply.n_bags_added
+    return reply
+
+
+def _repeats(revision: Revision, rows: Sequence[Row]) -> dict[int, str]:
+    """Say of each new bag whose id or numbers came before, here or in the data set, where."""
+    session, number, found = revision.session, revision.dataset.number, {}
+    ids = {row.fields["id"] for row in rows if "id" in row.fields}
+    by_id = {row.fields["id"]: row for row in bag_rows.named(session, number, "id", ids)}
+    copies = bag_rows.having(session, number, Bag.content, (row.content for row in rows))
+    by_content = {row.content: row for row in copies}
+    for row in rows:
+        if (own := row.fields.get("id")) in by_id:
+            other, fault = by_id[own], "has the id of"
+        elif row.content in by_content:
+            other, fault = by_content[row.content], "is an exact copy of"
+        else:
+            by_content[row.content] = row
+            by_id |= {} if own is None else {own: row}
+            continue
+        is_new = other.index < len(rows) and rows[other.index] is other
+        place = f"bag {other.index} of {'these' if is_new else 'the data set'}"
+        found[row.index] = f"bag {quote(own or row.index)} {fault} {place}"
+    return found
+
+
+def _refusal(faults: list[str]) -> InputError:
+    advice = (
+        f"{len(faults)} in all: give new bags new ids, remove the old ones first, or set "
+        "`repeats=skip` to leave these out, or `repeats=allow` to add them all the same"
     )
-    return _AsModel(dataset_id, form)
+    return InputError([*faults[: MAX_PROBLEMS - 1], advice], "repeated_bags")
 
 
-def conform(bags: Bags, form: Served, contents: Contents) -> Bags:
+def _earlier(session: Session, dataset: Dataset, hashes: dict[str, str]) -> DatasetChanged | None:
+    done = session.get(Append, (dataset.number, hashes["key_hash"])) if hashes else None
+    if done is None:
+        return None
+    idempotency.check_same(hashes, done.body_hash, "an earlier append")
+    return changed(dataset, done.counts | {"dry_run": False})
+
+
+def _read_as_first(
+    context: Context, parsed: ParsedRequest[Any], dataset: Dataset, form: Form
+) -> ReceivedBags:
+    """Read a file with the first one's options, but for those that it cannot be read with."""
+    target = _as_model(dataset.id, form)
+    if parsed.options is None:
+        return take_bags(context, parsed, target)
+    reading = dataset.summary["reading"]
+    found = {name: reading[name] for name in _ROLES if reading.get(name)}
+    if parsed.call.labels or "labels_file" in reading:
+        beside = reading.get("labels", {})
+        found |= {name: beside[name] for name in _ROLES[1:] if beside.get(name)}
+    own = given_options(parsed).keys() | _OF_ONE_FILE
+    carried = {name: value for name, value in (found | form.options).items() if name not in own}
+    dropped, first_error = dict[str, Any](), None
+    while True:
+        options = dataclasses.replace(parsed.options, **carried)
+        try:
+            received = take_bags(context, dataclasses.replace(parsed, options=options), target)
+            break
+        except LimitError:
+            raise
+        except InputError as error:
+            first_error = first_error or error
+            named = set(re.findall(r"(?:^|; )(\w+):", "; ".join(error.problems))) & carried.keys()
+            if not (unfit := named or carried.keys() & _LAYOUT):
+                raise (first_error if dropped.keys() & _LAYOUT else error) from None
+            dropped |= {name: carried.pop(name) for name in unfit}
+    notes = [
+        f"the data set's first file was read with `{name}` {quote(value)}, which this one lacks"
+        for name, value in dropped.items()
+        if name not in _LAYOUT
+    ]
+    return dataclasses.replace(received, warnings=[*received.warnings, *notes])
+
+
+def _lacking(summary: dict[str, Any], rows: Sequence[Row]) -> list[str]:
+    had = {
+        "group": summary["n_groups"],
+        "task": summary["task_counts"],
+        "external_scores": summary.get("has_external_scores"),
+    }
+    lost = [name for name in had if had[name] and not any(name in row.fields for row in rows)]
+    return [f"the data set's bags have {quote_some(lost)}, but none of these has"] * bool(lost)
+
+
+def _as_model(dataset_id: str, form: Form) -> Served:
+    model = Model(
+        # Aligning these weights reveals the columns' order.
+        mean_weights=np.arange(1, form.n_features + 1),
+        feature_names=form.feature_names,
+        feature_space=form.feature_space,
+        medians=form.medians and np.array(form.medians),
+    )
+    return _AsModel(dataset_id, model)
+
+
+def _conformed(bags: Bags, dataset_id: str, form: Form) -> Bags:
     """Move each column to its place, and make the instances sparse or dense like the set's."""
-    aligned, bags = align(form.model, bags, form.owner)
-    places, as_sparse = aligned.mean_weights[0].astype(np.int64) - 1, contents.is_sparse
-    if bags.is_sparse == as_sparse and np.array_equal(places, np.arange(len(places))):
+    target = _as_model(dataset_id, form)
+    aligned, bags = align(target.model, bags, target.owner)
+    places = aligned.mean_weights[0].astype(np.int64) - 1
+    if bags.is_sparse == form.is_sparse and np.array_equal(places, np.arange(len(places))):
         return bags
     order, matrix, cells = np.argsort(places), bags.instances, bags.imputed
-    if as_sparse:
+    if form.is_sparse:
         instances = sparse.csr_array(matrix)[:, order].sorted_indices()
     else:
         instances = allocate(matrix.shape, matrix.dtype)
         for rows in row_steps(instances):
             instances[rows] = (matrix[rows].toarray() if bags.is_sparse else matrix[rows])[:, order]
     imputed = cells and Imputed(cells.medians[order], cells.rows, places[cells.columns])
-    names = bags.feature_names and form.model.feature_names
+    names = bags.feature_names and target.model.feature_names
     return replace(bags, instances=instances, imputed=imputed, feature_names=names)

@@ -1,84 +1,171 @@
-"""What is said of a data set, worked out from its contents alone."""
+"""What is said of a data set. It comes from a tally, which each change adjusts by its own rows."""
 
-from collections import Counter
-from itertools import pairwise
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import islice, pairwise
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from app.storage.contents import Contents
-from core.data import BAG_FIELDS, count_labels
+from app.storage.bag_files import Form
+from app.storage.bag_rows import Row
+from core.data import BAG_FIELDS, Label, count_labels
 from core.errors import quote, quote_some
 
 _SIZE_BINS = 20  # as many bars as a small chart shows
 _TASKS_LISTED = 1000  # keeps a list of data sets small
 _PREVIEWED = 8  # enough to check by eye
+_REPEATS_KEPT = 20  # more than a warning names
+_SLIP = re.compile(r"^more than one bag has the id|external scores, but most|differ only in case")
 
 
-def summarise(contents: Contents) -> dict[str, Any]:
-    labels = count_labels(contents.column("labels"))
-    tasks = Counter(filter(None, contents.column("tasks"))).most_common(_TASKS_LISTED)
+class Tally:
+    """How many bags have each value, for each kind of value. The kinds' names are stored."""
+
+    def __init__(self, stored: bytes | None = None) -> None:
+        self._counts: dict[str, Counter[Any]] = defaultdict(Counter)
+        for kind, pairs in msgspec.msgpack.decode(stored).items() if stored else ():
+            self._counts[kind].update(dict(pairs))
+
+    def encode(self) -> bytes:
+        pairs = {kind: list((+counts).items()) for kind, counts in self._counts.items()}
+        return msgspec.msgpack.encode({kind: some for kind, some in pairs.items() if some})
+
+    def of(self, kind: str) -> Counter[Any]:
+        return +self._counts[kind]
+
+    def classes(self, outcome: str | None = None) -> dict[Label, int]:
+        return count_labels(self.of("label" if outcome is None else f"outcome {outcome}"))
+
+    def count(self, rows: Sequence[Row], sign: int = 1) -> None:
+        def add(kind: str, values: Iterable[Any]) -> None:
+            self._counts[kind].update({value: sign * n for value, n in Counter(values).items()})
+
+        def known(name: str) -> list[Any]:
+            return [row.fields[name] for row in rows if name in row.fields]
+
+        add("size", (row.size for row in rows))
+        add("labelled", (row.is_labelled for row in rows))
+        for name in ("label", "task"):
+            add(name, known(name))
+        add("scores", map(_width, known("external_scores")))
+        add("attribute", (name for named in known("attributes") for name in named))
+        outcomes = known("outcomes")
+        add("outcome", (name for named in outcomes for name in named))
+        for (name, label), n in Counter(pair for one in outcomes for pair in one.items()).items():
+            if label is not None:
+                self._counts[f"outcome {name}"][label] += sign * n
+
+    def count_names(self, field: str, before: Counter[str], after: Counter[str]) -> None:
+        """Take in how many bags had, and now have, each `id` or `group` that a change touches."""
+        if field == "group":
+            self._counts["groups"][None] += len(+after) - len(+before)
+            return
+        repeated = [name for name in self.of("repeated") if name not in before]
+        repeated += islice((name for name, n in after.items() if n > 1), _REPEATS_KEPT)
+        self._counts["repeated"] = Counter(repeated[:_REPEATS_KEPT])
+
+
+def names_of(rows: Iterable[Row], field: str) -> Counter[str]:
+    return Counter(row.fields[field] for row in rows if field in row.fields)
+
+
+def tally_of(rows: Sequence[Row]) -> Tally:
+    (tally := Tally()).count(rows)
+    for field in ("id", "group"):
+        tally.count_names(field, Counter(), names_of(rows, field))
+    return tally
+
+
+def summarise(
+    tally: Tally, form: Form, warnings: Sequence[str], rows: Sequence[Row]
+) -> dict[str, Any]:
+    """`warnings` are the earlier ones, and `rows` those that are new or changed."""
+    sizes, tasks = tally.of("size"), tally.of("task").most_common(_TASKS_LISTED)
+    n_bags = sizes.total()
+    outcomes = {name: tally.classes(name) for name in tally.of("outcome")}
+    kept = [warning for warning in warnings if not _SLIP.search(warning)]
     return {
-        "n_bags": len(contents.sizes),
-        "n_instances": sum(contents.sizes),
-        "n_features": contents.n_features,
-        "n_unlabelled": len(contents.sizes) - sum(labels.values()),
-        "n_groups": len(set(contents.column("groups")) - {None}),
-        "label_counts": [{"label": label, "count": count} for label, count in labels.items()],
+        "n_bags": n_bags,
+        "n_instances": sum(size * count for size, count in sizes.items()),
+        "n_features": form.n_features,
+        "n_unlabelled": tally.of("labelled")[False],
+        "n_groups": tally.of("groups").total(),
+        "label_counts": _label_counts(tally.classes()),
         "task_counts": [{"task": task, "count": count} for task, count in tasks],
-        "bag_sizes": _sizes(contents.sizes),
-        "sparse": contents.is_sparse,
-        "has_coords": "coords" in contents.arrays,
-        "has_feature_names": contents.feature_names is not None,
-        "has_external_scores": any(contents.column("external_scores")),
-        "feature_space": contents.feature_space,
+        "outcomes": [
+            {"name": name, "n_unlabelled": n_bags - sum(labels.values())}
+            | {"label_counts": _label_counts(labels)}
+            for name, labels in outcomes.items()
+        ],
+        "attributes": [{"name": name, "count": n} for name, n in tally.of("attribute").items()],
+        "bag_sizes": _sizes(sizes),
+        "sparse": form.is_sparse,
+        "has_coords": form.n_axes > 0,
+        "has_feature_names": form.feature_names is not None,
+        "has_external_scores": bool(tally.of("scores")),
+        "feature_space": form.feature_space,
+        "warnings": [*kept, *_slips(tally, rows)],
     }
 
 
-def slips(contents: Contents) -> list[str]:
+def bag_items(rows: Iterable[Row]) -> list[dict[str, Any]]:
+    absent = dict.fromkeys(field.name for field in BAG_FIELDS)
+    return [absent | row.fields | {"index": row.index, "n_instances": row.size} for row in rows]
+
+
+def preview(rows: Sequence[Row]) -> list[dict[str, Any]]:
+    """Show the first few bags, and the first bag of each of the first few labels."""
+    labels = [row.fields.get("label") for row in rows]
+    firsts = map(labels.index, list(dict.fromkeys(labels))[:_PREVIEWED])
+    return bag_items(rows[place] for place in sorted({*range(len(rows))[:_PREVIEWED], *firsts}))
+
+
+def _slips(tally: Tally, rows: Sequence[Row]) -> list[str]:
     """Warn of what is allowed, but seldom meant."""
     warnings = []
-    ids = Counter(filter(None, contents.column("ids")))
-    if repeated := [name for name, count in ids.items() if count > 1]:
+    if repeated := list(tally.of("repeated")):
         warnings.append(f"more than one bag has the id {quote_some(repeated)}")
-    # A lone score stands for two.
-    counts = [len(row or ()) + (len(row or ()) == 1) for row in contents.column("external_scores")]
-    if len(sizes := Counter(filter(None, counts)).most_common()) > 1:
-        (usual, _), (odd, _) = sizes[0], sizes[-1]
-        bag = contents.column("ids")[place := counts.index(odd)] or place
-        warnings.append(f"bag {quote(bag)} has {odd} external scores, but most bags have {usual}")
-    spellings: dict[str, list[str]] = {}
-    for label in count_labels(contents.column("labels")):
-        if isinstance(label, str):
-            spellings.setdefault(label.strip().casefold(), []).append(label)
-    warnings += [
-        f"the labels {quote_some(alike)} differ only in case or spaces, and count as different"
-        for alike in spellings.values()
-        if len(alike) > 1
-    ]
-    return warnings
+    if len(widths := tally.of("scores").most_common()) > 1:
+        (usual, _), (odd, _) = widths[0], widths[-1]
+        found = (row for row in rows if _width(row.fields.get("external_scores", ())) == odd)
+        row = next(found, None)
+        bag = f"bag {quote(row.fields.get('id', row.index))}" if row else "a bag"
+        warnings.append(f"{bag} has {odd} external scores, but most bags have {usual}")
+    for outcome in (None, *tally.of("outcome")):
+        spellings: dict[str, list[str]] = {}
+        for label in tally.classes(outcome):
+            if isinstance(label, str):
+                spellings.setdefault(label.strip().casefold(), []).append(label)
+        warnings += [
+            f"the labels {quote_some(alike)} differ only in case or spaces, and count as different"
+            for alike in spellings.values()
+            if len(alike) > 1
+        ]
+    return list(dict.fromkeys(warnings))
 
 
-def bag_items(contents: Contents, indices: list[int]) -> list[dict[str, Any]]:
-    columns = {field.name: contents.column(field.plural) for field in BAG_FIELDS}
-    columns["n_instances"] = contents.sizes
-    return [{"index": i} | {name: values[i] for name, values in columns.items()} for i in indices]
+def _width(scores: Sequence[float]) -> int:
+    return len(scores) + (len(scores) == 1)  # a lone score stands for two
 
 
-def preview(contents: Contents) -> list[dict[str, Any]]:
-    """Show the first few bags, and the first bag of each of the first few labels."""
-    labels = contents.column("labels")
-    firsts = map(labels.index, list(dict.fromkeys(labels))[:_PREVIEWED])
-    return bag_items(contents, sorted({*range(len(labels))[:_PREVIEWED], *firsts}))
+def _label_counts(labels: dict[Label, int]) -> list[dict[str, Any]]:
+    return [{"label": label, "count": count} for label, count in labels.items()]
 
 
-def _sizes(sizes: list[int]) -> dict[str, Any]:
-    least, most = min(sizes), max(sizes)
+def _sizes(counted: Counter[int]) -> dict[str, Any]:
+    if not counted:
+        return {"min": 0, "median": 0.0, "max": 0, "histogram": []}
+    sizes, counts = np.array(sorted(counted.items())).T
+    least, most, total = min(counted), max(counted), counted.total()
     step = (most - least) // _SIZE_BINS + 1
-    counts = np.bincount((np.array(sizes) - least) // step).tolist()
+    bins = np.bincount((sizes - least) // step, counts).astype(int).tolist()
     edges = pairwise(range(least, most + step + 1, step))
     histogram = [
         {"low": low, "high": end - 1, "count": count}
-        for (low, end), count in zip(edges, counts, strict=True)
+        for (low, end), count in zip(edges, bins, strict=True)
     ]
-    return {"min": least, "median": float(np.median(sizes)), "max": most, "histogram": histogram}
+    middle = sizes[np.searchsorted(counts.cumsum(), [(total - 1) // 2, total // 2], side="right")]
+    return {"min": least, "median": float(middle.mean()), "max": most, "histogram": histogram}

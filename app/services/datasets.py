@@ -1,133 +1,150 @@
 """Stored data sets."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
+from sqlalchemy.orm import Session
 
-from app.requests.bags import check_class_count, take_bags
+from app.errors import ServiceError
+from app.requests.bags import ReceivedBags, take_bags
 from app.requests.calls import Call, Context, Result, created, replied
-from app.requests.parsing import parse_query, parse_request
-from app.schemas.bags import BagPage, BagPaging, DatasetInfo, DatasetPreview, NewDataset
+from app.requests.parsing import ParsedRequest, parse_query, parse_request
 from app.schemas.common import Page, Paging
-from app.services.dataset_summary import bag_items, preview, slips, summarise
+from app.schemas.datasets import BagPage, BagPaging, DatasetInfo, DatasetPreview, NewDataset
+from app.services.dataset_summary import bag_items, preview, summarise, tally_of
 from app.services.jobs import check_unneeded
 from app.services.paging import page_of
-from app.storage import blobs
-from app.storage.bag_blobs import find_dataset, read_dataset, staged_bags, unstored
-from app.storage.contents import Contents
+from app.services.revisions import check_limits, info_of
+from app.settings import Settings
+from app.storage import bag_files, bag_rows, blobs, lifetime, space
+from app.storage.bag_blobs import find_dataset
+from app.storage.bag_files import Form
+from app.storage.bag_rows import Row
 from app.storage.database import Database, new_id
-from app.storage.tables import Dataset
-from core.data import wild_warnings
+from app.storage.tables import Bag, Dataset
+from core.data import Bags, wild_warnings
+from core.data.fingerprints import exact_hashes
+from core.formats import ReadOptions
 
 
 def upload_dataset(context: Context, call: Call) -> Result:
-    database, parsed = context.database, parse_request(call, NewDataset, context.settings)
+    parsed = parse_request(call, NewDataset, context.settings)
     received = take_bags(context, parsed)
-    contents = unstored(received.bags)
-    summary = _checked_summary(
-        context, contents, [*received.warnings, *wild_warnings(received.bags)]
-    )
-    summary |= {"name": parsed.fields.name, "format": received.format, "reading": received.reading}
+    bags, rows = received.bags, bag_rows.rows_of(received.bags)
+    form = msgspec.structs.replace(Form.of(bags), options=given_options(parsed))
+    warnings = [*received.warnings, *wild_warnings(bags)]
+    dataset = new_dataset(context.settings, form, rows, warnings)
+    dataset.summary |= {"name": parsed.fields.name} | how_read(received)
     if parsed.fields.dry_run:
-        return replied(DatasetPreview.model_validate(summary | {"preview": preview(contents)}))
-    with staged_bags(database, received.bags) as (blob_id, contents):
-        row = Dataset(id=new_id("ds"), blob_id=blob_id, revision=1, contents=contents.encode())
-        with database.write() as session:
-            blobs.publish(session, blob_id)
-            row.summary, row.created_at = summary, database.now
-            session.add(row)
-            session.flush()
-            info = _info(row)
+        return replied(DatasetPreview.model_validate(dataset.summary | {"preview": preview(rows)}))
+    drop_body(call)
+    with storing(context.database, dataset, bags, rows) as session:
+        dataset.state = "listed"
+        session.flush()
+        info = info_of(dataset)
     return created(info, f"/datasets/{info.id}")
 
 
-def change_bags(
-    context: Context,
-    dataset_id: str,
-    change: Callable[[Contents], Contents],
-    warnings: Sequence[str] = (),
-    blob_id: str | None = None,
-) -> Result:
-    """Store the next revision, publishing the blob that it adds. `warnings` are for the reply."""
+def new_dataset(
+    settings: Settings, form: Form, rows: Sequence[Row], warnings: Sequence[str] = ()
+) -> Dataset:
+    check_limits(summary := summarise(tally := tally_of(rows), form, warnings, rows), settings)
+    stored = {"summary": summary, "form": msgspec.to_builtins(form), "tally": tally.encode()}
+    return Dataset(id=new_id("ds"), **stored)
 
-    def changed(row: Dataset, contents: Contents) -> tuple[bytes, dict[str, Any]]:
-        outdated = slips(contents)
-        kept = [warning for warning in row.summary["warnings"] if warning not in outdated]
-        contents = change(contents)
-        return contents.encode(), _checked_summary(context, contents, kept)
 
-    seen, contents = read_dataset(context.database, dataset_id)
-    stored, summary = changed(seen, contents)
-    with context.database.write() as session:
-        row = find_dataset(session, dataset_id)
-        if row.revision != seen.revision:  # someone was quicker: build on theirs, under the lock
-            stored, summary = changed(row, Contents.decode(row.contents))
-        if blob_id is not None:
-            blobs.publish(session, blob_id)
-        row.contents, row.summary, row.revision = stored, row.summary | summary, row.revision + 1
-    info = _info(row)
-    info.warnings = list(dict.fromkeys([*warnings, *info.warnings]))
-    return replied(info)
+@contextmanager
+def storing(
+    database: Database, dataset: Dataset, bags: Bags, rows: Sequence[Row]
+) -> Iterator[Session]:
+    """Store a new data set's bags, and yield the transaction that is to give it its `state`."""
+    with blobs.Staging(database) as staging:
+        written = bag_files.write_files(staging, bags)
+        for row, content in zip(rows, exact_hashes(bags).tolist(), strict=True):
+            row.content = content
+        with lifetime.creating(staging, dataset, written, rows) as session:
+            yield session
+
+
+def given_options(parsed: ParsedRequest[Any]) -> dict[str, Any]:
+    """Return what the request says about its file."""
+    options = asdict(parsed.options or ReadOptions())
+    said = {name for name, _ in parsed.call.query}
+    return {name: value for name, value in options.items() if parsed.options and name in said}
+
+
+def how_read(received: ReceivedBags) -> dict[str, Any]:
+    return {"format": received.format, "reading": received.reading}
+
+
+def drop_body(call: Call) -> None:
+    """Free the disk of a large body that has been read, before its bags are written again."""
+    if not isinstance(call.body, bytes):
+        call.body.unlink(missing_ok=True)
 
 
 def list_bags(context: Context, call: Call) -> Result:
     asked = parse_query(call, BagPaging)
-    row, contents = read_dataset(context.database, call.ref)
-    labels, ids = contents.column("labels"), contents.column("ids")
-    named = range(len(ids)) if asked.index is None else sorted(set(asked.index))
-    found = [
-        index
-        for index in named
-        if index < len(ids)
-        and asked.labelled in (None, labels[index] is not None)
-        and asked.id in (None, ids[index])
-    ]
-    start = int(asked.cursor or 0)
-    rest = [index for index in found if index >= start]
+    with context.database.read() as session:
+        dataset = find_dataset(session, call.ref)
+        start = min(int(asked.cursor or 0), dataset.next_index)
+        if asked.index is None and asked.id is None:
+            n_bags, n_unlabelled = dataset.summary["n_bags"], dataset.summary["n_unlabelled"]
+            total = {None: n_bags, True: n_bags - n_unlabelled, False: n_unlabelled}[asked.labelled]
+            which = [Bag.position >= start]
+            which += [Bag.labelled == bool(asked.labelled)] * (asked.labelled is not None)
+            rest = bag_rows.select(session, dataset.number, *which, limit=asked.limit + 1)
+        else:
+            found = _named(session, dataset, asked)
+            total, rest = len(found), [row for row in found if row.index >= start]
     page = {
-        "items": bag_items(contents, rest[: asked.limit]),
-        "next": str(rest[asked.limit]) if len(rest) > asked.limit else None,
+        "items": bag_items(rest[: asked.limit]),
+        "next": str(rest[asked.limit].index) if len(rest) > asked.limit else None,
     }
-    return replied(BagPage.model_validate(page | {"total": len(found), "revision": row.revision}))
+    return replied(BagPage.model_validate(page | {"total": total, "revision": dataset.revision}))
 
 
 def get_dataset(database: Database, dataset_id: str) -> DatasetInfo:
     with database.read() as session:
-        return _info(find_dataset(session, dataset_id))
+        return info_of(find_dataset(session, dataset_id))
 
 
 def list_datasets(database: Database, paging: Paging) -> Page[DatasetInfo]:
+    listed = sa.select(Dataset).filter_by(state="listed")
     with database.read() as session:
-        rows, cursor = page_of(session, sa.select(Dataset), Dataset.number, paging)
-        return Page(items=[_info(row) for row in rows], next=cursor)
+        rows, cursor = page_of(session, listed, Dataset.number, paging)
+        return Page(items=[info_of(row) for row in rows], next=cursor)
 
 
 def rename_dataset(database: Database, dataset_id: str, name: str | None) -> DatasetInfo:
     with database.write() as session:
         row = find_dataset(session, dataset_id)
         row.summary = row.summary | {"name": name}
-    return _info(row)
+    return info_of(row)
 
 
 def delete_dataset(database: Database, dataset_id: str) -> None:
-    with database.write() as session:
-        row = find_dataset(session, dataset_id)
-        check_unneeded(session, f"data set '{dataset_id}'", dataset_id=dataset_id)
-        blob_ids = Contents.decode(row.contents).blob_ids
-        session.delete(row)
-        for blob_id in blob_ids:
-            blobs.release(session, blob_id)
-    for blob_id in blob_ids:
-        blobs.erase_if_hidden(database, blob_id)
+    def release() -> None:
+        with database.write() as session:
+            row = find_dataset(session, dataset_id)
+            check_unneeded(session, f"data set '{dataset_id}'", dataset_id=dataset_id)
+            lifetime.release(session, row.number)
+
+    space.even_if_full(database, release)
+    with suppress(sa.exc.SQLAlchemyError, ServiceError, OSError):  # the upkeep will
+        blobs.sweep(database)
 
 
-def _checked_summary(context: Context, contents: Contents, warnings: list[str]) -> dict[str, Any]:
-    summary = summarise(contents) | {"warnings": [*warnings, *slips(contents)]}
-    check_class_count(len(summary["label_counts"]), context.settings)
-    return summary
-
-
-def _info(row: Dataset) -> DatasetInfo:
-    own = {"id": row.id, "created_at": row.created_at, "revision": row.revision}
-    return DatasetInfo.model_validate(row.summary | own)
+def _named(session: Session, dataset: Dataset, asked: BagPaging) -> list[Row]:
+    if asked.index is None:
+        rows = bag_rows.named(session, dataset.number, "id", {asked.id or ""})
+    else:
+        possible = (index for index in asked.index if index < dataset.next_index)
+        found = bag_rows.having(session, dataset.number, Bag.position, possible)
+        rows = sorted(found, key=lambda row: row.index)
+    rows = [row for row in rows if asked.id in (None, row.fields.get("id"))]
+    return [row for row in rows if asked.labelled in (None, row.is_labelled)]

@@ -9,7 +9,7 @@ from app.errors import in_use, not_found
 from app.schemas.common import Page
 from app.schemas.jobs import JobInfo, JobPaging, JobSummary
 from app.services.paging import page_of
-from app.storage import blobs
+from app.storage import lifetime
 from app.storage.database import Database
 from app.storage.tables import UNFINISHED, Dataset, Job
 from core.errors import quote
@@ -46,9 +46,7 @@ def cancel_job(database: Database, job_id: str) -> JobInfo:
         job = find_job(session, job_id)
         if job.status in UNFINISHED:
             finish(database, session, job, "cancelled")
-        info = job_info(session, job)
-    blobs.erase_if_hidden(database, job.blob_id)
-    return info
+        return job_info(session, job)
 
 
 def delete_job(database: Database, job_id: str) -> None:
@@ -59,12 +57,13 @@ def delete_job(database: Database, job_id: str) -> None:
 
 
 def finish(database: Database, session: Session, job: Job, status: str, **values: Any) -> None:
-    """End a job, in an exclusive transaction, and let go of the bags that came with it."""
+    """End a job, in an exclusive transaction, and let go of its bags."""
     ending = {"status": status, "claim": None, "stage": None, "finished_at": database.now}
-    session.execute(sa.update(Job).filter_by(id=job.id).values(**ending, **values, contents=None))
+    bags = job.bags
+    session.execute(sa.update(Job).filter_by(id=job.id).values(**ending, **values, bags=None))
     session.refresh(job)
-    if job.dataset_id is None:
-        blobs.release(session, job.blob_id)
+    if bags is not None:
+        lifetime.end_job(session, bags)
 
 
 def find_job(session: Session, job_id: str) -> Job:
@@ -87,7 +86,7 @@ def job_info(session: Session, job: Job) -> JobInfo:
 
 
 def _summaries(session: Session, jobs: list[Job]) -> list[dict[str, Any]]:
-    used = Dataset.id.in_({job.dataset_id for job in jobs})
+    used = Dataset.id.in_({job.dataset_id for job in jobs}) & (Dataset.state == "listed")
     found = session.execute(sa.select(Dataset.id, Dataset.summary).where(used))
     names = {dataset_id: summary["name"] for dataset_id, summary in found}
     return [

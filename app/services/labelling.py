@@ -1,133 +1,226 @@
-"""Setting, correcting and removing the labels and other fields of a data set's bags."""
+"""Setting, correcting and removing the labels and other fields of bags, and removing bags."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
+import sqlalchemy as sa
+from more_itertools import chunked
 
-from app.requests.calls import Call, Context, Result
-from app.requests.parsing import parse_request
+from app.errors import ServiceError
+from app.requests.calls import Call, Context, Result, replied
+from app.requests.parsing import ParsedRequest, parse_request
 from app.requests.tables import read_table
-from app.schemas.bags import BagChanges
-from app.services.datasets import change_bags
+from app.schemas.datasets import BagChanges, BagRemoval
+from app.services.revisions import Revision, revise
 from app.settings import Settings
-from app.storage.bag_blobs import read_dataset
-from app.storage.contents import Contents
+from app.storage import bag_rows, rewriting
+from app.storage.bag_blobs import find_dataset, form_of
+from app.storage.bag_rows import Fields, Row
+from app.storage.tables import Bag
 from core.data import BAG_FIELDS, as_text
 from core.errors import MAX_PROBLEMS, InputError, LimitError, quote, quote_some
+from core.formats import ReadOptions, check_lengths
 
 _EDITABLE = {field.name: field for field in BAG_FIELDS if field.name != "id"}
+_LABELLERS = {"index", "id", "label", "outcomes"}
 _CHANGE = msgspec.json.Decoder(dict[str, Any])
 
 
 def edit_bags(context: Context, call: Call) -> Result:
-    parsed, settings = parse_request(call, BagChanges, context.settings), context.settings
+    parsed = parse_request(call, BagChanges, context.settings)
+    table: list[Fields] = []
     warnings: list[str] = []
-    if parsed.options is None:
-        changes = [
-            _checked(_decoded(text), place, settings)
-            for place, text in enumerate(parsed.bags or ())
-        ]
-    else:
-        contents = read_dataset(context.database, call.ref)[1]
-        _check_not_features(parsed.options.score_columns or (), contents)
-        ids = contents.column("ids")
-        table = read_table(call, parsed.options, settings, ids)
-        if table.key == "prediction_id":
-            cause = "the table names predictions, not bags: name its ids with `bag_column`"
-            raise InputError(cause, "unknown_column")
-        # Bags are only ever added at the end, so these indices hold in any later revision.
-        changes = [{"index": index, "id": None} | new for index, new in table.changes(ids).items()]
-        warnings = table.warnings
-    if not changes:
-        raise InputError("bags: there is nothing to change", "invalid_field")
-    return change_bags(context, call.ref, partial(_apply, changes), warnings)
+    if parsed.options is not None:
+        table, warnings = _table_changes(context, parsed, parsed.options)
+
+    def plan(revision: Revision) -> None:
+        changes = table or _json_changes(parsed, context.settings, _edit)
+        merged: dict[int, tuple[Row, Fields]] = {}
+        for row, change in _matched(revision, changes):
+            _merge(merged.setdefault(row.index, (row, {}))[1], change)
+        for row, given in merged.values():
+            if call.access == "label":
+                _check_only_labels(row, given)
+            revision.change(row, given)
+        revision.warnings += warnings
+
+    return replied(revise(context, call.ref, plan, dry_run=parsed.fields.dry_run)[0])
 
 
-def _check_not_features(score_columns: Sequence[str], contents: Contents) -> None:
-    if both := [name for name in score_columns if name in (contents.feature_names or ())]:
+def remove_bags(context: Context, call: Call) -> Result:
+    parsed, database = parse_request(call, BagRemoval, context.settings), context.database
+
+    def plan(revision: Revision) -> None:
+        named = _matched(revision, _json_changes(parsed, context.settings, _nothing_else))
+        revision.remove(list({row.index: row for row, _ in named}.values()))
+
+    reply, stale = revise(context, call.ref, plan, dry_run=parsed.fields.dry_run)
+    with suppress(sa.exc.SQLAlchemyError, ServiceError, OSError):  # the upkeep will
+        for _ in stale:
+            rewriting.rewrite_due(database)
+    return replied(reply)
+
+
+def _table_changes(
+    context: Context, parsed: ParsedRequest[BagChanges], options: ReadOptions
+) -> tuple[list[Fields], list[str]]:
+    with context.database.read() as session:
+        dataset = find_dataset(session, parsed.call.ref)
+        _check_not_features(options.score_columns, form_of(dataset).feature_names or ())
+        ids: list[str | None] = [None] * dataset.next_index
+        for index, fields in bag_rows.fields_now(
+            session, dataset.number, Bag.position < len(ids)
+        ).items():
+            ids[index] = fields.get("id")
+    table = read_table(parsed.call, options, context.settings, ids)
+    if table.key == "prediction_id":
+        cause = "the table names predictions, not bags: name its ids with `bag_column`"
+        raise InputError(cause, "unknown_column")
+    keeps = parsed.fields.blank == "keep"
+    # No other bag ever gets an index, so these hold in any later revision.
+    changes = [
+        {"index": index, "id": None} | (_without(new, lambda one: one is None) if keeps else new)
+        for index, new in table.changes(ids).items()
+    ]
+    return changes, table.warnings
+
+
+def _check_not_features(score_columns: Sequence[str], feature_names: Sequence[str]) -> None:
+    if both := [name for name in score_columns if name in feature_names]:
         cause = f"{quote_some(both)} are features of this data set, so they cannot be its scores"
         advice = "upload it again with `score_columns`"
         raise InputError(f"score_columns: {cause}: {advice}", "invalid_option")
 
 
-def _decoded(text: msgspec.Raw) -> dict[str, Any]:
-    try:
-        return _CHANGE.decode(text)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        raise InputError("bags: expected a list of objects", "invalid_field") from None
+def _check_only_labels(row: Row, given: Fields) -> None:
+    """A table may repeat what a bag has, as a downloaded list does."""
+    for name in given.keys() - _LABELLERS:
+        if given[name] != row.fields.get(name):
+            cause = f"this key may change labels and outcomes, but not a bag's {name}"
+            raise ServiceError(403, "forbidden", cause)
 
 
-def _checked(row: dict[str, Any], place: int, settings: Settings) -> dict[str, Any]:
-    index, name, longest = row.get("index"), "id", settings.file_limits.max_name_length
-    try:
-        change = {"index": index, "id": as_text(row.get("id"))}
-        for name in row.keys() - change.keys():
-            if name not in _EDITABLE:
-                choices = ", ".join(["index", "id", *_EDITABLE])
-                raise InputError(f"unknown (the choices are {choices})", "unknown_field")
-            value = change[name] = _EDITABLE[name].convert(row[name])
-            if isinstance(value, str) and len(value) > longest:
-                raise LimitError(f"it is longer than {longest} characters")
-    except InputError as error:
-        raise type(error)(f"change {place}, {quote(name)}: {error}", error.code) from None
-    if index is None and change["id"] is None:
-        cause = "name the bag by its `index` or its `id`"
-    elif index is not None and (type(index) is not int or index < 0):
-        cause = f"an index is a whole number from 0, not {quote(index)}"
-    elif change.keys().isdisjoint(_EDITABLE):
-        cause = f"it changes nothing: give one of {', '.join(_EDITABLE)}"
-    else:
-        return change
-    raise InputError(f"change {place}: {cause}", "invalid_field")
+def _json_changes(
+    parsed: ParsedRequest[Any], settings: Settings, read: Callable[[Fields, Settings, bool], Fields]
+) -> Iterator[Fields]:
+    """Yield each entry's `index` and `id`, with what `read` makes of its other members."""
+    if not parsed.bags:
+        raise InputError("bags: expected a list that names at least one bag", "invalid_field")
+    if len(parsed.bags) > (limit := settings.file_limits.max_bags):
+        raise LimitError(f"there are {len(parsed.bags)} changes; the limit is {limit}")
+    keeps = getattr(parsed.fields, "blank", None) == "keep"
+    for place, text in enumerate(parsed.bags):
+        try:
+            entry = _CHANGE.decode(text)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            raise InputError("bags: expected a list of objects", "invalid_field") from None
+        try:
+            named = _named(entry.pop("index", None), entry.pop("id", None))
+            yield named | read(entry, settings, keeps)
+        except InputError as error:
+            raise type(error)(f"change {place}: {error}", error.code) from None
 
 
-def _apply(changes: list[dict[str, Any]], contents: Contents) -> Contents:
-    values: dict[str, dict[int, Any]] = defaultdict(dict)
-    for index, change in _matched(changes, contents.column("ids")):
-        for name in change.keys() & _EDITABLE.keys():
-            if values[name].setdefault(index, change[name]) != change[name]:
-                both = f"{quote(values[name][index])} and {quote(change[name])}"
-                cause = f"bag {_name(change)} is given the {name} {both}"
-                raise InputError(cause, "conflicting_labels")
-    for name, given in values.items():
-        column = contents.column(_EDITABLE[name].plural)
-        for index, value in given.items():
-            column[index] = value
-        contents.fields[_EDITABLE[name].plural] = column
-    return contents
+def _named(index: object, bag_id: object) -> Fields:
+    if index is None and as_text(bag_id) is None:
+        raise InputError("name the bag by its `index` or its `id`", "invalid_field")
+    if index is not None and (type(index) is not int or index < 0):
+        raise InputError(f"an index is a whole number from 0, not {quote(index)}", "invalid_field")
+    return {"index": index, "id": as_text(bag_id)}
 
 
-def _matched(
-    changes: list[dict[str, Any]], ids: list[str | None]
-) -> list[tuple[int, dict[str, Any]]]:
+def _edit(entry: Fields, settings: Settings, keeps: bool) -> Fields:
+    if not entry:
+        raise InputError(f"it changes nothing: give one of {', '.join(_EDITABLE)}", "invalid_field")
+    if unknown := entry.keys() - _EDITABLE.keys():
+        choices = ", ".join(["index", "id", *_EDITABLE])
+        cause = f"{quote(min(unknown))} is unknown (the choices are {choices})"
+        raise InputError(cause, "unknown_field")
+    # Null asks for a removal; empty text is a blank cell that came by way of JSON.
+    if keeps:
+        entry = _without(entry, lambda one: isinstance(one, str) and not one.strip())
+    change = {}
+    for name, value in entry.items():
+        try:
+            change[name] = _converted(name, value, settings)
+        except InputError as error:
+            raise type(error)(f"{quote(name)}: {error}", error.code) from None
+    return change
+
+
+def _converted(name: str, given: object, settings: Settings) -> Any:
+    check_lengths({name: [given]}, settings.file_limits)
+    value = _EDITABLE[name].convert(given)
+    return dict.fromkeys(given) | (value or {}) if isinstance(given, dict) else value
+
+
+def _nothing_else(entry: Fields, settings: Settings, keeps: bool) -> Fields:
+    if entry:
+        raise InputError(f"{quote(min(entry))} is unknown here", "unknown_field")
+    return {}
+
+
+def _without(change: Fields, is_blank: Callable[[object], bool]) -> Fields:
+    return {
+        name: _without(value, is_blank) if isinstance(value, dict) else value
+        for name, value in change.items()
+        if not is_blank(value)
+    }
+
+
+def _merge(given: Fields, change: Fields) -> None:
+    """Add a change to those of the same bag, with which it must agree."""
+
+    def put(into: Fields, name: str, value: Any) -> None:
+        if isinstance(value, dict) and isinstance(into.setdefault(name, {}), dict):
+            for key, one in value.items():
+                put(into[name], key, one)
+        elif into.setdefault(name, value) != value:
+            both = f"{quote(into[name])} and {quote(value)}"
+            raise InputError(
+                f"bag {_name(change)} is given the {name} {both}", "conflicting_labels"
+            )
+
+    for name in change.keys() & _EDITABLE.keys():
+        put(given, name, list(change[name]) if isinstance(change[name], tuple) else change[name])
+
+
+def _matched(revision: Revision, changes: Iterable[Fields]) -> Iterator[tuple[Row, Fields]]:
     """Pair each change with the one bag that it names."""
-    places: dict[str | None, list[int]] = {change["id"]: [] for change in changes}
-    for index, bag_id in enumerate(ids):
-        if bag_id in places:
-            places[bag_id].append(index)
-    pairs, problems = [], []
-    for change in changes:
-        index, bag_id = change["index"], change["id"]
-        if index is None:
-            found = places[bag_id]
-        else:
-            found = [index] if index < len(ids) and bag_id in (None, ids[index]) else []
-        if len(found) > 1:
-            cause = f"bags {quote_some(found)} all have this id: name one by its `index`"
-            problems.append(f"bag {_name(change)}: {cause}")
-        elif found:
-            pairs.append((found[0], change))
-        else:
-            problems.append(f"bag {_name(change)}: the data set has no such bag")
+    session, dataset, problems = revision.session, revision.dataset, list[str]()
+    for some in chunked(changes, bag_rows.BATCH_ROWS):
+        indices = {change["index"] for change in some} - {None}
+        possible = (index for index in indices if index < dataset.next_index)
+        rows = bag_rows.having(session, dataset.number, Bag.position, possible)
+        by_index, by_id = {row.index: row for row in rows}, defaultdict(list)
+        ids = {change["id"] for change in some if change["index"] is None}
+        for row in bag_rows.named(session, dataset.number, "id", ids):
+            by_id[row.fields["id"]].append(row)
+        for change in some:
+            found = by_id[change["id"]] if change["index"] is None else []
+            if (at := by_index.get(change["index"])) and change["id"] in (
+                None,
+                at.fields.get("id"),
+            ):
+                found = [at]
+            if len(found) == 1:
+                yield found[0], change
+            elif found:
+                all_ = quote_some([row.index for row in found])
+                cause = f"bags {all_} all have this id: name one by its `index`"
+                problems.append(f"bag {_name(change)}: {cause}")
+            else:
+                problems.append(f"bag {_name(change)}: the data set has no such bag")
+        if len(problems) >= MAX_PROBLEMS:
+            break
     if problems:
         raise InputError(problems[:MAX_PROBLEMS], "unmatched_ids")
-    return pairs
 
 
-def _name(change: dict[str, Any]) -> str:
+def _name(change: Fields) -> str:
     return " with id ".join(
         quote(change[key], 200) for key in ("index", "id") if change[key] is not None
     )

@@ -1,8 +1,5 @@
 """Accepting jobs. All that can be wrong with one is found here, before anything is stored."""
 
-import hashlib
-import json
-from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -15,18 +12,18 @@ from app.requests.bags import named_dataset, take_bags
 from app.requests.calls import Call, Context, Result, Served, created
 from app.requests.parsing import ParsedRequest, parse_request
 from app.schemas.params import NewAdaptation, NewTraining
-from app.services import jobs, models
-from app.services.dataset_summary import summarise
+from app.services import idempotency, jobs, models
+from app.services.datasets import drop_body, new_dataset, storing
 from app.services.job_checks import check_bags, checked_params
 from app.settings import Settings
-from app.storage import blobs
-from app.storage.bag_blobs import find_dataset, read_dataset, staged_bags
+from app.storage import bag_rows, lifetime
+from app.storage.bag_blobs import find_dataset, load_outline
+from app.storage.bag_files import Form
 from app.storage.database import new_id
 from app.storage.queue import enqueue, load_queue
-from app.storage.tables import Job
-from core.errors import InputError
+from app.storage.tables import Dataset, Job
 
-_COUNTS = ("n_bags", "n_instances", "n_unlabelled", "n_groups", "label_counts")
+_COUNTS = ("n_bags", "n_instances", "n_unlabelled", "n_groups", "label_counts", "outcomes")
 """What the model's card tells of its data, which may have changed or gone by then."""
 
 
@@ -42,7 +39,7 @@ def _submit(context: Context, parsed: ParsedRequest[Any]) -> Result:
     database, fields = context.database, parsed.fields
     params = checked_params(fields, context.settings)
     named_dataset(parsed)
-    hashes = _idempotency(parsed, params)
+    hashes = idempotency.hashes_of(parsed, params=params)
     with database.read() as session:
         if earlier := _earlier(session, hashes):
             return _accepted(session, earlier)
@@ -65,53 +62,51 @@ def _accept(
     database, fields = context.database, parsed.fields
     recipe = fields.model_dump(include={"method", "seed", "description"})
     recipe |= {"params": params, "warnings": []}
-    with ExitStack() as staging:
-        if fields.dataset is not None:
-            dataset, contents = read_dataset(database, fields.dataset)
-            bags, blob_id, recipe["revision"] = (
-                contents.outline(),
-                dataset.blob_id,
-                dataset.revision,
-            )
-        else:
-            received = take_bags(context, parsed, source)
-            bags, recipe["warnings"] = received.bags, received.warnings
+    job = Job(
+        id=new_id("job"),
+        name=fields.name,
+        source=source.ref if source else None,
+        dataset_id=fields.dataset,
+        recipe=recipe,
+        actor=actor.get(),
+        created_at=database.now,
+        **hashes,
+    )
+    load_queue(database)
+    if fields.dataset is not None:
+        bags = load_outline(database, fields.dataset)
         check_bags(bags, source, params, context.settings, fields.method)
-        if fields.dataset is None:
-            blob_id, contents = staging.enter_context(staged_bags(database, bags))
-        recipe["data"] = {
-            key: value for key, value in summarise(contents).items() if key in _COUNTS
-        }
-        job = Job(
-            id=new_id("job"),
-            name=fields.name,
-            source=source.ref if source else None,
-            dataset_id=fields.dataset,
-            blob_id=blob_id,
-            contents=contents.encode(),
-            recipe=recipe,
-            actor=actor.get(),
-            created_at=database.now,
-            **hashes,
-        )
-        return _queue(context, job, hashes)
-
-
-def _queue(context: Context, job: Job, hashes: dict[str, str]) -> Result:
-    """Commit the job with its queue entry, checking again what another request could change."""
-    load_queue(context.database)
-    with context.database.write() as session:
-        if earlier := _earlier(session, hashes):
-            return _accepted(session, earlier)
-        _check_room(session, context.settings)
-        if job.source is not None:
-            models.find_version(session, job.source)
-        if job.dataset_id is not None:
-            find_dataset(session, job.dataset_id)
+        with database.write() as session:
+            dataset = find_dataset(session, fields.dataset)
+            recipe["revision"] = dataset.revision
+            return _queue(context, session, job, dataset, hashes)
+    received = take_bags(context, parsed, source)
+    drop_body(parsed.call)
+    bags, recipe["warnings"] = received.bags, received.warnings
+    check_bags(bags, source, params, context.settings, fields.method)
+    dataset = new_dataset(context.settings, Form.of(bags), rows := bag_rows.rows_of(bags))
+    with storing(database, dataset, bags, rows) as session:
+        result = _queue(context, session, job, dataset, hashes)
+        if job in session:
+            dataset.state = "job"
         else:
-            blobs.publish(session, job.blob_id)
-        enqueue(context.database, session, job)
-        return _accepted(session, job)
+            lifetime.release(session, dataset.number)
+        return result
+
+
+def _queue(
+    context: Context, session: Session, job: Job, dataset: Dataset, hashes: dict[str, str]
+) -> Result:
+    """Commit the job with its queue entry, checking again what another request could change."""
+    if earlier := _earlier(session, hashes):
+        return _accepted(session, earlier)
+    _check_room(session, context.settings)
+    if job.source is not None:
+        models.find_version(session, job.source)
+    job.bags, job.next_index = dataset.number, dataset.next_index
+    job.recipe["data"] = {key: value for key, value in dataset.summary.items() if key in _COUNTS}
+    enqueue(context.database, session, job)
+    return _accepted(session, job)
 
 
 def _accepted(session: Session, job: Job) -> Result:
@@ -126,25 +121,10 @@ def _check_room(session: Session, settings: Settings) -> None:
         )
 
 
-def _idempotency(parsed: ParsedRequest[Any], params: dict[str, Any]) -> dict[str, str]:
-    """Hash the key and the request; the order and spacing of its small fields do not count."""
-    call = parsed.call
-    if not (key := call.headers.get("idempotency-key")):
-        return {}
-    fields = parsed.fields.model_dump(exclude={"params"}) | {"params": params}
-    digest = hashlib.sha256(json.dumps([fields, repr(parsed.options)], sort_keys=True).encode())
-    for part in [call.view()] if parsed.options else parsed.bags or []:
-        digest.update(part)
-    for table in call.labels:
-        digest.update(Call(table).view())
-    return {"key_hash": hashlib.sha256(key.encode()).hexdigest(), "body_hash": digest.hexdigest()}
-
-
 def _earlier(session: Session, hashes: dict[str, str]) -> Job | None:
     if not hashes:
         return None
     job = session.scalar(sa.select(Job).filter_by(key_hash=hashes["key_hash"]))
-    if job is not None and job.body_hash != hashes["body_hash"]:
-        cause = f"this Idempotency-Key was used for job '{job.id}', with another body"
-        raise InputError(cause, "idempotency_key_reused")
+    if job is not None:
+        idempotency.check_same(hashes, job.body_hash, f"job '{job.id}'")
     return job

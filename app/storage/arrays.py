@@ -1,100 +1,80 @@
-"""Arrays in blobs, as runs of raw values. An array may have runs in many blobs, and so can grow."""
+"""Arrays in a file, as raw values that can be mapped where they lie."""
 
-import tempfile
+import mmap
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
-from typing import IO
+from typing import Any
 
-import msgspec
 import numpy as np
 
-from app.storage.blobs import CHUNK_BYTES, open_blob
-from app.storage.database import Database
-from core.data import SPILL_BYTES, Array
+from core.data import Array, allocate
 
 _HALF = np.dtype("<f2")
 _BLOCK_VALUES = 1 << 16  # a block's temporaries stay in the CPU's cache
+_PIECE_BYTES = 1 << 20  # a piece is still in the cache when it is written after being hashed
+_ALIGNMENT = 64  # a line of the cache
 
 
-class Run(msgspec.Struct, frozen=True):
-    """Values that lie one after another in a blob. The field names are stored."""
+def laid_out(arrays: dict[str, Array]) -> tuple[dict[str, Any], Iterator[bytes | memoryview]]:
+    """Return where each array will lie, and the file's pieces. What float16 holds is stored so.
 
-    blob_id: str
-    start: int
-    count: int
-    dtype: str
-    stored_as: str
-    shift: int = 0
-    """What to add on loading: row numbers move when their bags follow others."""
+    An array has a `dtype`, and `runs` of a start, a count and the type that they are stored as.
+    Only files of release 0.2 have more than one run.
+    """
+    flat = {name: np.ascontiguousarray(array).reshape(-1) for name, array in arrays.items()}
+    layout: dict[str, Any] = {}
+    start = 0
+    for name, values in flat.items():
+        is_half = values.dtype.kind == "f" and all(map(_fits_half, _blocks(values)))
+        stored = _HALF if is_half else values.dtype
+        dtype = np.dtype(np.float32) if values.dtype == _HALF else values.dtype
+        layout[name] = {"dtype": dtype.str, "runs": [[start, len(values), stored.str]]}
+        start += (size := len(values) * stored.itemsize) + -size % _ALIGNMENT
 
+    def pieces() -> Iterator[bytes | memoryview]:
+        for name, values in flat.items():
+            ((_, count, stored),) = layout[name]["runs"]
+            if stored != values.dtype.str:
+                yield from (_half_bits(block).view(np.uint8).data for block in _blocks(values))
+            else:
+                raw = values.view(np.uint8).data
+                yield from (raw[at : at + _PIECE_BYTES] for at in range(0, len(raw), _PIECE_BYTES))
+            yield bytes(-count * np.dtype(stored).itemsize % _ALIGNMENT)
 
-def write_array(stream: IO[bytes], blob_id: str, array: Array) -> list[Run]:
-    """Write an array's values, as float16 up to the first block for which that would lose any."""
-    values, dtype = array.reshape(-1), array.dtype.str
-    start, n_halved = stream.tell(), 0
-    while array.dtype.kind == "f" and n_halved < len(values):
-        if (halves := _halved(values[n_halved : n_halved + _BLOCK_VALUES])) is None:
-            break
-        stream.write(halves.data)
-        n_halved += len(halves)
-    runs = [
-        Run(blob_id, start, n_halved, dtype, _HALF.str),
-        Run(blob_id, stream.tell(), len(values) - n_halved, dtype, dtype),
-    ]
-    stream.write(values[n_halved:].data)
-    return [run for run in runs if run.count] or runs[1:]
-
-
-def load_array(database: Database, runs: list[Run], copy: Path | None = None) -> Array:
-    """Join runs into one flat array. A large one is mapped from a file, kept as `copy` if given."""
-    dtype = np.result_type(*(np.int64 if run.shift else run.dtype for run in runs))
-    blocks = (block.astype(dtype, copy=False) for run in runs for block in _blocks(database, run))
-    if (size := sum(run.count for run in runs) * dtype.itemsize) < SPILL_BYTES:
-        return np.concatenate([np.empty(0, dtype), *blocks])
-    with suppress(OSError):
-        if copy is not None and copy.stat().st_size == size:
-            return np.asarray(np.memmap(copy, dtype, "r+"))
-    with tempfile.NamedTemporaryFile() if copy else tempfile.TemporaryFile() as file:
-        # Writing is several times faster than filling a mapping, which faults on every page.
-        file.writelines(block.data for block in blocks)
-        file.flush()
-        if copy is not None:
-            with suppress(OSError):
-                copy.hardlink_to(file.name)
-        return np.asarray(np.memmap(file, dtype, "r+"))
+    return layout, pieces()
 
 
-def cut(runs: list[Run], start: int, end: int) -> Iterator[Run]:
-    """Yield the runs of the values from `start` to before `end`."""
-    for run in runs:
-        if (first := max(start, 0)) < (last := min(end, run.count)):
-            skipped = first * np.dtype(run.stored_as).itemsize
-            yield msgspec.structs.replace(run, start=run.start + skipped, count=last - first)
-        start, end = start - run.count, end - run.count
+def read_array(content: bytearray | mmap.mmap, entry: dict[str, Any], *, as_stored: bool) -> Array:
+    """Return a flat array, without a copy if its type is right or `as_stored` accepts float16."""
+    runs = [np.frombuffer(content, stored, count, start) for start, count, stored in entry["runs"]]
+    if len(runs) == 1 and runs[0].flags.aligned and (as_stored or runs[0].dtype == entry["dtype"]):
+        return runs[0]
+    joined, at = allocate((sum(map(len, runs)),), entry["dtype"]), 0
+    for block in (block for run in runs for block in _blocks(run)):
+        is_half = block.dtype == _HALF
+        joined[at : (at := at + len(block))] = _widened(block.view("<u2")) if is_half else block
+    return joined
 
 
-def _blocks(database: Database, run: Run) -> Iterator[Array]:
-    stream, stored = open_blob(database, run.blob_id), np.dtype(run.stored_as)
-    stream.seek(run.start)
-    step = _BLOCK_VALUES if stored == _HALF else CHUNK_BYTES // stored.itemsize
-    for done in range(0, run.count, step):
-        block = np.frombuffer(stream.read(stored.itemsize * min(step, run.count - done)), stored)
-        if stored == _HALF:
-            block = _half_values().take(block.view("<u2"), mode="wrap")
-        yield block + np.int64(run.shift) if run.shift else block
+def _blocks(values: Array) -> Iterator[Array]:
+    return (values[at : at + _BLOCK_VALUES] for at in range(0, len(values), _BLOCK_VALUES))
+
+
+def _fits_half(values: Array) -> bool:
+    return values.dtype == _HALF or np.array_equal(_widened(_half_bits(values)), values)
+
+
+def _half_bits(values: Array) -> Array:
+    # Scaling by the difference of the two exponents' biases lines the bits up with float16's.
+    bits = (values.astype(np.float32, copy=False) * np.float32(2.0**-112)).view(np.uint32)
+    return np.asarray((bits >> 16) & 0x8000 | (bits >> 13) & 0x7FFF, "<u2")
+
+
+def _widened(bits: Array) -> Array:
+    return np.asarray(_half_values().take(bits, mode="wrap"))
 
 
 @cache
 def _half_values() -> Array:
     """The value of each float16's bits. Looking it up is far faster than NumPy's conversion."""
     return np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
-
-
-def _halved(values: Array) -> Array | None:
-    """Return the float16 bits of `values`, or None unless they give the same values back."""
-    # Scaling by the difference of the two exponents' biases lines the bits up with float16's.
-    bits = (values.astype(np.float32, copy=False) * np.float32(2.0**-112)).view(np.uint32)
-    halves = ((bits >> 16) & 0x8000 | (bits >> 13) & 0x7FFF).astype("<u2")
-    return halves if np.array_equal(_half_values().take(halves, mode="wrap"), values) else None

@@ -1,35 +1,37 @@
-"""Large values, stored as rows of a few MiB.
+"""The catalogue of large values: models in the database, and files of bags in any store.
 
-Each row has its own short transaction: a long one would hold SQLite's only write lock, and stall
-the workers' heartbeats. The blob stays hidden until `publish` commits with the row that owns it.
+A blob's row is made before its first byte and removed after its last, so nothing is ever left that
+`sweep` cannot find. It stays hidden until `publish` commits with the row that owns it.
 """
 
 import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import sqlalchemy as sa
+import xxhash
 from sqlalchemy.orm import Session
 
-from app.errors import ServiceError, not_found
+from app.errors import ServiceError
+from app.storage import chunks, space
+from app.storage.backends import Pieces
 from app.storage.database import Database, new_id
-from app.storage.tables import Blob, Chunk
+from app.storage.stores import current_store, open_store
+from app.storage.tables import IN_DATABASE, Blob, Chunk, ModelVersion
 
-CHUNK_BYTES = 4 << 20  # written in milliseconds, so other writers hardly wait
-ABANDONED_SECONDS = 600  # far longer than a live writer pauses between two chunks
+CHUNK_BYTES = chunks.CHUNK_BYTES
+ABANDONED_SECONDS = 600  # far longer than a live writer pauses between two chunks or files
 _PAUSE_SECONDS = 2  # a writer that is under way stores a chunk far more often
-_CHUNKS_A_DELETE = 4  # deleting these holds the lock about as long as writing one
+_TRY_LATER = (sa.exc.SQLAlchemyError, ServiceError, OSError)
 
 
 @contextmanager
 def staged(database: Database, write: Callable[[IO[bytes]], object]) -> Iterator[str]:
-    """Store what `write` writes, and yield the blob's id. Unless published by then, it goes."""
-    blob_id = new_id(database.blob_prefix)
-    row = {"size": 0, "chunk_size": CHUNK_BYTES, "published": False, "touched_at": database.now}
-    database.execute(sa.insert(Blob).values(id=blob_id, **row))
+    """Store what `write` writes in the database, and yield its id. Unless published, it goes."""
+    blob_id = _begin(database, IN_DATABASE)
     try:
-        writer: Any = _Writer(database, blob_id)
+        writer: Any = chunks.Writer(database, blob_id)
         write(writer)
         writer.store_pending()
         yield blob_id
@@ -37,41 +39,114 @@ def staged(database: Database, write: Callable[[IO[bytes]], object]) -> Iterator
         erase_if_hidden(database, blob_id)
 
 
-def publish(session: Session, blob_id: str) -> None:
+class Staging:
+    """Files on their way into the current store. Those not published by the end go again."""
+
+    def __init__(self, database: Database) -> None:
+        self.database, self._ids = database, list[str]()
+        with database.read() as session:
+            self.store_id = current_store(session)
+        self._store = open_store(database, self.store_id)
+
+    def add(self, pieces: Pieces, blob_id: str | None = None) -> str:
+        self._ids.append(blob_id := _begin(self.database, self.store_id, blob_id))
+        self._store.put(blob_id, measured := Measured(pieces))
+        alive = sa.update(Blob).where(Blob.id == blob_id, Blob.touched_at > 0)
+        if not self.database.execute(alive.values(size=measured.size, checksum=measured.checksum)):
+            self._store.delete(blob_id)
+            raise expired()
+        self.touch()
+        return blob_id
+
+    def touch(self) -> None:
+        own = sa.update(Blob).where(Blob.id.in_(list(self._ids)), Blob.touched_at > 0)
+        self.database.execute(own.values(touched_at=self.database.now))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        erase_if_hidden(self.database, *self._ids)
+
+
+class Measured:
+    """Pieces whose size and checksum are taken as they pass."""
+
+    def __init__(self, pieces: Pieces) -> None:
+        self._pieces, self._digest, self.size = pieces, xxhash.xxh3_128(), 0
+
+    def __iter__(self) -> Iterator[bytes | memoryview]:
+        for piece in self._pieces:
+            self._digest.update(piece)
+            self.size += len(piece)
+            yield piece
+
+    @property
+    def checksum(self) -> str:
+        return self._digest.hexdigest()
+
+
+def add_small(database: Database, session: Session, data: bytes) -> str:
+    """Store less than a chunk in the database, at no more cost than the caller's transaction."""
+    row = _new_row(database, IN_DATABASE, None) | {"size": len(data)}
+    session.execute(sa.insert(Blob).values(**row, checksum=xxhash.xxh3_128_hexdigest(data)))
+    session.execute(sa.insert(Chunk).values(blob_id=row["id"], position=0, data=data))
+    return str(row["id"])
+
+
+def publish(session: Session, blob_id: str) -> Blob:
     blob = session.get(Blob, blob_id)
     if blob is None or blob.touched_at == 0:
-        raise ServiceError(503, "upload_expired", "the upload stalled for too long: send it again")
+        raise expired()
     blob.published = True
+    return blob
 
 
-def release(session: Session, blob_id: str) -> None:
-    """Hide a blob whose owner is gone, and so leave it to be erased."""
-    session.execute(sa.update(Blob).filter_by(id=blob_id).values(published=False, touched_at=0))
+def expired() -> ServiceError:
+    return ServiceError(503, "upload_expired", "the upload stalled for too long: send it again")
+
+
+def release(session: Session, *blob_ids: str) -> None:
+    """Hide blobs whose owner is gone, and so leave them to be erased."""
+    gone = sa.update(Blob).where(Blob.id.in_(blob_ids))
+    session.execute(gone.values(published=False, touched_at=0))
 
 
 def open_blob(database: Database, blob_id: str) -> IO[bytes]:
-    return io.BufferedReader(_Reader(database, blob_id))
+    """Open a blob that lies in the database."""
+    return io.BufferedReader(chunks.Reader(database, blob_id))
 
 
-def erase_if_hidden(database: Database, blob_id: str) -> None:
-    """Erase a blob now if that is possible; if not, `sweep` will."""
-    with suppress(sa.exc.SQLAlchemyError):
-        _erase(database, Blob.id == blob_id)
+def replace_model(database: Database, blob_id: str, write: Callable[[IO[bytes]], object]) -> bool:
+    """Give the version that has this blob another. False if it has been deleted or changed."""
+    with staged(database, write) as other, database.write() as session:
+        version = session.scalar(sa.select(ModelVersion).filter_by(blob_id=blob_id))
+        if version is None:
+            return False
+        version.blob_id = publish(session, other).id
+        release(session, blob_id)
+    erase_if_hidden(database, blob_id)
+    return True
+
+
+def erase_if_hidden(database: Database, *blob_ids: str) -> None:
+    """Erase blobs now if that is possible; if not, `sweep` will."""
+    with suppress(*_TRY_LATER):
+        _erase(database, Blob.id.in_(blob_ids))
 
 
 def erase_staged(database: Database, blob_prefix: str) -> None:
     """Erase what a killed helper was storing."""
-    with suppress(sa.exc.SQLAlchemyError):
+    with suppress(*_TRY_LATER):
         _erase(database, Blob.id.startswith(blob_prefix, autoescape=True))
 
 
 def is_staging(database: Database) -> bool:
-    """Whether a large value is being written just now."""
+    """Whether a large value is being written into the database just now."""
     lately = Blob.touched_at > database.now - _PAUSE_SECONDS
+    hidden = sa.select(Blob.id).filter_by(published=False, store_id=IN_DATABASE)
     with database.read() as session:
-        return (
-            session.scalar(sa.select(Blob.id).where(~Blob.published, lately).limit(1)) is not None
-        )
+        return session.scalar(hidden.where(lately).limit(1)) is not None
 
 
 def sweep(database: Database) -> None:
@@ -79,96 +154,32 @@ def sweep(database: Database) -> None:
     _erase(database, Blob.touched_at < database.now - ABANDONED_SECONDS)
 
 
+def _new_row(database: Database, store_id: str, blob_id: str | None) -> dict[str, Any]:
+    return {
+        "id": blob_id or new_id(database.blob_prefix),
+        "store_id": store_id,
+        "size": 0,
+        "chunk_size": chunks.CHUNK_BYTES,
+        "published": False,
+        "touched_at": database.now,
+    }
+
+
+def _begin(database: Database, store_id: str, blob_id: str | None = None) -> str:
+    database.execute(sa.insert(Blob).values(row := _new_row(database, store_id, blob_id)))
+    return str(row["id"])
+
+
 def _erase(database: Database, which: sa.ColumnElement[bool]) -> None:
-    hidden = sa.select(Blob.id).where(~Blob.published, which)
+    hidden = sa.select(Blob).where(~Blob.published, which)
     with database.read() as session:
-        if session.scalar(hidden.limit(1)) is None:
+        if not (doomed := session.scalars(hidden).all()):
             return
-    with database.write() as session:
-        doomed = session.scalars(hidden).all()
-        for blob_id in doomed:
-            release(session, blob_id)
-    for blob_id in doomed:
-        while _erase_some(database, blob_id):
-            database.let_others_write()
-
-
-def _erase_some(database: Database, blob_id: str) -> bool:
-    with database.write(exclusive=False) as session:
-        own = Chunk.blob_id == blob_id
-        some = session.scalars(sa.select(Chunk.position).where(own).limit(_CHUNKS_A_DELETE)).all()
-        session.execute(sa.delete(Chunk).where(own, Chunk.position.in_(some)))
-        if len(some) < _CHUNKS_A_DELETE:
-            session.execute(sa.delete(Blob).filter_by(id=blob_id))
-        return len(some) == _CHUNKS_A_DELETE
-
-
-class _Writer(io.RawIOBase):
-    def __init__(self, database: Database, blob_id: str) -> None:
-        self._database, self.name = database, blob_id
-        self._pending = bytearray()
-        self._stored = 0
-
-    def writable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._stored + len(self._pending)
-
-    def write(self, data: Any) -> int:
-        view = memoryview(data).cast("B")
-        size = len(view)
-        while len(view) > (room := CHUNK_BYTES - len(self._pending)):
-            self._pending += view[:room]
-            view = view[room:]
-            self.store_pending()
-        self._pending += view
-        return size
-
-    def store_pending(self) -> None:
-        size = self.tell()
-        chunk = {"blob_id": self.name, "position": self._stored // CHUNK_BYTES}
-        alive = sa.update(Blob).where(Blob.id == self.name, Blob.touched_at > 0)
-        alive = alive.values(size=size, touched_at=self._database.now).returning(Blob.id)
-        with self._database.write_bulk() as connection:
-            if connection.scalar(alive):
-                connection.execute(sa.insert(Chunk), [chunk | {"data": self._pending}])
-        self._stored, self._pending = size, bytearray()
-
-
-class _Reader(io.RawIOBase):
-    def __init__(self, database: Database, blob_id: str) -> None:
-        self._database, self._id = database, blob_id
-        sizes = sa.select(Blob.size, Blob.chunk_size).filter_by(id=blob_id, published=True)
-        self._size, self._chunk_size = self._fetch(sizes)
-        self._offset = 0
-        self._position, self._chunk = -1, memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._offset = max(0, offset + (0, self._offset, self._size)[whence])
-        return self._offset
-
-    def readinto(self, buffer: Any) -> int:
-        if self._offset >= self._size:
-            return 0
-        position, start = divmod(self._offset, self._chunk_size)
-        if position != self._position:
-            query = sa.select(Chunk.data).filter_by(blob_id=self._id, position=position)
-            self._position, self._chunk = position, memoryview(self._fetch(query)[0])
-        part = self._chunk[start : start + len(buffer)]
-        buffer[: len(part)] = part
-        self._offset += len(part)
-        return len(part)
-
-    def _fetch(self, query: sa.Executable) -> Any:
-        with self._database.read() as session:
-            row = session.execute(query).first()
-        if row is None:
-            raise not_found("the data set or model was deleted while it was being read")
-        return row
+    if any(blob.touched_at for blob in doomed):  # these could yet be published
+        with database.write() as session:
+            doomed = session.scalars(hidden).all()
+            session.execute(sa.update(Blob).where(~Blob.published, which).values(touched_at=0))
+    for blob in doomed:
+        open_store(database, blob.store_id).delete(blob.id)
+        database.execute(sa.delete(Blob).filter_by(id=blob.id))
+    space.after_deleting(database, sum(b.size for b in doomed if b.store_id == IN_DATABASE))

@@ -6,7 +6,7 @@ import sys
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +31,7 @@ _POSTGRES_DEFAULTS = {
 }
 _LOG_BYTES = 1 << 30
 """SQLite writes to a log first, and copies that into the file later. Up to this size the copy waits
-for `compact`, so that an upload does not share the disk with it."""
-_FREED_BYTES = 16 << 20  # given back to the disk in one short transaction
+for `space.compact`, so that an upload does not share the disk with it."""
 
 
 class Database:
@@ -41,7 +40,8 @@ class Database:
     blob_prefix = "blob"
 
     def __init__(self, settings: Settings) -> None:
-        self.url = _url(settings)
+        self.settings, self.url = settings, _url(settings)
+        self.stores: dict[str, Any] = {}  # those that `stores.open_store` has opened
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = sa.create_engine(
             self.url,
@@ -118,21 +118,6 @@ class Database:
         """SQLite's waiting writers poll for the lock, and would never get it in a tight loop."""
         if self.is_sqlite:
             time.sleep(0.005)
-
-    def compact(self) -> None:
-        """Give SQLite's free pages back to the disk, and empty its log. It waits for nobody."""
-        with closing(sqlite3.connect(str(self.url.database), 0, isolation_level=None)) as own:
-
-            def ask(pragma: str) -> Any:
-                return own.execute(f"PRAGMA {pragma}").fetchone()[0]
-
-            with suppress(sqlite3.OperationalError):  # it is busy, and the next round goes on
-                step = _FREED_BYTES // ask("page_size")
-                while ask("auto_vacuum") and ask("freelist_count") > step // 16:
-                    own.executescript(f"PRAGMA incremental_vacuum({step})")
-                    self.let_others_write()
-                ask("wal_checkpoint(PASSIVE)")  # the long part, during which others may write
-                ask("wal_checkpoint(TRUNCATE)")
 
     def ping(self) -> None:
         with self.read() as session:

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from app.errors import StartupError
 from app.storage.database import Database
+from app.storage.stores import check_stores, choose_first_store
 from app.storage.tables import Base, Chunk, Component
 
 if TYPE_CHECKING:
@@ -31,11 +32,14 @@ _STARTING = "FATAL:  the database system is"
 
 
 def prepare_database(database: Database, wait_seconds: float) -> None:
-    """Wait for the database and migrate it. An up-to-date one costs no imports."""
+    """Wait for the database and migrate it, and check its store. If all is up to date, that
+    costs no imports.
+    """
     deadline = time.monotonic() + wait_seconds
     while True:
         try:
-            return _prepare(database)
+            _migrate(database)
+            return check_stores(database)
         except sa.exc.DBAPIError as error:
             cause = " ".join(str(error.orig).split())
             if getattr(error.orig, "sqlstate", None) in _NOT_ALLOWED:
@@ -66,19 +70,22 @@ def is_ours(name: str | None, kind: str, parents: object) -> bool:
     return kind != "table" or name in Base.metadata.tables
 
 
-def _prepare(database: Database) -> None:
-    if _is_current(database):
+def _migrate(database: Database) -> None:
+    if is_current(database):
         return
     from alembic import command
     from dbos import DBOS
 
     with _lock(database):
-        if _is_current(database):
+        if is_current(database):
             return
         if database.is_sqlite:
             _set_up_file(database)
         with database.write() as session:
+            is_new = not sa.inspect(session.connection()).has_table(Chunk.__tablename__)
             command.upgrade(alembic_config(session.connection()), "head")
+            if is_new:
+                choose_first_store(database, session)
         DBOS.migrate(database.url.render_as_string(hide_password=False))
         with database.write() as session:
             session.merge(Component(name="dbos", version=version("dbos")))
@@ -103,7 +110,7 @@ def _set_up_file(database: Database) -> None:
     database.engine.dispose()  # the connections so far took the pages for smaller ones
 
 
-def _is_current(database: Database) -> bool:
+def is_current(database: Database) -> bool:
     with database.read() as session:
         tables = sa.inspect(session.connection())
         if not tables.has_table(VERSION_TABLE):

@@ -8,12 +8,15 @@ from sqlalchemy import (
     Double,
     ForeignKey,
     ForeignKeyConstraint,
+    Index,
     MetaData,
     Text,
+    text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 UNFINISHED = ("queued", "running")
+IN_DATABASE = "database"
 
 
 class Base(DeclarativeBase):
@@ -33,6 +36,18 @@ class Base(DeclarativeBase):
     }
 
 
+class Store(Base):
+    """A place that holds, or has held, instances."""
+
+    __tablename__ = "stores"
+    id: Mapped[str] = mapped_column(primary_key=True)
+    """A file in the store holds it too, which tells the store from an empty folder."""
+    url: Mapped[str]
+    """A relative path starts at the folder of the SQLite file."""
+    is_current: Mapped[bool]
+    """Whether new files go there. If no store is, they go to the database."""
+
+
 class Blob(Base):
     """A large value. Until the row that owns it commits, it is hidden, and swept if abandoned."""
 
@@ -42,6 +57,9 @@ class Blob(Base):
     chunk_size: Mapped[int]
     published: Mapped[bool] = mapped_column(index=True)
     touched_at: Mapped[float]
+    store_id: Mapped[str] = mapped_column(server_default=IN_DATABASE)
+    checksum: Mapped[str | None]
+    """XXH3 of 128 bits. A model has none, since its file has checksums of its own."""
 
 
 class Chunk(Base):
@@ -55,12 +73,83 @@ class Dataset(Base):
     __tablename__ = "datasets"
     number: Mapped[int] = mapped_column(primary_key=True)
     id: Mapped[str] = mapped_column(unique=True)
-    blob_id: Mapped[str] = mapped_column(ForeignKey("blobs.id"))
-    """That of the first upload; `contents` names them all."""
+    state: Mapped[str] = mapped_column(index=True)
+    """`listed`; `job` for the bags that came with a job; `hidden` while it comes or goes."""
+    touched_at: Mapped[float]
     created_at: Mapped[float]
     summary: Mapped[dict[str, Any]]
     revision: Mapped[int]
-    contents: Mapped[bytes] = mapped_column(deferred=True)
+    next_index: Mapped[int]
+    form: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    """What all its bags share: see `bag_files.Form`."""
+    tally: Mapped[bytes | None] = mapped_column(deferred=True)
+    """The counts behind the summary. A migrated data set gets them at its first change."""
+
+
+class BagFile(Base):
+    """A blob with the numbers of some bags. The files of a data set do not overlap."""
+
+    __tablename__ = "bag_files"
+    __table_args__ = (Index("ix_bag_files_dataset", "dataset", "last"),)
+    blob_id: Mapped[str] = mapped_column(ForeignKey("blobs.id"), primary_key=True)
+    dataset: Mapped[int]
+    first: Mapped[int]
+    last: Mapped[int]
+    members: Mapped[bytes]
+    """Each bag's index and number of instances, as 32-bit integers."""
+    layout: Mapped[dict[str, Any]]
+    due_at: Mapped[float | None] = mapped_column(index=True)
+    """When to write it anew: it holds removed bags, lies in another store, or is tiny."""
+
+
+def _index_of_known(column: str) -> Index:
+    known = text(f"{column} IS NOT NULL")
+    return Index(f"ix_bags_{column}", "dataset", column, sqlite_where=known, postgresql_where=known)
+
+
+class Bag(Base):
+    """Ids and groups are found by their hashes: PostgreSQL cannot index every text."""
+
+    __tablename__ = "bags"
+    __table_args__ = (
+        Index("ix_bags_labelled", "dataset", "labelled", "position"),
+        Index("ix_bags_content", "dataset", "content"),
+        _index_of_known("id_key"),
+        _index_of_known("group_key"),
+        {"sqlite_with_rowid": False},
+    )
+    dataset: Mapped[int] = mapped_column(primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    """Its index, which no other bag of the data set ever gets."""
+    size: Mapped[int]
+    content: Mapped[int | None] = mapped_column(BigInteger)
+    """The hash of its numbers. A migrated bag gets it when bags are first appended."""
+    fields: Mapped[bytes]
+    """A JSON object with those of `BAG_FIELDS` that it has."""
+    labelled: Mapped[bool]
+    id_key: Mapped[int | None] = mapped_column(BigInteger)
+    group_key: Mapped[int | None] = mapped_column(BigInteger)
+
+
+class PastBag(Base):
+    """A bag's fields before a change or its removal, while a job still needs them."""
+
+    __tablename__ = "past_bags"
+    dataset: Mapped[int] = mapped_column(primary_key=True)
+    until: Mapped[int] = mapped_column(primary_key=True)
+    """The revision that changed them. Zero marks those of release 0.1, which stay."""
+    position: Mapped[int] = mapped_column(primary_key=True)
+    fields: Mapped[bytes]
+
+
+class Append(Base):
+    """An append that came with an idempotency key, and what its reply said."""
+
+    __tablename__ = "appends"
+    dataset: Mapped[int] = mapped_column(primary_key=True)
+    key_hash: Mapped[str] = mapped_column(primary_key=True)
+    body_hash: Mapped[str]
+    counts: Mapped[dict[str, Any]]
 
 
 class ModelName(Base):
@@ -107,8 +196,6 @@ class Job(Base):
     name: Mapped[str]
     source: Mapped[str | None]
     dataset_id: Mapped[str | None]
-    blob_id: Mapped[str]
-    """The bags: the data set's, or the job's own, which go when it ends."""
     key_hash: Mapped[str | None] = mapped_column(unique=True)
     body_hash: Mapped[str | None]
     workflow_id: Mapped[str]
@@ -129,8 +216,10 @@ class Job(Base):
     report: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
     verdict: Mapped[str | None]
     actor: Mapped[str | None]
-    contents: Mapped[bytes | None] = mapped_column(deferred=True)
-    """Its bags as they were at submission, until it ends."""
+    bags: Mapped[int | None] = mapped_column(index=True)
+    """Until it ends, the number of its data set, or of the one that holds its own bags."""
+    next_index: Mapped[int | None]
+    """That of the data set at submission. The revision is in the recipe."""
 
 
 class Worker(Base):

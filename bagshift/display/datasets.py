@@ -16,8 +16,10 @@ def dataset(canvas: Canvas, found: Json) -> None:
             "name": found["name"],
             "revision": found.get("revision"),
             **{name: found[f"n_{name}"] for name in ("bags", "instances", "features")},
-            "labels": [f"{entry['label']} ({entry['count']})" for entry in found["label_counts"]],
+            "labels": _counted(found),
             **{name: found[f"n_{name}"] or None for name in ("unlabelled", "groups")},
+            **{f"outcome {one['name']}": _counted(one) for one in found.get("outcomes", ())},
+            "attributes": [one["name"] for one in found.get("attributes", ())],
             "tasks": len(found["task_counts"]) or None,
             "external scores": found.get("has_external_scores") or None,
             "encoder": found["feature_space"],
@@ -26,10 +28,22 @@ def dataset(canvas: Canvas, found: Json) -> None:
             **{f"  {name}": _settings(part) for name, part in parts.items()},
         }
     )
-    if "preview" in found:
-        _steps(canvas, found["reading"])
+    if "changes" in found:
+        canvas.line()
+        _changes(canvas, found)
+    if found.get("preview") and found.get("dry_run", True):
+        if found.get("n_bags_added", True):
+            _steps(canvas, found["reading"])
         canvas.line()
         bags(canvas, found["preview"])
+
+
+def erased(canvas: Canvas, found: Json) -> None:
+    counts = {"bags": found["n_bags"], "predictions": found["n_predictions"]}
+    canvas.facts(counts | {"data sets": found["datasets"], "fitted on them": found["models"]})
+    canvas.line(
+        "This was a dry run: nothing was erased." if found["dry_run"] else "They are erased."
+    )
 
 
 def datasets(canvas: Canvas, items: list[Json]) -> None:
@@ -38,8 +52,28 @@ def datasets(canvas: Canvas, items: list[Json]) -> None:
 
 
 def bags(canvas: Canvas, items: list[Json]) -> None:
-    optional = ("group", "task", "external_scores")
+    optional = ("group", "task", "external_scores", "outcomes", "attributes")
     canvas.listing(items, "index", "id", "label", "n_instances", optional=optional)
+
+
+def _counted(found: Json) -> list[str]:
+    return [f"{entry['label']} ({entry['count']})" for entry in found["label_counts"]]
+
+
+def _changes(canvas: Canvas, found: Json) -> None:
+    def told(counts: Json, prefix: str) -> list[str]:
+        named = (name for name in counts if name.startswith(prefix) and counts[name])
+        return [f"{counts[name]} {name.removeprefix(prefix)}" for name in named]
+
+    canvas.facts(
+        {
+            "change of bags": told(found, "n_bags_"),
+            "change of labels": told(found["changes"], "n_") or "none",
+            "change of other fields": told(found["other_changes"], "n_"),
+        }
+    )
+    if found["dry_run"]:
+        canvas.line("This was a dry run: nothing was changed.")
 
 
 def _steps(canvas: Canvas, reading: Json) -> None:

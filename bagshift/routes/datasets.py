@@ -1,7 +1,8 @@
 """Storing bags, and changing what is stored."""
 
+import uuid
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Unpack
@@ -16,6 +17,12 @@ from bagshift.routes.base import Base, id_of
 _LONGEST_NAME = 200
 
 
+class Erased(Reply):
+    """What an erasure removed, and the models that were fitted on it."""
+
+    _view = views.erased
+
+
 class Datasets(Base):
     def upload(
         self, bags: Any, *, name: str | None = None, **options: Unpack[BagOptions]
@@ -27,13 +34,26 @@ class Datasets(Base):
         """Say how bags would be read, with the role of each file and column; store nothing."""
         return self._create(bags, options, None, True)
 
-    def append(self, dataset: str | Dataset, bags: Any, **options: Unpack[BagOptions]) -> Dataset:
-        """Add bags after those that a data set has."""
+    def append(
+        self,
+        dataset: str | Dataset,
+        bags: Any,
+        *,
+        repeats: Literal["refuse", "skip", "allow"] | None = None,
+        dry_run: bool = False,
+        idempotency_key: str | None = None,
+        **options: Unpack[BagOptions],
+    ) -> Dataset:
+        """Add bags after those that a data set has. A file is read as its first one was.
+
+        A bag whose id or numbers are there already is refused, unless `repeats` says otherwise.
+        """
         path = route("datasets", id_of(dataset))
+        fields = {"repeats": repeats, "dry_run": dry_run or None}
+        headers = {"idempotency-key": idempotency_key or uuid.uuid4().hex}
         with self._prepared(bags, options, path) as upload:
-            return self._reply(
-                Dataset, self.connection.read(self._send(f"{path}/bags", upload, {}))
-            )
+            reply = self._send(f"{path}/bags", upload, fields, repeatable=True, headers=headers)
+        return self._reply(Dataset, self.connection.read(reply))
 
     def label(
         self,
@@ -43,26 +63,63 @@ class Datasets(Base):
         groups: Any = None,
         tasks: Any = None,
         external_scores: Any = None,
+        outcomes: Any = None,
+        attributes: Any = None,
         by: Literal["id", "index"] | None = None,
+        blank: Literal["keep", "remove"] | None = None,
+        dry_run: bool = False,
         **options: Unpack[FileOptions],
     ) -> Dataset:
         """Set, correct or remove (with None) labels and other fields, all or nothing.
 
         `labels` may be a table. Otherwise each field is a list with an entry for every bag, or a
         mapping whose keys are the bags' ids, or their indices if they have none or `by` says so.
+        A blank cell, NaN or empty text leaves a value alone, unless `blank` is "remove".
         """
         from bagshift.sending.tables import is_path
 
         path, reading = route("datasets", id_of(dataset), "bags"), checked(options, FileOptions)
         fields = given(group=groups, task=tasks, external_scores=external_scores)
+        fields |= given(outcomes=outcomes, attributes=attributes)
+        how = given(blank=blank, dry_run=dry_run or None)
         if is_path(labels) or is_frame(labels):
             refuse_any(fields, "with a table, this is one of its columns")
-            return self._reply(Dataset, self._send_table("PATCH", path, labels, reading))
+            return self._reply(Dataset, self._send_table("PATCH", path, labels, reading, **how))
         refuse_any(reading, "this goes with a table")
         page = self.connection.get(path, limit=1)
-        key = by or ("index" if page["items"][0]["id"] is None else "id")
-        changes = _changes(given(label=labels) | fields, key, page["total"])
-        return self._reply(Dataset, self.connection.send_json("PATCH", path, {"bags": changes}))
+
+        def indices() -> list[int]:
+            has_gaps = self.connection.get(path, limit=1, cursor=page["total"])["items"]
+            return (
+                [bag["index"] for bag in self.bags(dataset)]
+                if has_gaps
+                else [*range(page["total"])]
+            )
+
+        changes = _changes(given(label=labels) | fields, by or _usual_key(page), indices)
+        body = {"bags": changes} | how
+        return self._reply(Dataset, self.connection.send_json("PATCH", path, body))
+
+    def remove_bags(
+        self,
+        dataset: str | Dataset,
+        bags: Iterable[Any],
+        *,
+        by: Literal["id", "index"] | None = None,
+        dry_run: bool = False,
+    ) -> Dataset:
+        """Remove bags, named by their ids, or their indices if they have none or `by` says so."""
+        path = route("datasets", id_of(dataset), "bags")
+        key = by or _usual_key(self.connection.get(path, limit=1))
+        body = {"bags": [{key: _key(bag, key)} for bag in _listed(bags)], "dry_run": dry_run}
+        return self._reply(Dataset, self.connection.send_json("DELETE", path, body))
+
+    def erase(
+        self, *, groups: Iterable[Any] = (), ids: Iterable[Any] = (), dry_run: bool = False
+    ) -> Erased:
+        """Erase groups, such as patients, or single bags, from all that the service holds."""
+        body = {"groups": _listed(groups), "ids": _listed(ids), "dry_run": dry_run}
+        return self._reply(Erased, self.connection.send_json("POST", "/erase", body))
 
     def bags(
         self, dataset: str | Dataset, *, labelled: bool | None = None, limit: int | None = None
@@ -103,19 +160,41 @@ class Datasets(Base):
         return self._reply(Dataset, self.connection.read(reply))
 
 
-def _changes(fields: Mapping[str, Any], key: str, n_bags: int) -> list[dict[str, Any]]:
+def _changes(
+    fields: Mapping[str, Any], key: str, indices: Callable[[], list[int]]
+) -> list[dict[str, Any]]:
     from bagshift.sending.matrices import per_bag, plain
     from bagshift.sending.tables import is_keyed
+
+    def sent(value: Any) -> Any:
+        """Only None removes. NaN is how pandas holds a blank cell, and it travels as empty text."""
+        if isinstance(value, Mapping):
+            return {name: sent(one) for name, one in value.items()}
+        return "" if value is not None and plain(value) is None else plain(value)
 
     changes: dict[tuple[str, Any], dict[str, Any]] = defaultdict(dict)
     for name, values in fields.items():
         if is_keyed(values):
-            entries = {(key, _key(plain(bag), key)): plain(value) for bag, value in values.items()}
+            entries = {(key, _key(plain(bag), key)): sent(value) for bag, value in values.items()}
         else:
-            entries = {("index", n): value for n, value in enumerate(per_bag(values, name, n_bags))}
+            values = list(values) if isinstance(values, Iterator) else values
+            listed = per_bag(values, name, len(places := indices()))
+            asked = [one is None for one in values] if not hasattr(values, "columns") else []
+            entries = {
+                ("index", index): "" if value is None and not (asked and asked[n]) else sent(value)
+                for n, (index, value) in enumerate(zip(places, listed, strict=True))
+            }
         for bag, value in entries.items():
             changes[bag][name] = value
     return [{kind: bag} | change for (kind, bag), change in changes.items()]
+
+
+def _usual_key(page: Mapping[str, Any]) -> str:
+    return "index" if all(bag["id"] is None for bag in page["items"]) else "id"
+
+
+def _listed(names: Any) -> list[Any]:
+    return [names] if isinstance(names, str | int) else list(names)
 
 
 def _key(bag: Any, kind: str) -> Any:

@@ -1,5 +1,6 @@
 """Training and adapting, and following the jobs that do it."""
 
+import hashlib
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -47,7 +48,8 @@ class Jobs(Models):
         if callable(source):
             if classes is None:
                 raise InputError("`classes`: name them, in the order of the function's output")
-            with self._registered(source, f"{name}-source", list(classes), external) as ref:
+            key = options.get("idempotency_key")
+            with self._registered(source, f"{name}-source", list(classes), external, key) as ref:
                 scored = {"external_scores": source, **options}
                 job = self._submit("/adapt", bags, scored, name=name, source=ref)
         else:
@@ -114,18 +116,33 @@ class Jobs(Models):
 
     @contextmanager
     def _registered(
-        self, function: Callable[[Any], Any], name: str, classes: list[Label], external: External
+        self,
+        function: Callable[[Any], Any],
+        name: str,
+        classes: list[Label],
+        external: External,
+        key: str | None,
     ) -> Iterator[str]:
-        """Yield the external model for a function: the one made before, or else a new version."""
+        """Yield the external model for a function: the one made before, or else a new version.
+
+        A rerun under one key must name the same source, so that version is marked with the key.
+        """
+        digest = key and hashlib.sha256(key.encode()).hexdigest()[:16]
+        mark = digest and f"For the job whose key has the hash {digest}."
+        if mark and (ref := self._marked(name, mark)) and self._is(ref, classes, external):
+            self._functions[ref] = function
+            yield ref
+            return
         for ref, known in self._functions.items():
             if (
-                known == function
+                not key
+                and known == function
                 and ref.startswith(f"{name}:")
                 and self._is(ref, classes, external)
             ):
                 yield ref
                 return
-        ref = self.register(name, classes, external=external).ref
+        ref = self.register(name, classes, external=external, description=mark).ref
         self._functions[ref] = function
         try:
             yield ref
@@ -134,6 +151,12 @@ class Jobs(Models):
                 self.delete_model(ref)
                 del self._functions[ref]
             raise
+
+    def _marked(self, name: str, mark: str) -> str | None:
+        try:
+            return next((one.ref for one in self.versions(name) if one.description == mark), None)
+        except RefusedError:
+            return None
 
     def _is(self, ref: str, classes: list[Label], external: External) -> bool:
         try:

@@ -1,8 +1,248 @@
-"""A row for each bag, and a store for the instances."""
+"""A row for each bag, and a store for the instances. No blob is rewritten: each becomes a file."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+import numpy as np
+import sqlalchemy as sa
+import xxhash
+from alembic import op
+from more_itertools import chunked
 
 revision = "0003"
 down_revision = "0002"
 
+_FIELDS = {"ids": "id", "labels": "label", "groups": "group", "tasks": "task"}
+_FIELDS["external_scores"] = "external_scores"
+_BATCH_ROWS = 5000
+
+
+def _required(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, **options)
+
 
 def upgrade() -> None:
-    pass
+    _create_bag_tables()
+    op.add_column("blobs", _required("store_id", sa.Text, server_default="database"))
+    op.add_column("blobs", sa.Column("checksum", sa.Text))
+    op.add_column("jobs", sa.Column("bags", sa.Integer, index=True))
+    op.add_column("jobs", sa.Column("next_index", sa.Integer))
+    added = {"state": sa.Text, "touched_at": sa.Double, "next_index": sa.Integer, "form": sa.JSON}
+    for name, kind in (added | {"tally": sa.LargeBinary}).items():
+        op.add_column("datasets", sa.Column(name, kind))
+    for number in _run("SELECT number FROM datasets").scalars().all():
+        _convert_dataset(number, "listed")
+    for number in _run("SELECT number FROM jobs WHERE contents IS NOT NULL").scalars().all():
+        _convert_job(number)
+    for column in ("blob_id", "contents"):
+        op.drop_column("jobs", column)
+    with op.batch_alter_table("datasets") as datasets:
+        for column in ("blob_id", "contents"):
+            datasets.drop_column(column)
+        for column in added:
+            datasets.alter_column(column, nullable=False)
+    op.create_index("ix_datasets_state", "datasets", ["state"])
+
+
+def _create_bag_tables() -> None:
+    op.create_table(
+        "stores",
+        _required("id", sa.Text, primary_key=True),
+        _required("url", sa.Text),
+        _required("is_current", sa.Boolean),
+    )
+    op.create_table(
+        "bag_files",
+        sa.Column("blob_id", sa.Text, sa.ForeignKey("blobs.id"), primary_key=True),
+        *(_required(name, sa.Integer) for name in ("dataset", "first", "last")),
+        _required("members", sa.LargeBinary),
+        _required("layout", sa.JSON),
+        sa.Column("due_at", sa.Double, index=True),
+    )
+    op.create_index("ix_bag_files_dataset", "bag_files", ["dataset", "last"])
+    op.create_table(
+        "bags",
+        *(_required(name, sa.Integer, primary_key=True) for name in ("dataset", "position")),
+        _required("size", sa.Integer),
+        sa.Column("content", sa.BigInteger),
+        _required("fields", sa.LargeBinary),
+        _required("labelled", sa.Boolean),
+        *(sa.Column(name, sa.BigInteger) for name in ("id_key", "group_key")),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("ix_bags_labelled", "bags", ["dataset", "labelled", "position"])
+    op.create_index("ix_bags_content", "bags", ["dataset", "content"])
+    for name in ("id_key", "group_key"):
+        known = sa.text(f"{name} IS NOT NULL")
+        op.create_index(
+            f"ix_bags_{name}", "bags", ["dataset", name], sqlite_where=known, postgresql_where=known
+        )
+    op.create_table(
+        "past_bags",
+        *(_required(key, sa.Integer, primary_key=True) for key in ("dataset", "until", "position")),
+        _required("fields", sa.LargeBinary),
+    )
+    op.create_table(
+        "appends",
+        _required("dataset", sa.Integer, primary_key=True),
+        _required("key_hash", sa.Text, primary_key=True),
+        _required("body_hash", sa.Text),
+        _required("counts", sa.JSON),
+    )
+
+
+def _convert_dataset(number: int, state: str) -> None:
+    row = _run("SELECT blob_id, contents FROM datasets WHERE number = :n", n=number).one()
+    contents = msgspec.msgpack.decode(row.contents)
+    sizes, arrays = contents["sizes"], contents["arrays"]
+    medians = [value for run in arrays.pop("imputed.medians", ()) for value in _values(run)]
+    form = {name: contents[name] for name in ("n_features", "feature_names", "feature_space")}
+    form["n_axes"] = sum(run["count"] for run in arrays.get("coords", ())) // sum(sizes)
+    form |= {"is_sparse": "X" not in arrays, "medians": medians or None}
+    values = {"state": state, "touched_at": 0, "next_index": len(sizes), "form": form}
+    datasets = _table("datasets", ["number", *values])
+    op.get_bind().execute(datasets.update().where(datasets.c.number == number).values(values))
+    _insert("bag_files", _files(number, contents))
+    _insert(
+        "bags",
+        (
+            {"dataset": number, "position": index, "size": sizes[index]}
+            | {"fields": msgspec.json.encode(bag), "labelled": "label" in bag}
+            | {f"{name}_key": _key(bag.get(name)) for name in ("id", "group")}
+            for index, bag in enumerate(_bags(contents["fields"], len(sizes)))
+        ),
+    )
+    if state == "listed" and (header := _released_header(row.blob_id)):
+        _keep_past(number, 0, _bags(header, len(sizes)))
+
+
+def _convert_job(number: int) -> None:
+    """Make a data set of a job's own bags, or keep the fields of the revision that it is to see."""
+    job = _run("SELECT id, dataset_id, contents FROM jobs WHERE number = :n", n=number).one()
+    contents, dataset_id = msgspec.msgpack.decode(job.contents), job.dataset_id or job.id
+    if job.dataset_id is None:
+        _run(
+            "INSERT INTO datasets (id, blob_id, created_at, summary, revision, contents) "
+            "SELECT id, blob_id, created_at, '{}', 1, contents FROM jobs WHERE number = :n",
+            n=number,
+        )
+    dataset = _run("SELECT number, revision FROM datasets WHERE id = :id", id=dataset_id).one()
+    if job.dataset_id is None:
+        _convert_dataset(dataset.number, "job")
+    jobs, end = _table("jobs", ["number", "recipe"]), len(contents["sizes"])
+    recipe = op.get_bind().scalar(sa.select(jobs.c.recipe).where(jobs.c.number == number))
+    if (until := (recipe.get("revision") or 1) + 1) <= dataset.revision:
+        _run("DELETE FROM past_bags WHERE dataset = :d AND until = :u", d=dataset.number, u=until)
+        _keep_past(dataset.number, until, _bags(contents["fields"], end))
+    update = "UPDATE jobs SET bags = :bags, next_index = :end WHERE number = :n"
+    _run(update, bags=dataset.number, end=end, n=number)
+
+
+def _files(dataset: int, contents: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Each upload and append wrote one blob, and the runs of all are listed in that order."""
+    layouts: dict[str, dict[str, Any]] = {}
+    for name, runs in contents["arrays"].items():
+        for place, run in enumerate(runs):
+            start, count = run["start"], run["count"]
+            if name == "indptr" and place:  # the leading zero was skipped
+                start, count = start - np.dtype(run["stored_as"]).itemsize, count + 1
+            own = layouts.setdefault(run["blob_id"], {})
+            entry = own.setdefault(name, {"dtype": run["dtype"], "runs": []})
+            entry["runs"].append([start, count, run["stored_as"]])
+    sizes, first, n_rows = contents["sizes"], 0, 0
+    ends = np.array(list(accumulate(sizes)))
+    main = "X" if "X" in contents["arrays"] else "indptr"
+    for blob_id in dict.fromkeys(run["blob_id"] for run in contents["arrays"][main]):
+        count = sum(run[1] for run in layouts[blob_id][main]["runs"])
+        n_rows += count // contents["n_features"] if main == "X" else count - 1
+        end = int(np.searchsorted(ends, n_rows)) + 1
+        members = np.column_stack([range(first, end), sizes[first:end]]).astype("<u4").tobytes()
+        digest = xxhash.xxh3_128()
+        for position in range(_run(_COUNT_CHUNKS, id=blob_id).scalar()):
+            digest.update(_run(_CHUNK, id=blob_id, position=position).scalar())
+        _run("UPDATE blobs SET checksum = :sum WHERE id = :id", sum=digest.hexdigest(), id=blob_id)
+        span = {"blob_id": blob_id, "dataset": dataset, "first": first, "last": end - 1}
+        yield span | {"members": members, "layout": {"arrays": layouts[blob_id]}}
+        first = end
+
+
+_COUNT_CHUNKS = "SELECT count(*) FROM blob_chunks WHERE blob_id = :id"
+_CHUNK = "SELECT data FROM blob_chunks WHERE blob_id = :id AND position = :position"
+
+
+def _released_header(blob_id: str) -> dict[str, Any] | None:
+    """Return the per-bag fields in a blob of schema 0001, which is an uncompressed `.npz`."""
+    try:
+        with zipfile.ZipFile(io.BufferedReader(_Chunks(blob_id))) as archive:
+            header = json.loads(np.load(archive.open("header.npy")).tobytes())
+            count = len(np.load(archive.open("offsets.npy"))) - 1
+    except (zipfile.BadZipFile, KeyError):
+        return None
+    return {name: header[name] or [None] * count for name in _FIELDS.keys() & header.keys()}
+
+
+def _bags(columns: dict[str, Any], count: int) -> Iterator[dict[str, Any]]:
+    known = {_FIELDS[name]: values for name, values in columns.items() if values}
+    for index in range(min(map(len, known.values()), default=count)):
+        yield {name: values[index] for name, values in known.items() if values[index] is not None}
+
+
+def _keep_past(dataset: int, until: int, bags: Iterator[dict[str, Any]]) -> None:
+    place = {"dataset": dataset, "until": until}
+    rows = ({"position": i, "fields": msgspec.json.encode(bag)} for i, bag in enumerate(bags))
+    _insert("past_bags", (place | row for row in rows))
+
+
+def _key(text: str | None) -> int | None:
+    return None if text is None else xxhash.xxh3_64_intdigest(text.encode()) - 2**63
+
+
+def _values(run: dict[str, Any]) -> list[float]:
+    (stream := io.BufferedReader(_Chunks(run["blob_id"]))).seek(run["start"])
+    data = stream.read(run["count"] * np.dtype(run["stored_as"]).itemsize)
+    return list(map(float, np.frombuffer(data, run["stored_as"])))
+
+
+def _table(name: str, columns: Any) -> sa.TableClause:
+    documents = ("form", "layout", "recipe")
+    return sa.table(name, *(sa.column(c, sa.JSON if c in documents else None) for c in columns))
+
+
+def _insert(table: str, rows: Iterator[dict[str, Any]]) -> None:
+    for some in chunked(rows, _BATCH_ROWS):
+        op.get_bind().execute(_table(table, some[0]).insert(), some)
+
+
+def _run(statement: str, **values: object) -> Any:
+    return op.get_bind().execute(sa.text(statement), values)
+
+
+class _Chunks(io.RawIOBase):
+    """A blob, read inside the migration's transaction."""
+
+    def __init__(self, blob_id: str) -> None:
+        sizes = _run("SELECT size, chunk_size FROM blobs WHERE id = :id", id=blob_id).one()
+        self._id, self._at, (self._size, self._step) = blob_id, 0, sizes
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._at = max(0, offset + (0, self._at, self._size)[whence])
+        return self._at
+
+    def readinto(self, buffer: Any) -> int:
+        position, start = divmod(self._at, self._step)
+        chunk = _run(_CHUNK, id=self._id, position=position).scalar() or b""
+        part = chunk[start : start + len(buffer)]
+        buffer[: len(part)] = part
+        self._at += len(part)
+        return len(part)

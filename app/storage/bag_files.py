@@ -1,0 +1,189 @@
+"""The files that hold a data set's numbers. None ever changes: it is replaced, or one is added."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+import numpy as np
+import sqlalchemy as sa
+from scipy import sparse
+from sqlalchemy.orm import Session
+
+from app.storage import blobs, cache
+from app.storage.arrays import laid_out, read_array
+from app.storage.database import Database
+from app.storage.stores import current_store
+from app.storage.tables import IN_DATABASE, BagFile, Blob
+from core.data import Array, Bags, Imputed, Ints, replace
+
+FILE_BYTES = 128 << 20
+"""Dense bags are cut into files of about this size, which bounds what it costs to fetch or erase
+one bag. Sparse ones are not, since they would have to be joined again in memory."""
+_WRITERS = 3  # one hashes and copies while the others wait for the disk
+_CSR = ("data", "indices", "indptr")
+
+
+class Form(msgspec.Struct):
+    """What all the bags of a data set share. The field names are stored."""
+
+    n_features: int
+    is_sparse: bool
+    n_axes: int
+    feature_names: list[str] | None
+    feature_space: str | None
+    medians: list[float] | None
+    options: dict[str, Any] = {}
+    """What the user said about the first file."""
+
+    @classmethod
+    def of(cls, bags: Bags) -> "Form":
+        n_axes = 0 if bags.coords is None else bags.coords.shape[1]
+        names = list(bags.feature_names or ()) or None
+        medians = bags.imputed.medians.tolist() if bags.imputed else None
+        return cls(bags.n_features, bags.is_sparse, n_axes, names, bags.feature_space, medians)
+
+
+@dataclass(frozen=True)
+class Written:
+    """A blob that awaits its place in a data set, with the sizes of its bags."""
+
+    blob_id: str
+    layout: dict[str, Any]
+    sizes: Ints
+
+
+def write_files(staging: blobs.Staging, bags: Bags) -> list[Written]:
+    def write(span: tuple[int, int]) -> Written:
+        part = bags if span == (0, len(bags)) else bags[span[0] : span[1]]
+        layout, pieces = _laid_out(part)
+        return Written(staging.add(pieces), layout, part.sizes)
+
+    row_bytes = 0 if bags.is_sparse else bags.n_features * bags.dtype.itemsize
+    cuts = 1 + np.flatnonzero(np.diff(bags.offsets[:-1] * row_bytes // FILE_BYTES))
+    threads = ThreadPoolExecutor(1 if staging.store_id == IN_DATABASE else _WRITERS)
+    try:
+        return list(threads.map(write, pairwise([0, *cuts.tolist(), len(bags)])))
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
+def is_small(bags: Bags) -> bool:
+    n_values = 2 * bags.instances.nnz if bags.is_sparse else bags.n_instances * bags.n_features
+    return bool(n_values * bags.dtype.itemsize < cache.SMALL_BYTES)
+
+
+def write_small(database: Database, session: Session, bags: Bags) -> Written:
+    """Write a few bags into the database, in the caller's transaction."""
+    layout, pieces = _laid_out(bags)
+    return Written(blobs.add_small(database, session, b"".join(pieces)), layout, bags.sizes)
+
+
+def publish(
+    session: Session, dataset: int, written: Sequence[Written], indices: Sequence[int] | Ints
+) -> list[BagFile]:
+    """Give files to a data set, in which their bags have these indices."""
+    store_id, files, start = current_store(session), [], 0
+    for one in written:
+        own = indices[start : (start := start + len(one.sizes))]
+        is_astray = blobs.publish(session, one.blob_id).store_id != store_id
+        file = BagFile(blob_id=one.blob_id, dataset=dataset, layout=one.layout)
+        file.first, file.last, file.due_at = int(own[0]), int(own[-1]), 0 if is_astray else None
+        file.members = np.column_stack([own, one.sizes]).astype("<u4").tobytes()
+        files.append(file)
+    session.add_all(files)
+    session.flush()
+    return files
+
+
+def members_of(file: BagFile) -> tuple[Ints, Ints]:
+    """Return the indices of a file's bags, and their sizes."""
+    members = np.frombuffer(file.members, "<u4").reshape(-1, 2).astype(np.int64)
+    return members[:, 0], members[:, 1]
+
+
+def files_with(session: Session, dataset: int, indices: Ints) -> list[tuple[BagFile, Blob]]:
+    """Return the files whose range has any of these rising indices."""
+    query = sa.select(BagFile, Blob).join(Blob).where(BagFile.dataset == dataset)
+    query = query.where(BagFile.last >= int(indices[0]), BagFile.first <= int(indices[-1]))
+    return [
+        (file, blob)
+        for file, blob in session.execute(query.order_by(BagFile.last))
+        if indices[np.searchsorted(indices, file.first)] <= file.last
+    ]
+
+
+def read_files(
+    database: Database,
+    form: Form,
+    files: Sequence[tuple[BagFile, Blob]],
+    chosen: Ints,
+    **per_bag: Any,
+) -> Bags:
+    """Return the bags at the `chosen` places among all those of the files."""
+    opened = [_open(database, form, file, blob) for file, blob in files]
+    sizes = np.concatenate([members_of(file)[1] for file, _ in files])
+    starts = np.cumsum([0, *(arrays["X"].shape[0] for arrays in opened)])
+    imputed = None
+    if form.medians is not None:
+        none = np.empty(0, np.int64)
+        rows = [a.get("imputed.rows", none) + at for a, at in zip(opened, starts, strict=False)]
+        columns = [arrays.get("imputed.columns", none) for arrays in opened]
+        imputed = Imputed(np.array(form.medians), np.concatenate(rows), np.concatenate(columns))
+    patch_sizes = {file.layout.get("patch_size") for file, _ in files}
+    matrices = [arrays["X"] for arrays in opened]
+    whole = replace(
+        outline(form, len(sizes)),
+        instances=matrices[0]
+        if len(matrices) == 1
+        else sparse.vstack(matrices, "csr")
+        if form.is_sparse
+        else np.concatenate(matrices),
+        offsets=np.concatenate([[0], np.cumsum(sizes)]),
+        coords=np.concatenate([arrays["coords"] for arrays in opened]) if form.n_axes else None,
+        imputed=imputed,
+        patch_size=patch_sizes.pop() if len(patch_sizes) == 1 else None,
+    )
+    return replace(
+        whole if np.array_equal(chosen, np.arange(len(whole))) else whole.take(chosen), **per_bag
+    )
+
+
+def outline(form: Form, n_bags: int) -> Bags:
+    """Return bags of one row of zeros each: enough to check all but their numbers."""
+    zeros = sparse.csr_array((n_bags, form.n_features), dtype=np.float32)
+    return Bags(zeros, feature_names=form.feature_names, feature_space=form.feature_space)
+
+
+def _open(database: Database, form: Form, file: BagFile, blob: Blob) -> dict[str, Any]:
+    content = cache.read_checked(database, blob)
+    is_large = False
+    arrays: dict[str, Any] = {
+        name: read_array(content, entry, as_stored=is_large and name == "X")
+        for name, entry in file.layout["arrays"].items()
+    }
+    if form.is_sparse:
+        data, indices, indptr = (arrays[name] for name in _CSR)
+        if len(data) < 2**31:  # or SciPy would widen the indices, in memory
+            indptr = indptr.astype(indices.dtype, copy=False)
+        arrays["X"] = sparse.csr_array((data, indices, indptr), (len(indptr) - 1, form.n_features))
+    else:
+        arrays["X"] = arrays["X"].reshape(-1, form.n_features)
+    if form.n_axes:
+        arrays["coords"] = arrays["coords"].reshape(-1, form.n_axes)
+    return arrays
+
+
+def _laid_out(bags: Bags) -> tuple[dict[str, Any], Iterator[bytes | memoryview]]:
+    matrix = bags.instances
+    arrays: dict[str, Array] = (
+        {name: getattr(matrix, name) for name in _CSR} if bags.is_sparse else {"X": matrix}
+    )
+    if bags.coords is not None:
+        arrays["coords"] = bags.coords
+    if bags.imputed is not None:
+        arrays |= {"imputed.rows": bags.imputed.rows, "imputed.columns": bags.imputed.columns}
+    layout, pieces = laid_out(arrays)
+    return {"arrays": layout, "patch_size": bags.patch_size}, pieces
