@@ -3,21 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from bagshift.tables.errors import BagshiftError as BagshiftError
+from bagshift.tables.errors import InputError as InputError
+
 
 class BagshiftWarning(UserWarning):
     """A doubt about how bags were read, or about a result."""
-
-
-class BagshiftError(Exception):
-    code: str = "error"
-
-
-class InputError(BagshiftError, ValueError):
-    """Something on this machine cannot be used, so nothing was sent."""
-
-    def __init__(self, message: str, code: str = "invalid_input") -> None:
-        super().__init__(message)
-        self.code = code
 
 
 class NoServiceError(BagshiftError, ConnectionError):

@@ -2,36 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any, Literal, TypedDict
+from typing import Any, TypedDict
 
 from bagshift.errors import InputError
-
-
-class FileOptions(TypedDict, total=False):
-    """How the service reads a file or a DataFrame. A test holds these equal to the service's."""
-
-    format: str
-    bag_column: str | int
-    label_column: str | int
-    group_column: str | int
-    task_column: str | int
-    ignore_columns: Sequence[str]
-    keep_columns: Sequence[str]
-    coords_columns: Sequence[str]
-    score_columns: Sequence[str]
-    bag_folder: str
-    missing: Literal["refuse", "median"]
-    mixed_labels: Literal["refuse", "max"]
-    unmatched: Literal["refuse", "allow"]
-    n_features: int
-    feature_space: str
-    delimiter: str
-    decimal: Literal[".", ","]
-    encoding: str
-    header: bool
-    skip_rows: int
-    sheet: str | int
-    zero_based: bool
+from bagshift.tables.options import FileOptions as FileOptions
 
 
 class EncoderOptions(TypedDict, total=False):

@@ -9,7 +9,6 @@ from bagshift.errors import InputError
 
 @dataclass(frozen=True)
 class Kind:
-    suffixes: tuple[str, ...]
     default_split: str
     splits: str
     """A pattern of the ways to split."""
@@ -17,15 +16,13 @@ class Kind:
 
 
 KINDS = {
-    "text": Kind((".txt", ".md"), "sentences", "sentences|paragraphs", "sentences or paragraphs"),
+    "text": Kind("sentences", "sentences|paragraphs", "sentences or paragraphs"),
     "images": Kind(
-        (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp"),
         "4x4",
         r"([1-9]\d?)x\1|([2-9]\d|[1-9]\d{2,3})px",
         "a square grid such as 4x4, or the side of a tile such as 256px",
     ),
     "sound": Kind(
-        (".wav", ".flac", ".mp3", ".ogg"),
         "0.1s",  # about one sound of speech
         r"(?=.*[1-9])([12]?\d(\.\d{1,3})?|30)s",
         "up to 30 seconds, such as 0.1s or 2s",

@@ -14,9 +14,8 @@ from more_itertools import chunked
 from bagshift.display.reporter import Reporter
 from bagshift.encoders import hub
 from bagshift.encoders.cache import Cache, CachedBags
-from bagshift.encoders.listing import Opener
 from bagshift.encoders.recipe import Recipe
-from bagshift.encoders.sources import Source, holds_raw, open_source
+from bagshift.encoders.sources import Opener, Source, holds_raw, open_source
 from bagshift.errors import InputError
 
 _NAMED_FAULTS = 20
@@ -78,8 +77,10 @@ def encoded(
         source = open_source(bags, recipe.kind, options, stack, labelled=labelled)
         for note in source.notes:
             reporter.note(note)
-        reporter.warn(source.warnings)
-        yield Encoded(source, recipe, run.cache, run.encode(source.files, folder, device))
+        reporter.warn(told := list(source.warnings))
+        keys = run.encode(source.files, folder, device)
+        reporter.warn(source.warnings[len(told) :])
+        yield Encoded(source, recipe, run.cache, keys)
 
 
 class _Run:

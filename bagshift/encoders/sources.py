@@ -2,25 +2,31 @@
 
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from os import PathLike
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
-from bagshift.encoders import text_tables
-from bagshift.encoders.documents import documents
-from bagshift.encoders.listing import Files, Opener, listed, opener
-from bagshift.encoders.recipe import KINDS
-from bagshift.encoders.text_tables import Table
+from bagshift.encoders.documents import Documents, holds_texts, read_documents
 from bagshift.errors import InputError, some
-from bagshift.files import FEATURE_SUFFIXES, TABLE_SUFFIXES
-from bagshift.frames import as_arrow, is_frame
+from bagshift.frames import as_parquet, is_frame
+from bagshift.tables import names as usual
+from bagshift.tables.context import Context
+from bagshift.tables.matching import Matcher
+from bagshift.tables.members import Member, listing
+from bagshift.tables.options import ReadOptions
+from bagshift.tables.roles import MOST_TABLES, names_bags
+from bagshift.tables.suffixes import FEATURE_SUFFIXES, JSON_SUFFIXES, RAW_KINDS, SHEET_SUFFIXES
+from bagshift.tables.text import find_encoding
+
+Opener: TypeAlias = Callable[[], IO[bytes]]
+Files: TypeAlias = dict[PurePath, Member]
 
 _PEEKED_ROWS = 50
-_TEXT_TABLES = (*TABLE_SUFFIXES, ".jsonl")
+_TEXT_TABLES = (*SHEET_SUFFIXES, *JSON_SUFFIXES)
 _NOTES = re.compile(r"(readme|licen[sc]e|copying)(\W.*)?", re.IGNORECASE)
 _PARTS = re.compile(r"train(ing)?|val(id|idation)?|test(ing)?|dev", re.IGNORECASE)
 _NO_CLASS = re.compile(r"unlabell?ed|unsup", re.IGNORECASE)
@@ -32,7 +38,7 @@ class Source:
     """Each bag's content by its id; text is UTF-8."""
     fields: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Per-bag fields that the folders give, each by the bags' ids."""
-    tables: dict[str, Table | bytes] = field(default_factory=dict)
+    tables: dict[str, Documents | bytes] = field(default_factory=dict)
     is_ordered: bool = False
     """Whether the user knows the order, and so may give lists with an entry for each bag."""
     notes: list[str] = field(default_factory=list)
@@ -42,22 +48,22 @@ class Source:
 def holds_raw(bags: Any, kind: str, options: Mapping[str, Any]) -> bool:
     """Whether input for a model with an encoder is still to be encoded."""
     if is_frame(bags):
-        return bool(_of_frame(bags[:_PEEKED_ROWS]).text_columns())
+        return holds_texts(io.BytesIO(as_parquet(bags[:_PEEKED_ROWS])), {})
     if not isinstance(bags, Path):
         entries = bags.values() if isinstance(bags, Mapping) else bags
         return hasattr(bags, "__len__") and isinstance(next(iter(entries), 0), str | PathLike)
     if bags.suffix.lower() in FEATURE_SUFFIXES or not (bags.is_dir() or bags.is_file()):
         return False
     with ExitStack() as stack:
-        files = listed(bags, stack)
+        files = _listed(bags, stack)
         if any(path.suffix.lower() in FEATURE_SUFFIXES for path in files):
             return False
-        if any(_raw(files, other) for other in KINDS):
+        if any(_raw(files, other) for other in RAW_KINDS):
             return True
         if kind != "text" or len(tables := _with_suffix(files, _TEXT_TABLES)) != 1:
             return False
-        with files[tables[0]]() as file:
-            return bool(text_tables.read_table(file, bags.name, options, head=True).text_columns())
+        with files[tables[0]].seekable() as file:
+            return holds_texts(file, options)
 
 
 def open_source(
@@ -70,7 +76,7 @@ def open_source(
     if is_frame(bags):
         if kind != "text":
             raise InputError(f"this encoder takes {kind}: give a list of the files' paths")
-        source = _of_table(_of_frame(bags), options)
+        source = _of_table(io.BytesIO(as_parquet(bags)), options, labelled)
         source.is_ordered = len(source.files) == len(bags)
         return source
     if not isinstance(bags, Path):
@@ -80,20 +86,39 @@ def open_source(
     labels = options.get("labels")
     sent = labels if isinstance(labels, list | tuple) else [labels]
     paths = [Path(table) for table in sent if isinstance(table, str | PathLike)]
-    files = listed(bags, stack, list(filter(Path.is_file, paths)))
+    files = _listed(bags, stack, list(filter(Path.is_file, paths)))
     raw, tables = _raw(files, kind), _with_suffix(files, _TEXT_TABLES)
-    is_table = "text_column" in options or not raw
+    is_table = "text_column" in options or not raw or (bags.is_file() and _is_table(files))
     if kind == "text" and is_table and (len(tables) == 1 or (bags.is_file() and len(files) == 1)):
         path = next(iter(tables or files))
         if not any(_raw(files, other) for other in ("images", "sound")) or "text_column" in options:
-            with files[path]() as file:
-                table = text_tables.read_table(file, path.name, options)
-            return _of_table(table, options)
+            with files[path].seekable() as file:
+                return _of_table(file, options, labelled)
     if not raw:
-        wanted = f"{kind} ({', '.join(KINDS[kind].suffixes)})"
+        wanted = f"{kind} ({', '.join(RAW_KINDS[kind])})"
         found = some(list(files), 3) or "nothing"
         raise InputError(f"this encoder takes {wanted}, but {bags} holds {found}", "wrong_kind")
     return _of_files(files, raw, kind, options, labelled)
+
+
+def _listed(path: Path, stack: ExitStack, without: Sequence[Path] = ()) -> Files:
+    members = stack.enter_context(listing(path, Context()))
+    sent = {table.resolve() for table in without}
+    return {m.path: m for m in members if not sent or (path / m.path).resolve() not in sent}
+
+
+def _is_table(files: Files) -> bool:
+    """Whether a lone .txt has a header that names its text, or tabs alike in all its lines."""
+    if len(files) != 1 or (member := next(iter(files.values()))).suffix != ".txt":
+        return False
+    lines = member.head().replace(b"\0", b"").decode(errors="ignore").splitlines()[:20]
+    if len(lines := [line.strip() for line in lines if line.strip()]) < 2:
+        return False
+    names = re.split(r"[\t;,|]", lines[0])
+    is_header = (
+        len(names) > 1 and any(map(usual.is_text, names)) and any(map(usual.is_usual, names))
+    )
+    return is_header or (len(lines) > 2 and all("\t" in line for line in lines[:-1]))
 
 
 def _with_suffix(files: Files, suffixes: tuple[str, ...]) -> list[PurePath]:
@@ -101,7 +126,7 @@ def _with_suffix(files: Files, suffixes: tuple[str, ...]) -> list[PurePath]:
 
 
 def _raw(files: Files, kind: str) -> list[PurePath]:
-    found = _with_suffix(files, KINDS[kind].suffixes)
+    found = _with_suffix(files, RAW_KINDS[kind])
     is_alone = len(files) == 1
     return [p for p in found if is_alone or not (_NOTES.fullmatch(p.stem) or _is_label_file(p))]
 
@@ -113,17 +138,22 @@ def _is_label_file(path: PurePath) -> bool:
 def _of_files(
     files: Files, raw: list[PurePath], kind: str, options: dict[str, Any], labelled: bool
 ) -> Source:
-    source = Source({_id(path): _content(files[path], kind, options) for path in raw})
-    tables = [*_with_suffix(files, TABLE_SUFFIXES), *filter(_is_label_file, files)]
+    source = Source({})
+    source.files = {_id(path): _content(files[path].open, kind, options, source) for path in raw}
+    tables = [*_with_suffix(files, SHEET_SUFFIXES), *filter(_is_label_file, files)]
+    if len(records := _with_suffix(files, JSON_SUFFIXES)) <= MOST_TABLES:
+        matcher = Matcher(source.files)
+        tables += [path for path in records if names_bags(files[path], matcher, False, Context())]
     for number, path in enumerate(tables):
-        with files[path]() as file:
-            name = f"{number}-{path.name}" if path.name in source.tables else path.name
+        with files[path].open() as file:
+            name = f"{path.stem}-labels.jsonl" if path in records else path.name
+            name = f"{number}-{name}" if name in source.tables else name
             source.tables[name] = file.read()
     if others := files.keys() - {*raw, *tables}:
         others = {path for path in others if not _NOTES.fullmatch(path.stem)}
         source.warnings += [f"these files were not read: {some(sorted(others))}"] * bool(others)
     roles = [r for r in ("label", "group", "task") if options.get(f"{r}_column") == "folder"]
-    if labelled and not (tables or options.keys() & {"labels", "label_column"}):
+    if labelled and not (tables or options.keys() & {"labels", "label_column", "outcomes"}):
         roles.append("label")
     for role in roles:
         options.pop(f"{role}_column", None)
@@ -156,22 +186,12 @@ def _is_part(folders: tuple[str, ...]) -> bool:
     return bool(folders and _PARTS.fullmatch(folders[0]))
 
 
-def _of_frame(frame: Any) -> Table:
-    table = as_arrow(frame)
-    names, *rows = text_tables.from_arrow(table.schema, table.to_batches())
-    return Table(names, rows)
-
-
-def _of_table(table: Table, options: dict[str, Any]) -> Source:
-    found = documents(table, options)
-    for option in [option for option in options if option.endswith("_column")]:
-        if str(options[option]).isdecimal():  # the table that is sent has other numbers
-            options[option] = table.names[table.find(options[option], option)]
-    for option in (*text_tables.LOCAL_OPTIONS, "bag_column"):
-        options.pop(option, None)
-    source = Source({bag: partial(_in_memory, text) for bag, text in found.texts.items()})
-    if len(found.rest.names) > 1:
-        source.tables["other columns of the table.csv"] = found.rest
+def _of_table(file: IO[bytes], options: dict[str, Any], labelled: bool) -> Source:
+    found = read_documents(file, options, labelled=labelled)
+    files: dict[str, Opener] = {bag: partial(_in_memory, t) for bag, t in found.texts.items()}
+    source = Source(files, warnings=found.warnings)
+    if len(found.names) > 1:
+        source.tables["the table of texts.csv"] = found
     return source
 
 
@@ -180,6 +200,7 @@ def _of_list(bags: Any, kind: str, options: dict[str, Any]) -> Source:
     entries = list(bags.values() if isinstance(bags, Mapping) else bags)
     names: list[str] = []
     openers: list[Opener] = []
+    source = Source({}, is_ordered=True)
     for index, entry in enumerate(entries):
         if not isinstance(entry, str | PathLike):
             cause = f"expected a text or a path for the encoder, got {type(entry).__name__}"
@@ -189,11 +210,16 @@ def _of_list(bags: Any, kind: str, options: dict[str, Any]) -> Source:
             openers.append(partial(_in_memory, entry))
         else:
             names.append(_id(Path(entry)))
-            openers.append(_content(opener(Path(entry)), kind, options))
+            openers.append(_content(_opener(Path(entry)), kind, options, source))
     ids = list(map(str, options.pop("ids", bags if isinstance(bags, Mapping) else names)))
     if len(set(ids)) != len(entries) or len(ids) != len(entries):
         raise InputError(f"ids: expected {len(entries)} that differ, one for each bag")
-    return Source(dict(zip(ids, openers, strict=True)), is_ordered=True)
+    source.files = dict(zip(ids, openers, strict=True))
+    return source
+
+
+def _opener(path: Path) -> Opener:
+    return lambda: path.open("rb")
 
 
 def _id(path: PurePath) -> str:
@@ -204,12 +230,13 @@ def _in_memory(text: str) -> IO[bytes]:
     return io.BytesIO(text.encode(errors="replace"))
 
 
-def _content(open_file: Opener, kind: str, options: Mapping[str, Any]) -> Opener:
-    encoding = options.get("encoding")
+def _content(open_file: Opener, kind: str, options: Mapping[str, Any], source: Source) -> Opener:
+    reading = ReadOptions(encoding=options.get("encoding"))
 
     def as_utf8() -> IO[bytes]:
         with open_file() as file:
             content = file.read()
-        return _in_memory(content.decode(encoding or text_tables.encoding_of(content)))
+        encoding = find_encoding(io.BytesIO(content), Context(reading, warnings=source.warnings))
+        return _in_memory(content.decode(encoding).removeprefix("\ufeff"))
 
     return as_utf8 if kind == "text" else open_file

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from bagshift.errors import InputError
-from bagshift.files import ARRAY_SUFFIXES, SENT_SUFFIXES, files_of, is_hidden, suffix_of
+from bagshift.tables.suffixes import ARRAY_SUFFIXES, files_of, is_hidden, is_readable, suffix_of
 
 _CHUNK_BYTES = 1 << 20
 
@@ -93,7 +93,7 @@ def _tar(folder: Path, paths: list[Path]) -> Iterator[Piece]:
     for path in paths:
         name = path.relative_to(folder)
         entry = tarfile.TarInfo(name.as_posix())
-        entry.size = path.stat().st_size if suffix_of(name) in SENT_SUFFIXES else 0
+        entry.size = path.stat().st_size if is_readable(name) else 0
         yield entry.tobuf(tarfile.PAX_FORMAT, "utf-8")
         if entry.size:
             yield from (of_file(path), bytes(-entry.size % tarfile.BLOCKSIZE))

@@ -8,9 +8,9 @@ import numpy as np
 
 from bagshift.display.reporter import Reporter
 from bagshift.errors import InputError
-from bagshift.files import ARRAY_SUFFIXES, files_of
 from bagshift.sending.matrices import FIELDS, Matrices, as_numbers, stacked
 from bagshift.sending.tables import as_csv
+from bagshift.tables.suffixes import ARRAY_SUFFIXES, files_of
 
 Function: TypeAlias = Callable[[Any], Any]
 

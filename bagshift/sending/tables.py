@@ -7,10 +7,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from bagshift import frames
 from bagshift.errors import InputError
-from bagshift.frames import as_arrow, is_frame
+from bagshift.frames import is_frame
 from bagshift.sending.body import Piece, of_file
 from bagshift.sending.matrices import per_bag, plain
+from bagshift.tables.cells import cell_text
 
 
 def is_path(value: object) -> bool:
@@ -56,16 +58,11 @@ def as_piece(table: Any) -> Piece:
 
 def as_parquet(frame: Any, more: Mapping[str, Any]) -> bytes:
     """Write a DataFrame, with more columns that have an entry for each row."""
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    table = as_arrow(frame)
-    for name, values in more.items():
-        cells = per_bag(values, name, len(table), "row of the DataFrame")
-        texts = [None if cell is None else str(cell) for cell in cells]
-        table = table.append_column(name, pa.array(texts, pa.string()))
-    parquet.write_table(table, file := io.BytesIO(), use_dictionary=False)
-    return file.getvalue()
+    columns = {n: per_bag(v, n, len(frame), "row of the DataFrame") for n, v in more.items()}
+    texts = {
+        n: [None if c is None else cell_text(c) for c in cells] for n, cells in columns.items()
+    }
+    return frames.as_parquet(frame, texts)
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:

@@ -1,9 +1,7 @@
 from .cohorts.bag_table import BagTable as BagTable
 from .cohorts.bag_table import read_bag_table as read_bag_table
-from .cohorts.matching import match_ids as match_ids
 from .context import Context as Context
 from .context import check_lengths as check_lengths
-from .detection import sniff as sniff
 from .json.bags import WouldBeSlowError as WouldBeSlowError
 from .json.bags import decode_bags as decode_bags
 from .json.numbers import decode_array as decode_array
@@ -12,4 +10,6 @@ from .json.numbers import mark_constants as mark_constants
 from .json.plain import plain_request as plain_request
 from .options import Limits as Limits
 from .options import ReadOptions as ReadOptions
+from .options import match_ids as match_ids
 from .reader import read_file as read_file
+from .reader import sniff as sniff

@@ -1,17 +1,19 @@
 """Weka's ARFF: relational, with one row a bag, or flat, with one row an instance."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
+from bagshift.tables import names as usual
+from bagshift.tables.cells import holds_keys, is_number
+from bagshift.tables.context import File
+from bagshift.tables.options import ReadOptions
+from bagshift.tables.table import Row, Table, TextTable
+from bagshift.tables.text import open_lines
 from core.data.labels import find_class
 from core.errors import InputError, quote, quote_some
 from core.formats.arff_syntax import Attribute, read_header, split_row, statements
-from core.formats.context import KEY_ROLES, Context, Draft, File
-from core.formats.options import ReadOptions
-from core.formats.tables import names as usual
-from core.formats.tables.cells import holds_keys, is_number
+from core.formats.context import KEY_ROLES, Context, Draft
 from core.formats.tables.columns import (
     Layout,
     assign_role,
@@ -20,10 +22,9 @@ from core.formats.tables.columns import (
     leave_out,
     show_columns,
 )
+from core.formats.tables.reading import read_cells
 from core.formats.tables.scores import demand_scores
-from core.formats.tables.table import Row, Table, TextTable
 from core.formats.tables.tabular import data_layout, feature_names, read_columns, read_table
-from core.formats.text import open_lines
 
 Rows = Callable[[], Iterator[Row]]
 _MOST_NUMBERED_CLASSES = 10  # More whole values than digits are likelier to be counts.
@@ -37,7 +38,7 @@ def read_arff(file: File, context: Context) -> Draft:
         return ((number, split_row(line, attributes, number, context)) for number, line in rest)
 
     attributes = read_header(statements(lines()), context)
-    context.options = replace(context.options, decimal=".")
+    context.options = context.options.but(decimal=".")
     table = TextTable(rows, [attribute.name for attribute in attributes], len(attributes), context)
     relational = any(attribute.kind == "relational" for attribute in attributes)
     layout = data_layout(table, context, ["ignore_columns", "keep_columns"] if relational else [])
@@ -166,7 +167,7 @@ def _read_relational(
     demand_scores(context)
     draft = _read_instances(table, nested, attributes[nested].children, context)
     table.declared = _declared_classes(table, attributes, layout, context)
-    roles, _ = read_columns(table, layout)
+    roles, _ = read_columns(table, layout, [], context)
     draft.per_bag = {role: keys.values(role, context) for role, keys in roles.items()}
     return draft
 
@@ -198,7 +199,7 @@ def _read_instances(
     leave_out(table, layout, [starts[column] for column in sorted(ids)], context)
     if not (features := layout.features(table.width)):
         raise InputError("the bags have no features", "empty_bag")
-    _, (instances,) = table.read([], [features])
+    _, (instances,) = read_cells(table, [], [features], context)
     return Draft(instances, np.cumsum([0, *sizes]), feature_names=feature_names(table, features))
 
 

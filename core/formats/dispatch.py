@@ -2,8 +2,9 @@
 
 from pkgutil import resolve_name
 
+from bagshift.tables.context import File, parsing
 from core.errors import InputError
-from core.formats.context import Context, Draft, File, parsing
+from core.formats.context import Context, Draft
 
 _READERS = {
     "npz": "native:read_native",

@@ -11,12 +11,13 @@ from typing import Any
 import h5py
 import numpy as np
 
+from bagshift.tables.cells import cell_text
+from bagshift.tables.context import File
+from bagshift.tables.detection import FEATURE_KEYS
 from core.data.arrays import Array, allocate, row_steps
 from core.errors import InputError, quote, quote_some
-from core.formats.context import SCORES, Context, Draft, File
-from core.formats.detection import FEATURE_KEYS
+from core.formats.context import SCORES, Context, Draft
 from core.formats.native import PER_BAG, from_features
-from core.formats.tables.cells import cell_text
 
 _OF_MANY_BAGS = ("offsets", "bag_ids", "coords", *PER_BAG)
 _ENCODER = ("encoder", "extractor", "feature_space")

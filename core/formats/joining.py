@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bagshift.tables.names import loose
 from core.data.arrays import Matrix, as_real
 from core.errors import InputError, quote, quote_some
 from core.formats.context import ROLES, Context, Draft, given
 from core.formats.spool import SparseSpool, Spool
-from core.formats.tables.cells import unify_labels
-from core.formats.tables.names import loose
+from core.formats.tables.labels import unify_labels
 
 
 def _encoder(name: str) -> str:

@@ -12,11 +12,13 @@ import numpy as np
 import scipy.io
 from scipy import sparse
 
+from bagshift.tables.context import File
+from bagshift.tables.scratch import COPY_BYTES, scratch
 from core.errors import InputError
-from core.formats.context import Context, Draft, File
+from core.formats.context import Context, Draft
 from core.formats.hdf5 import child, read_dataset
 from core.formats.native import checked_csr
-from core.formats.spool import COPY_BYTES, mapped, scratch
+from core.formats.spool import mapped
 from core.formats.variables import OBJECT_ADVICE, from_variables
 
 _HEADER_BYTES = 128

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bagshift.tables.cells import attribute_values, cell_text
+from bagshift.tables.context import File, NoInstancesError
+from bagshift.tables.detection import FEATURE_KEYS, open_zip
+from bagshift.tables.scratch import size_of
 from core.data.arrays import Array, Matrix, as_real
 from core.data.labels import label_key
 from core.data.npy import read_npy, read_npz
 from core.errors import InputError, quote_some
-from core.formats.context import NAMED_ROLES, ROLES, SCORES, Context, Draft, File, NoInstancesError
-from core.formats.detection import FEATURE_KEYS, open_zip
-from core.formats.spool import size_of
-from core.formats.tables.cells import attribute_values, cell_text
+from core.formats.context import NAMED_ROLES, ROLES, SCORES, Context, Draft
 from core.formats.variables import from_variables
 
 _CSR = ("data", "indices", "indptr", "shape")

@@ -13,16 +13,18 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from bagshift.tables.context import parsing
+from bagshift.tables.detection import sniff as sniff
+from bagshift.tables.detection import unpacked
+from bagshift.tables.members import ARCHIVES, Member, folder_members
+from bagshift.tables.options import DEFAULT_LIMITS, DEFAULT_OPTIONS, Limits, ReadOptions
 from core.data.arrays import unusable_values
 from core.data.bags import Bags, replace
 from core.data.labels import count_labels
 from core.errors import MAX_PROBLEMS, InputError, LimitError, quote, quote_some
-from core.formats.cohorts.members import ARCHIVES, Member, folder_members
-from core.formats.context import SCORES, Context, Draft, parsing
-from core.formats.detection import unpacked
+from core.formats.context import SCORES, Context, Draft
 from core.formats.dispatch import read_plain
 from core.formats.missing import MISSING_ADVICE, impute, values_of
-from core.formats.options import DEFAULT_LIMITS, DEFAULT_OPTIONS, Limits, ReadOptions
 from core.model.form import Model
 
 _Path: TypeAlias = str | PathLike[str]
@@ -70,7 +72,7 @@ def read_file(
     tables = [
         Member(PurePosixPath("labels"), partial(p.open, "rb"), p.stat().st_size) for p in paths
     ]
-    context = Context(options, limits, model, bool(tables))
+    context = Context(options, limits, model=model, has_tables=bool(tables))
     try:
         kind, draft = _read_path(Path(path), tables, context)
         with parsing(kind):

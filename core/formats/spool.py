@@ -1,39 +1,20 @@
 """Files and arrays that grow on disk. They have no name, so nothing is left behind."""
 
-import io
-import tempfile
-from functools import partial
-
 import numpy as np
-from more_itertools import constrained_batches
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from bagshift.tables.context import File
+from bagshift.tables.scratch import COPY_BYTES, MEMORY_BYTES, scratch, size_of
 from core.data.arrays import Array, Ints, Matrix, allocate, row_steps
-from core.formats.context import Context, File
+from core.formats.context import Context
 
-COPY_BYTES = 1 << 20  # Large enough to hide the cost of a call, and small enough for the cache.
-_MEMORY_BYTES = 16 << 20  # Several spools are open at once, and a small request needs no disk.
 _DENSE_SHARE = 0.5  # From here on, values with their indices take as much room as dense rows.
-
-batched = partial(constrained_batches, strict=False)
-
-
-def scratch() -> File:
-    """Return a temporary file, which stays in memory while it is small."""
-    return tempfile.SpooledTemporaryFile(_MEMORY_BYTES)
-
-
-def size_of(file: File) -> int:
-    """Return a file's size, and rewind it."""
-    size = file.seek(0, io.SEEK_END)
-    file.seek(0)
-    return size
 
 
 def mapped(file: File, dtype: DTypeLike = np.uint8) -> Array:
     """Return a temporary file's values, memory-mapped if they are many."""
-    if size_of(file) <= _MEMORY_BYTES:
+    if size_of(file) <= MEMORY_BYTES:
         return np.frombuffer(bytearray(file.read()), dtype)
     file.flush()
     # Not a view of bytes: SciPy copies a sparse array whose base has many more entries than it.

@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from bagshift.tables.context import File
+from bagshift.tables.scratch import batched
+from bagshift.tables.text import open_lines
 from core.data.arrays import Matrix, row_steps
 from core.data.labels import label_key
 from core.errors import InputError, quote
-from core.formats.context import Context, Draft, File
-from core.formats.spool import SparseSpool, batched, dense_if_full
+from core.formats.context import Context, Draft
+from core.formats.spool import SparseSpool, dense_if_full
 from core.formats.tables.grouping import Keys, gather
 from core.formats.tables.numbers import parse_numbers
-from core.formats.text import open_lines
 
 _BATCH_TOKENS = 1 << 18  # Some 15 MB of Python strings at a time.
 _LINE = re.compile(

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bagshift.tables.cells import cell_text
+from bagshift.tables.names import fold
 from core.data.arrays import Array, Matrix, as_real
 from core.errors import InputError, quote, quote_some
 from core.formats.context import KEY_ROLES, ROLES, SCORES, Context, Draft
 from core.formats.joining import Joiner
 from core.formats.spool import dense_if_full
-from core.formats.tables.cells import cell_text
 from core.formats.tables.grouping import Keys, gather
-from core.formats.tables.names import fold
 from core.formats.tables.scores import score_cells
 
 OBJECT_ADVICE = (

@@ -1,6 +1,5 @@
 """Each form in which users hold bags reaches the service as the same bags."""
 
-import dataclasses
 import tracemalloc
 
 import numpy as np
@@ -8,12 +7,10 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from bagshift import InputError, RefusedError, files
-from bagshift.options import FileOptions
+from bagshift import InputError, RefusedError
 from bagshift.sending import native
 from bagshift.sending.matrices import from_memory
 from core import Bags, read_bags
-from core.formats import ReadOptions, suffixes
 from tests.bagshift.samples import SOURCE, site
 
 BAGS, LABELS = site(6)
@@ -162,9 +159,3 @@ def test_the_service_names_a_bad_value_and_python_a_bad_keyword(api):
     assert (refused.value.status, refused.value.code) == (422, "invalid_number")
     with pytest.raises(TypeError, match="did you mean 'labels'"):
         api.upload(BAGS, label=LABELS)
-
-
-def test_the_clients_lists_are_the_services():
-    assert FileOptions.__optional_keys__ == {f.name for f in dataclasses.fields(ReadOptions)}
-    assert set(files.SENT_SUFFIXES) == {*suffixes.BAG_FAMILIES[0], *suffixes.BAG_FAMILIES[1]}
-    assert files.ARRAY_SUFFIXES == suffixes.ARRAY_SUFFIXES

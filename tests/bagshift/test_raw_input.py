@@ -73,7 +73,7 @@ def test_the_columns_of_text_and_of_ids(tmp_path):
         opened(path)
     assert len(opened(path, header=False)[1]) == 2
     path.write_text("text,label\nGood, cheap and fast,1\n")
-    with pytest.raises(InputError, match="row 1: 3 cells"):
+    with pytest.raises(InputError, match="line 2: 3 cells"):
         opened(path)
 
 
@@ -96,7 +96,7 @@ def test_folders_are_labels_only_where_they_can_be(tmp_path, names, labels):
 def test_merged_cells_and_gzip(tmp_path):
     FRAME.assign(patient="p").set_index(["patient", "id"]).to_excel(tmp_path / "t.xlsx")
     (rest,) = opened(tmp_path / "t.xlsx")[0].tables.values()
-    assert rest.rows == [["a", "p", "1"], ["b", "p", "0"]]
+    assert rest.rows == [["a", "1", "p"], ["b", "0", "p"]]
     FRAME.to_csv(tmp_path / "t.csv.gz")
     assert list(opened(tmp_path / "t.csv.gz")[1].values()) == TEXTS
 

@@ -3,38 +3,34 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 
+from bagshift.tables import names as usual
+from bagshift.tables.companions import keys_of
+from bagshift.tables.context import NoInstancesError
+from bagshift.tables.detection import PICKLE_ADVICE, unpacked
+from bagshift.tables.matching import quote_ids
+from bagshift.tables.members import Member, check_members
+from bagshift.tables.raw import advice_for
+from bagshift.tables.roles import MOST_TABLES, Roles, give_roles, is_named_for_labels
+from bagshift.tables.scratch import size_of
+from bagshift.tables.suffixes import ARRAY_SUFFIXES, PICKLES, TABLE_SUFFIXES
 from core.data import checks as bag_checks
 from core.data.arrays import Array
 from core.data.npy import read_npy, read_npz
 from core.errors import InputError, LimitError, quote, quote_some
-from core.formats.cohorts.companions import keys_of
 from core.formats.cohorts.label_table import SideTable, label_bags
-from core.formats.cohorts.matching import quote_ids
-from core.formats.cohorts.members import Member
-from core.formats.cohorts.roles import Roles, give_roles, is_named_for_labels
-from core.formats.context import KEY_ROLES, ROLES, Context, Draft, NoInstancesError
-from core.formats.detection import PICKLE_ADVICE, unpacked
+from core.formats.context import KEY_ROLES, ROLES, Context, Draft
 from core.formats.dispatch import read_plain
 from core.formats.joining import Joiner
-from core.formats.raw import advice_for
-from core.formats.spool import size_of
-from core.formats.suffixes import ARRAY_SUFFIXES, PICKLES, TABLE_SUFFIXES
-from core.formats.tables import names as usual
 from core.formats.tables.grouping import Keys
-
-_MOST_TABLES = 50  # A cohort has a few tables; more are a tool's records of each bag.
 
 
 def read_members(members: Sequence[Member], sent: Sequence[Member], context: Context) -> Draft:
-    context.raise_problems()
-    if repeated := [str(path) for path, n in Counter(m.path for m in members).items() if n > 1]:
-        raise InputError(f"the archive holds these files twice: {quote_some(repeated)}")
+    check_members(members, context)
     roles = give_roles(members, context)
     tables = sent_tables(sent) + _found_tables(roles["table"], bool(sent))
     context.has_tables = bool(tables)
@@ -60,7 +56,7 @@ def sent_tables(files: Sequence[Member]) -> list[SideTable]:
 
 def _found_tables(files: Sequence[Member], any_sent: bool) -> list[SideTable]:
     named = [] if any_sent else list(filter(is_named_for_labels, files))
-    files = files if len(files) <= _MOST_TABLES else named
+    files = files if len(files) <= MOST_TABLES else named
     return [SideTable(file, quote(str(file.path), 200), named == [file]) for file in files]
 
 
@@ -196,7 +192,7 @@ def _read_member(member: Member, name: str, alone: bool, context: Context) -> tu
     """Read a file as one bag, unless it holds bags of its own."""
     in_folders = _partitions(member, context)
     settled: dict[str, Any] = {f"{role}_column": "none" for role in in_folders}
-    options = replace(context.options, format=None, **settled)
+    options = context.options.but(format=None, **settled)
     is_part = member.suffix == ".parquet" and "=" in str(member.path.parent)
     # A lone file is read as outside an archive, if it then has labels or bags of its own.
     ways = (False, True) if alone and member.suffix not in ARRAY_SUFFIXES else (True,)

@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from bagshift.tables import names as usual
+from bagshift.tables.matching import Matcher, match_ids, quote_ids
+from bagshift.tables.names import find_column
+from bagshift.tables.options import DEFAULT_LIMITS, DEFAULT_OPTIONS, Limits, ReadOptions
 from core.errors import MAX_PROBLEMS, InputError, quote, quote_some
 from core.formats.cohorts.joins import Sheet, join_to_bags, open_sheet, starts_with_data
 from core.formats.cohorts.label_table import spare_columns
-from core.formats.cohorts.matching import Matcher, match_ids, quote_ids
 from core.formats.context import KEY_ROLES, SCORES, Context, check_lengths
-from core.formats.options import DEFAULT_LIMITS, DEFAULT_OPTIONS, Limits, ReadOptions
-from core.formats.tables import names as usual
-from core.formats.tables.columns import assign_role, find_column, given_layout
+from core.formats.tables.columns import assign_role, given_layout
 from core.formats.tables.grouping import Keys
 from core.formats.tables.scores import check_scores, looks_like_scores, score_cells
 
@@ -83,7 +84,7 @@ def read_bag_table(
     if broken := context.details.get("broken_cells"):
         cause = "they hold an error or a formula with no stored value"
         raise InputError(f"cells {quote_some(broken)}: {cause}", "corrupt_file")
-    context.options = replace(options, coords_columns=(), keep_columns=())
+    context.options = options.but(coords_columns=(), keep_columns=())
     layout = sheet.layout = given_layout(sheet.table, context)
     layout.ignored += [0] * sheet.table.has_index
     sheet.columns = [[_GUARD.sub("", cell) for cell in cells] for cells in sheet.columns]

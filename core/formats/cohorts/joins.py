@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+from bagshift.tables import names as usual
+from bagshift.tables.cells import is_missing, is_number, is_word, whole
+from bagshift.tables.context import File, parsing
+from bagshift.tables.detection import unpacked
+from bagshift.tables.header import counts_up
+from bagshift.tables.matching import Matcher
+from bagshift.tables.opening import TABLES
+from bagshift.tables.table import Table
 from core.errors import InputError, quote_some
-from core.formats.cohorts.matching import Matcher
-from core.formats.context import KEY_ROLES, Context, File, parsing
-from core.formats.detection import unpacked
-from core.formats.tables import names as usual
-from core.formats.tables.cells import is_missing, is_number, is_word, whole
+from core.formats.context import KEY_ROLES, Context
 from core.formats.tables.columns import Layout, given_layout
-from core.formats.tables.header import counts_up
-from core.formats.tables.table import Table
-from core.formats.tables.tabular import TABLES
 
 _OPTIONS = ("ignore_columns", "score_columns", *(f"{role}_column" for role in KEY_ROLES))
 
@@ -83,15 +84,18 @@ def open_sheet(
     """Read a table. `is_data` judges its first rows where no usual names show a header."""
     with unpacked(file, context) as (plain, kind), parsing(kind):
         if kind not in TABLES:
-            cause = f"expected CSV, TSV, Parquet or a workbook, got {kind}"
+            cause = f"expected CSV, TSV, JSON, Parquet or a workbook, got {kind}"
             raise InputError(cause, "unknown_format")
-        if context.options.header is None:
-            trial = context.inner(options=replace(context.options, header=False))
+        if context.options.header is None and not kind.startswith("json"):
+            trial = context.inner(options=context.options.but(header=False))
+            trial.details |= context.details
             rows = TABLES[kind](plain, trial).sample
             header = sum(map(usual.is_usual, rows[0])) > 1 or not is_data(rows)
-            context.options = replace(context.options, header=header or bool(trial.problems))
+            context.options = context.options.but(header=header or bool(trial.problems))
         table = TABLES[kind](plain, context)
-        columns = [keys.cells() for keys in table.read(range(table.width))[0]]
+        if table.count_bags:
+            context.check("max_bags", table.count_bags(0, False), "rows, at least")
+        columns = table.columns(range(table.width))
     context.raise_problems()
     layout = given_layout(table, context, _OPTIONS)
     # pandas' index counts the rows, unless it has words or is all that a Series has for ids.

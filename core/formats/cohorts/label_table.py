@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from bagshift.tables import names as usual
+from bagshift.tables.cells import holds_keys, is_missing
+from bagshift.tables.matching import Matcher, quote_ids
+from bagshift.tables.members import Member
 from core.data.labels import as_text, find_class
 from core.errors import InputError, quote, quote_some
 from core.formats.cohorts.joins import (
@@ -18,11 +22,7 @@ from core.formats.cohorts.joins import (
     open_sheet,
     starts_with_data,
 )
-from core.formats.cohorts.matching import Matcher, quote_ids
-from core.formats.cohorts.members import Member
 from core.formats.context import KEY_ROLES, ROLES, SCORES, Context, Draft
-from core.formats.tables import names as usual
-from core.formats.tables.cells import holds_keys, is_missing
 from core.formats.tables.columns import assign_role, describe, show_columns
 from core.formats.tables.grouping import Keys, per_bag
 from core.formats.tables.scores import demand_scores, looks_like_scores, score_cells
@@ -79,10 +79,10 @@ def _join_tables(
     tables: Sequence[SideTable], matcher: Matcher, context: Context
 ) -> tuple[dict[Sheet, SideTable], list[Join]]:
     """Join the tables that were sent; those in the archive serve where these are not enough."""
-    options = replace(context.options, format=None, coords_columns=(), keep_columns=())
+    options = context.options.but(format=None, coords_columns=(), keep_columns=())
     if "header" in context.details.get("first_file", context.details):
         # The bags are in tables too, and these options were meant for them.
-        options = replace(options, delimiter=None, header=None, skip_rows=None, sheet=None)
+        options = options.but(delimiter=None, header=None, skip_rows=None, sheet=None)
     sources: dict[Sheet, SideTable] = {}
     direct: dict[Sheet, Join | None] = {}
     joins: list[Join] = []

@@ -9,6 +9,7 @@ import numpy as np
 import simdjson
 from scipy import sparse
 
+from bagshift.tables.options import Limits
 from core.data.arrays import Floats, Matrix, allocate
 from core.data.bags import Bags
 from core.data.checks import bag_name
@@ -25,7 +26,6 @@ from core.formats.json.numbers import (
     slow_value,
 )
 from core.formats.json.plain import PlainBag
-from core.formats.options import Limits
 
 _ABSENT = msgspec.Raw(b"null")
 _TYPES: dict[str, Any] = {"id": str | int | None, "label": str | int | float | bool | None}

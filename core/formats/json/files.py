@@ -1,24 +1,25 @@
 """JSON Lines with one bag a line, a JSON list of bags, or an object with `bags`."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby
-from typing import Any, TypeAlias
+from itertools import groupby, islice
+from typing import TypeAlias
 
 import msgspec
 from more_itertools import side_effect
 
-from core.errors import InputError, LimitError, quote
-from core.formats.context import Context, Draft, File
+from bagshift.tables.context import File
+from bagshift.tables.records import open_records
+from bagshift.tables.scratch import batched, scratch
+from bagshift.tables.text import open_lines
+from core.errors import InputError, LimitError
+from core.formats.context import Context, Draft
 from core.formats.joining import Joiner
 from core.formats.json.bags import decode_each, has_coords, stack
 from core.formats.json.numbers import STRING, mark_constants
-from core.formats.spool import batched, mapped, scratch
-from core.formats.tables.cells import cell_text
-from core.formats.tables.table import Row, TextTable
+from core.formats.spool import mapped
 from core.formats.tables.tabular import read_table
-from core.formats.text import open_lines
 
 _Entry: TypeAlias = tuple[int, bytes]
 """The number of a line or of a bag, and its JSON."""
@@ -26,6 +27,7 @@ _Entry: TypeAlias = tuple[int, bytes]
 _BATCH_VALUES = 1 << 19  # Bags are stacked 4 MiB at a time, since joining each alone is slow.
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _BARE_BAG = re.compile(rb'\[\s*(\[\s*[^\s\[]|\{\s*"(indices|values)")')
+_FLAT_LIST = re.compile(rb'\[\s*\{(?![^}]*"(instances|indices)")[^\[{}]+\}')
 
 
 class _Document(msgspec.Struct, forbid_unknown_fields=True):
@@ -49,10 +51,12 @@ def read_json(file: File, context: Context) -> Draft:
     is_bag = (is_object or _BARE_BAG.match(first)) and not _check_depth(first, context)
     if not is_bag and context.options.format != "jsonl":
         context.details["format"] = "json"
+        if _FLAT_LIST.match(b"".join(line for _, line in islice(lines(), 20))[:100_000]):
+            return read_table(open_records(file, context), context)
         return _read_document(lines(), context)
     context.details["format"] = "jsonl"
     if is_object and b"[" not in STRING.sub(b"", first) and b'"instances"' not in first:
-        return _read_records(lines, context)
+        return read_table(open_records(file, context), context)
     return _decode(lines(), "line", context.width, context)
 
 
@@ -97,25 +101,3 @@ def _decode(entries: Iterable[_Entry], unit: str, width: int | None, context: Co
     if not joiner.n_bags:
         raise InputError("there are no bags", "empty_bag")
     return joiner.finish()
-
-
-def _read_records(lines: Callable[[], Iterator[_Entry]], context: Context) -> Draft:
-    """Read flat objects, one an instance, as pandas writes them."""
-    decoder = msgspec.json.Decoder(dict[str, str | int | float | bool | None])
-
-    def records() -> Iterator[tuple[int, dict[str, Any]]]:
-        for number, line in lines():
-            try:
-                yield number, decoder.decode(line)
-            except msgspec.DecodeError as error:
-                context.report(f"line {number}: {str(error)[:200]}", "corrupt_file")
-
-    def rows() -> Iterator[Row]:
-        for number, record in records():
-            for unknown in sorted(record.keys() - first):
-                context.report(f"line {number}: the first line has no field {quote(unknown)}")
-            yield number, [cell_text(record.get(name)) for name in first]
-
-    first = next(records(), (0, {}))[1]
-    context.raise_problems()
-    return read_table(TextTable(rows, list(map(str.strip, first)), len(first), context), context)

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from bagshift.tables import names as usual
+from bagshift.tables.cells import holds_keys, holds_text
+from bagshift.tables.names import find_column
+from bagshift.tables.raw import RAW_ADVICE, is_prose
+from bagshift.tables.table import Table
 from core.errors import InputError, quote, quote_some
 from core.formats.context import KEY_ROLES, SCORES, Context
-from core.formats.raw import RAW_ADVICE, is_prose
-from core.formats.tables import names as usual
-from core.formats.tables.cells import holds_keys, holds_text
-from core.formats.tables.table import Table
 
 
 @dataclass
@@ -32,17 +33,6 @@ class Layout:
     def undecided(self, width: int) -> list[int]:
         kept = set(self.kept)
         return [column for column in self.features(width) if column not in kept]
-
-
-def find_column(wanted: str, names: Sequence[str] | None, width: int) -> int | None:
-    """Find a column by its name, then by its name in another form, then by its number."""
-    for form in (str.strip, usual.fold):
-        found = [column for column, name in enumerate(names or ()) if form(name) == form(wanted)]
-        if len(found) == 1 and form(wanted):
-            return found[0]
-    if wanted.isdecimal() and len(wanted) < 10 and 1 <= int(wanted) <= width:
-        return int(wanted) - 1
-    return None
 
 
 def given_layout(table: Table, context: Context, optional: Iterable[str] = ()) -> Layout:

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from bagshift.tables.cells import clean_ids, is_placeholder
 from core.data.arrays import Array, Ints, Matrix
 from core.data.labels import find_class, label_key
 from core.errors import MAX_PROBLEMS, quote, quote_some
 from core.formats.context import ROLES, SCORES, Context, Draft
 from core.formats.spool import take_rows
-from core.formats.tables.cells import clean_ids, clean_labels, is_placeholder
+from core.formats.tables.labels import clean_labels
 from core.formats.tables.scores import check_scores, parse_scores
 
 

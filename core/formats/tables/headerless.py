@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bagshift.tables.cells import holds_keys, is_word
+from bagshift.tables.table import Table
 from core.data.arrays import Ints
 from core.errors import InputError, quote
 from core.formats.context import Context
-from core.formats.tables.cells import holds_keys, is_word
 from core.formats.tables.columns import Layout
-from core.formats.tables.table import Table
+from core.formats.tables.reading import read_cells
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ def complete_by_content(table: Table, layout: Layout, context: Context) -> None:
 def _read_keys(table: Table, columns: set[int], context: Context) -> dict[int, _Keys]:
     wanted = [column for column in sorted(columns) if holds_keys(table.cells(column))]
     found = {}
-    for column, keys in zip(wanted, table.read(wanted)[0] if wanted else [], strict=True):
+    for column, keys in zip(
+        wanted, read_cells(table, wanted, [], context)[0] if wanted else [], strict=True
+    ):
         if holds_keys(keys.distinct):
             is_text = 2 * sum(map(is_word, keys.distinct)) > len(keys.distinct)
             found[column] = _Keys(column, *keys.cleaned("id", context), is_text)

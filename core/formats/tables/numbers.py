@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bagshift.tables.cells import BOOLEANS, is_missing, is_number, plain
 from core.data.arrays import MAX_MAGNITUDE, Array, Floats, unusable_values
 from core.errors import MAX_PROBLEMS, InputError, quote
 from core.formats.context import Context
 from core.formats.missing import MISSING_ADVICE
-from core.formats.tables.cells import BOOLEANS, is_missing, is_number, plain
 
 _PLAIN = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -24,7 +24,7 @@ _SWAP_MARKS = str.maketrans(".,", ",.")
 def find_decimal(columns: Iterable[Sequence[str]], usual: str, context: Context) -> str:
     """Tell the decimal mark from sample columns. `usual` holds the marks that are no surprise."""
     if context.options.decimal:
-        return context.options.decimal
+        return str(context.options.decimal)
     votes = {".": 0, ",": 0}
     doubtful: list[tuple[str, bool]] = []
     for column in columns:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from bagshift.tables.cells import plain
 from core.data.arrays import Array
 from core.errors import InputError, quote_some
 from core.formats.context import Context
-from core.formats.tables.cells import plain
 
 _BETWEEN = "\x1f"
 _NAME = re.compile(r"(^|[\W_])(prob(a|s|ability|abilities)?|softmax|pred|p|score)([\W_\d]|$)", re.I)

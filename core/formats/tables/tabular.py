@@ -3,16 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
+from bagshift.tables.cells import holds_keys
+from bagshift.tables.context import File
+from bagshift.tables.header import counts_up
+from bagshift.tables.names import is_usual
+from bagshift.tables.opening import TABLES
+from bagshift.tables.raw import RAW_ADVICE, is_prose
+from bagshift.tables.table import Table
+from bagshift.tables.text import open_lines
 from core.data.arrays import Array
 from core.errors import InputError, LimitError, quote_some
-from core.formats.context import KEY_ROLES, SCORES, Context, Draft, File
-from core.formats.raw import RAW_ADVICE, is_prose
-from core.formats.tables.cells import holds_keys
+from core.formats.context import KEY_ROLES, SCORES, Context, Draft
 from core.formats.tables.columns import (
     Layout,
     complete_by_names,
@@ -20,23 +25,11 @@ from core.formats.tables.columns import (
     given_layout,
     show_columns,
 )
-from core.formats.tables.delimited import open_delimited
 from core.formats.tables.grouping import Keys, gather
-from core.formats.tables.header import counts_up
 from core.formats.tables.headerless import complete_by_content
-from core.formats.tables.names import is_usual
-from core.formats.tables.parquet import ParquetTable
+from core.formats.tables.reading import read_cells
 from core.formats.tables.scores import demand_scores, score_cells, warn_of_scores
-from core.formats.tables.table import Table
-from core.formats.tables.workbook import open_workbook
-from core.formats.text import open_lines
 
-TABLES = {
-    "csv": open_delimited,
-    "tsv": open_delimited,
-    "parquet": ParquetTable,
-    **dict.fromkeys(("xlsx", "xls", "ods"), open_workbook),
-}
 _LIST_ITEM = re.compile(r"(.*)\[\d+\]")
 
 
@@ -61,9 +54,9 @@ def data_layout(table: Table, context: Context, optional: Sequence[str] = ()) ->
     """Return what the options say of a table of instances, beside which labels may come."""
     if not context.has_tables:
         return given_layout(table, context, optional)
-    options = replace(context.options, label_column=None)
+    options = context.options.but(label_column=None)
     if context.is_bag:
-        options = replace(options, bag_column=None, group_column=None, task_column=None)
+        options = options.but(bag_column=None, group_column=None, task_column=None)
     shared = ["ignore_columns", "score_columns", *(f"{role}_column" for role in KEY_ROLES)]
     return given_layout(table, context.inner(options=options), shared)
 
@@ -83,7 +76,7 @@ def read_table(table: Table, context: Context, layout: Layout | None = None) -> 
         count = table.count_bags(layout.keys.get("bag", features[0]), "bag" in layout.keys)
         context.check("max_bags", count, "bags, at least")
     blocks = [features, layout.coords] if layout.coords else [features]
-    roles, (instances, *coords) = read_columns(table, layout, blocks)
+    roles, (instances, *coords) = read_columns(table, layout, blocks, context)
     if table.names and context.model is None and not context.options.score_columns:
         warn_of_scores(instances[:200], [table.names[column] for column in features], context)
     draft = gather(instances, roles, table.place, context, *coords)
@@ -94,10 +87,10 @@ def read_table(table: Table, context: Context, layout: Layout | None = None) -> 
 
 
 def read_columns(
-    table: Table, layout: Layout, blocks: Sequence[Sequence[int]] = ()
+    table: Table, layout: Layout, blocks: Sequence[Sequence[int]], context: Context
 ) -> tuple[dict[str, Keys], list[Array]]:
     """Read the column of each role, and each block of columns as a matrix."""
-    keys, matrices = table.read([*layout.keys.values(), *layout.scores], blocks)
+    keys, matrices = read_cells(table, [*layout.keys.values(), *layout.scores], blocks, context)
     roles = dict(zip(layout.keys, keys, strict=False))
     if "label" in roles:
         roles["label"].declared = table.declared

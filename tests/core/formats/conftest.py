@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from bagshift.tables.options import Limits, ReadOptions
 from core import InputError
-from core.formats.options import Limits, ReadOptions
 from core.formats.reader import read_file
 
 

@@ -110,7 +110,7 @@ def test_a_lone_file_may_be_a_data_set(read):
 
 
 def test_a_sparse_file_larger_than_memory_is_mapped(read, monkeypatch):
-    monkeypatch.setattr(spool, "_MEMORY_BYTES", 16)
+    monkeypatch.setattr(spool, "MEMORY_BYTES", 16)
     values = read("1 1:2 90:3\n" * 9).bags.instances.data
     while not isinstance(values, np.memmap):
         values = values.base
@@ -118,7 +118,7 @@ def test_a_sparse_file_larger_than_memory_is_mapped(read, monkeypatch):
 
 
 def test_a_folder_larger_than_memory_is_mapped(tmp_path, monkeypatch):
-    monkeypatch.setattr(spool, "_MEMORY_BYTES", 16)
+    monkeypatch.setattr(spool, "MEMORY_BYTES", 16)
     for name, content in SLIDES.items():
         (tmp_path / name).write_bytes(content)
     np.save(tmp_path / "s11.npy", np.full((1, 3), 0.1))

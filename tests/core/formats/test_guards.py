@@ -11,8 +11,8 @@ import h5py
 import numpy as np
 import pytest
 
+from bagshift.tables import context, scratch
 from core import InputError, LimitError
-from core.formats import context, spool
 from tests.core.formats.writers import (
     BINARY_WRITERS,
     TEXT_WRITERS,
@@ -130,7 +130,7 @@ def test_a_full_disk_is_not_the_file_s_fault(read, monkeypatch):
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(spool.tempfile, "SpooledTemporaryFile", fail)
+    monkeypatch.setattr(scratch.tempfile, "SpooledTemporaryFile", fail)
     with pytest.raises(OSError, match="No space"):
         read("a,b\n1,2\n")
 

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from statistics import median_high
 
-from core.errors import InputError, quote
-from core.formats.context import Context
-from core.formats.tables.cells import holds_keys, is_missing, is_number, is_word
-from core.formats.tables.names import fold, is_usual
-from core.formats.tables.table import Row, TextTable, sample_rows
+from bagshift.tables.cells import holds_keys, is_missing, is_number, is_word
+from bagshift.tables.context import Context
+from bagshift.tables.errors import InputError, quote
+from bagshift.tables.names import fold, is_usual
+from bagshift.tables.table import Row, TextTable, sample_rows
 
+_FENCE = re.compile(r"```\w*\s*")
 _TOTAL = re.compile(r"(grand)?totals?|sum|summe|gesamt")
 
 
@@ -27,11 +28,16 @@ def frame(
     sample = sample_rows(filled(), least=12)
     if not sample:
         raise InputError("the table has no rows", "empty_file")
-    if context.options.skip_rows is None and (start := _title_rows([row for _, row in sample])):
+    top, header = [row for _, row in sample], context.options.header
+    if context.find_header:
+        place = context.find_header(top) if header is None else 0
+        header, start = place is not None if header is None else header, place or 0
+    else:
+        start = _title_rows(top) if context.options.skip_rows is None else 0
+    if start:
         sample = sample[start:]
         skipped = context.details["skip_rows"] = sample[0][0] - 1
     (line, first), body = sample[0], [cells for _, cells in sample[1:]]
-    header = context.options.header
     if header is None and (header := _is_header(first, body)) is None:
         raise InputError(
             f"{unit} {line}: {quote(', '.join(first[:8]))} could be a header or data; "
@@ -39,7 +45,7 @@ def frame(
             "ambiguous_file",
         )
     context.details["header"] = header
-    names = _names(first, body) if header else None
+    names = _names(first, body, bool(context.find_header)) if header else None
     skipped = line if header else skipped
     width = len(names) if names else _usual_length([first, *body])
     width = min(width, max(map(_used_length, [names or first, *body])))
@@ -144,7 +150,7 @@ def _is_header(first: list[str], body: Sequence[list[str]]) -> bool | None:
     return None if n_words else False
 
 
-def _names(first: list[str], body: Sequence[list[str]]) -> list[str]:
+def _names(first: list[str], body: Sequence[list[str]], holds_texts: bool = False) -> list[str]:
     names = [unicodedata.normalize("NFC", cell).strip() for cell in first]
     length = _usual_length(body) if body else len(names)
     if names[0] == "#" and len(names) == length + 1:
@@ -154,7 +160,9 @@ def _names(first: list[str], body: Sequence[list[str]]) -> list[str]:
     if len(names) == length - 1 and any(row[-1].strip() for row in body):
         # R gives its row names, which are distinct, no cell in the header.
         starts = {row[0] for row in body}
-        if len(starts) == len(body) and (all(map(str.isdigit, starts)) or not is_usual(names[0])):
+        # Among texts, a cell too many is likelier to come of a comma that is not quoted.
+        is_named = not holds_texts and not is_usual(names[0])
+        if len(starts) == len(body) and (all(map(str.isdigit, starts)) or is_named):
             names.insert(0, "")
     while len(names) > length and not names[-1]:
         names.pop()
@@ -168,7 +176,7 @@ def _data_rows(
     repeatable = header if header and any(map(is_word, header)) else None
     before = last = None
     for row in rows:
-        if row[1] != repeatable and not row[1][0].startswith("```"):
+        if row[1] != repeatable and not (len(row[1]) == 1 and _FENCE.fullmatch(row[1][0])):
             before, last = last, row
             yield row
     if before and last:

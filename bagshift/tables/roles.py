@@ -5,17 +5,24 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
-from core.errors import InputError, quote, quote_some
-from core.formats.cohorts.companions import find_companions, refuse_two_sets
-from core.formats.cohorts.matching import Matcher
-from core.formats.cohorts.members import Member
-from core.formats.context import Context, parsing
-from core.formats.detection import PICKLE_ADVICE, unpacked
-from core.formats.options import ReadOptions
-from core.formats.suffixes import BAG_FAMILIES, PICKLES, TABLE_SUFFIXES, is_readable
-from core.formats.tables import names as usual
-from core.formats.tables.cells import holds_keys, is_word
-from core.formats.tables.tabular import TABLES
+from bagshift.tables import names as usual
+from bagshift.tables.cells import holds_keys, is_word
+from bagshift.tables.companions import find_companions, refuse_two_sets
+from bagshift.tables.context import Context, parsing
+from bagshift.tables.detection import PICKLE_ADVICE, unpacked
+from bagshift.tables.errors import InputError, quote, quote_some
+from bagshift.tables.matching import Matcher
+from bagshift.tables.members import Member
+from bagshift.tables.opening import TABLES
+from bagshift.tables.options import ReadOptions
+from bagshift.tables.suffixes import (
+    BAG_FAMILIES,
+    JSON_SUFFIXES,
+    PICKLES,
+    TABLE_SUFFIXES,
+    is_readable,
+    natural_order,
+)
 
 Roles = dict[str, list[Member]]
 """The files that are bags, coordinates, labels (one bag's each), a table, or other."""
@@ -23,18 +30,20 @@ Roles = dict[str, list[Member]]
 _LABELS_NAME = re.compile(
     r".*(labels?|clini(cal)?(table|data)?)|(data)?clinical.*|metadata|annotations?|targets"
 )
+MOST_TABLES = 50  # A cohort has a few tables; more are a tool's records of each bag.
 _LETTER = re.compile(rb"[^\s\d.,;eE+-]")
 
 
 def give_roles(members: Sequence[Member], context: Context) -> Roles:
     members = [member for member in members if not member.bare.name.lower().startswith("readme")]
-    members.sort(key=_natural_order)
+    members.sort(key=lambda member: natural_order(member.bare))
     pickles = [member for member in members if member.suffix in PICKLES]
     known = find_companions([m for m in members if is_readable(m.path) or m.suffix in PICKLES])
     rest = [member for member in members if member not in known]
     for family in BAG_FAMILIES:
         bags = _in_folder([member for member in rest if member.suffix in family], context)
         tables = dict.fromkeys(_find_tables(rest, bags, context), "table")
+        tables |= dict.fromkeys(_json_tables(rest, bags, context), "table")
         if bags := [bag for bag in bags if bag not in tables]:
             break
     if pickles and len(pickles) >= len(bags) and all(bag.suffix in TABLE_SUFFIXES for bag in bags):
@@ -49,12 +58,6 @@ def give_roles(members: Sequence[Member], context: Context) -> Roles:
 
 def is_named_for_labels(member: Member) -> bool:
     return bool(_LABELS_NAME.fullmatch(usual.fold(member.bare.name)))
-
-
-def _natural_order(member: Member) -> list[tuple[int, str]]:
-    """Order by name, with slide-2 before slide-10."""
-    parts = re.split(r"([0-9]{1,18})", str(member.bare))
-    return [(int(part), part) if index % 2 else (0, part) for index, part in enumerate(parts)]
 
 
 def _in_folder(bags: list[Member], context: Context) -> list[Member]:
@@ -79,7 +82,7 @@ def _find_tables(members: list[Member], bags: list[Member], context: Context) ->
             lines = table.head().splitlines()[1:3]
             numeric = bool(lines) and not _LETTER.search(b"".join(lines))
             numeric &= table.path.parent in folders and table not in named
-            return numeric and not _names_bags(table, matcher, True, context)
+            return numeric and not names_bags(table, matcher, True, context)
 
         return [table for table in tables if not is_bag(table)]
     if len(named) == 1:
@@ -88,15 +91,28 @@ def _find_tables(members: list[Member], bags: list[Member], context: Context) ->
         lone = {kind for kind, count in Counter(kinds).items() if count == 1}
         tables = [table for table, kind in zip(tables, kinds, strict=True) if kind in lone]
     worded = (table for table in tables if _LETTER.search(table.head()))
-    found = [table for table in worded if _names_bags(table, matcher, False, context)]
+    found = [table for table in worded if names_bags(table, matcher, False, context)]
     return found + (named if len(named) == 1 else [])
+
+
+def _json_tables(members: list[Member], bags: list[Member], context: Context) -> list[Member]:
+    """Most JSON among bags is a tool's settings, so a table must name the bags, or be so named."""
+    matcher = Matcher(bag.bare.name for bag in bags if bag.suffix not in JSON_SUFFIXES)
+    files = [member for member in members if member.suffix in JSON_SUFFIXES]
+    files = list(filter(is_named_for_labels, files)) or files * (len(files) <= MOST_TABLES)
+    return [
+        file
+        for file in (files if matcher.ids else ())
+        if usual.fold(file.bare.name).endswith("labels")
+        or names_bags(file, matcher, False, context)
+    ]
 
 
 def _name_kind(member: Member) -> str:
     return re.sub(r"\d+", "", str(member.path))
 
 
-def _names_bags(member: Member, matcher: Matcher, numbers: bool, context: Context) -> bool:
+def names_bags(member: Member, matcher: Matcher, numbers: bool, context: Context) -> bool:
     """Whether a table names other files. Numbers count if `numbers` or the header says so."""
     own = context.inner(options=ReadOptions(header=False), spent={})
     with (
@@ -108,6 +124,8 @@ def _names_bags(member: Member, matcher: Matcher, numbers: bool, context: Contex
         if kind not in TABLES:
             return False
         table = TABLES[kind](plain, own)
+        if kind == "json" and len(table.sample) < 2:
+            return False
         for column in range(min(table.width, 50)):
             cells = table.cells(column)[:200]
             title = (table.names or table.sample[0])[column]

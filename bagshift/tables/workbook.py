@@ -6,15 +6,15 @@ from itertools import islice
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from core.errors import InputError, quote, quote_some
-from core.formats.context import Context, File
-from core.formats.detection import open_zip
-from core.formats.spool import size_of
-from core.formats.tables.cells import cell_text
-from core.formats.tables.columns import find_column
-from core.formats.tables.header import frame
-from core.formats.tables.sheet_xml import Marks, survey
-from core.formats.tables.table import Row, Table
+from bagshift.tables.cells import cell_text
+from bagshift.tables.context import Context, File
+from bagshift.tables.detection import open_zip
+from bagshift.tables.errors import InputError, quote, quote_some
+from bagshift.tables.header import frame
+from bagshift.tables.names import find_column
+from bagshift.tables.scratch import size_of
+from bagshift.tables.sheet_xml import Marks, survey
+from bagshift.tables.table import Row, Table
 
 
 def open_workbook(file: File, context: Context) -> Table:

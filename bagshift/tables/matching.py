@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from core.formats.suffixes import KNOWN_SUFFIXES
-from core.formats.tables.cells import is_missing, whole
-from core.formats.tables.names import loose
+from bagshift.tables.cells import is_missing, whole
+from bagshift.tables.names import loose
+from bagshift.tables.suffixes import KNOWN_SUFFIXES
 
 _KNOWN = "|".join(suffix[1:] for suffix in KNOWN_SUFFIXES)
 _ENDINGS = re.compile(rf"(\.({_KNOWN}|ome|gz)|[._-]feat(ure)?s(\.\d)?){{1,4}}$", re.IGNORECASE)

@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from core.formats.context import KEY_ROLES
+from bagshift.tables.errors import quote, quote_some
 
 _SUFFIXES = ("", "id", "ids", "name", "no", "nr", "num", "number", "idx", "index", "key")
 
@@ -13,7 +13,7 @@ def _spelled(stems: str) -> set[str]:
     return {stem + suffix for stem in stems.split() for suffix in _SUFFIXES}
 
 
-USUAL = {role: [{role.replace("_", "")}] for role in KEY_ROLES} | {
+USUAL = {
     "bag": [
         _spelled("bag bags"),
         _spelled("slide wsi molecule"),
@@ -21,7 +21,7 @@ USUAL = {role: [{role.replace("_", "")}] for role in KEY_ROLES} | {
         _spelled("file sample") | {"id", "ids", "name", "path", "filepath"},
     ],
     "label": [
-        {"baglabel", "bagclass", "slidelabel"},
+        {"baglabel", "bagclass", "slidelabel", "truelabel"},
         {"label", "labels", "class", "classlabel", "target"},
         _spelled("label class") | {"y", "diagnosis", "outcome", "groundtruth"},
         {"instancelabel", "instlabel", "patchlabel", "tilelabel"},
@@ -46,6 +46,11 @@ COORDS = {
 ANY_ID = {"id", "ids", "name"}
 """Names that a column of row numbers has as often as one of bag ids."""
 
+_TEXT = re.compile(r"(review|full)?(text|body|content)|review|document|sentences?|message|comment")
+_PERSONAL = re.compile(
+    r"name$|author|user|mail|phone|address|birth|customer|client|sender|reviewer|annotator|"
+    r"doctor|physician|clinician|person"
+)
 _INDEX = re.compile(r"(unnamed\d*|indexlevel\d+)?")
 _BOOKKEEPING = _spelled("instance inst row conformation conformer patch tile") | {
     *("index", "idx", "level0", "fold", "split", "uuid"),
@@ -77,6 +82,40 @@ def fold(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def find_column(wanted: str, names: Sequence[str] | None, width: int) -> int | None:
+    """Find a column by its name, then by its name in another form, then by its number."""
+    for form in (str.strip, fold):
+        found = [column for column, name in enumerate(names or ()) if form(name) == form(wanted)]
+        if len(found) == 1 and form(wanted):
+            return found[0]
+    if wanted.isdecimal() and len(wanted) < 10 and 1 <= int(wanted) <= width:
+        return int(wanted) - 1
+    return None
+
+
+def find_columns(
+    option: str, wanted: str, names: Sequence[str] | None, width: int
+) -> tuple[list[int], list[str]]:
+    """Return the columns that an option's value names, and a problem for each that is lacking.
+
+    An option for several also takes `a,b`, a range of numbers, and the name of a column of lists.
+    """
+    if (column := find_column(wanted, names, width)) is not None:
+        return [column], []
+    if option.endswith("s"):
+        if items := [c for c, name in enumerate(names or ()) if name.startswith(f"{wanted}[")]:
+            return items, []
+        if "," in wanted:
+            parts = [find_columns(option, part.strip(), names, width) for part in wanted.split(",")]
+            return [c for found, _ in parts for c in found], [p for _, some in parts for p in some]
+        ends = re.fullmatch(r"([1-9]\d{0,8})-(\d{1,9})", wanted)
+        if ends and int(ends[1]) <= int(ends[2]) <= width:
+            return list(range(int(ends[1]) - 1, int(ends[2]))), []
+    known = quote_some(names, 30) if names else f"numbered 1 to {width}"
+    problem = f"{option}: no one column is {quote(wanted)}; the columns are {known}"
+    return [], [problem] * (wanted.lower() != "none")
+
+
 def rank(name: str, role: str) -> int | None:
     """Say how telling a name is for a role, from 0; None if it is not a usual one."""
     folded = fold(name)
@@ -89,6 +128,16 @@ def is_role(name: str, role: str) -> bool:
 
 def is_usual(name: str) -> bool:
     return fold(name) in _BOOKKEEPING or any(is_role(name, role) for role in USUAL)
+
+
+def is_text(name: str) -> bool:
+    """Whether this is a usual name for a column of texts, also within JSON's `data.text`."""
+    return bool(_TEXT.fullmatch(fold(name.rpartition(".")[2])))
+
+
+def is_personal(name: str) -> bool:
+    """Whether a column's name says that it tells who someone is."""
+    return bool(_PERSONAL.search(fold(name)))
 
 
 def is_index(name: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from core.formats.suffixes import RAW_SUFFIXES, SLIDE_SUFFIXES, suffix_of
+from bagshift.tables.suffixes import RAW_SUFFIXES, SLIDE_SUFFIXES, suffix_of
 
 RAW_ADVICE = (
     "text, pictures and sound must be encoded first: use `bagshift encode PATH --encoder NAME`, "
@@ -21,12 +21,15 @@ RAW_SIGNATURES = {
 }
 
 
+def count_words(text: str) -> int:
+    """Count roughly. Chinese and Japanese have no spaces between words."""
+    return len(re.findall(r"[^\W\d_]\W? +[^\W\d_]|[\u3040-\u9fff]{2}", text)) + 1
+
+
 def is_prose(text: str, n_passages: int = 1) -> bool:
     """Whether text is mostly letters, with some three words or more for each passage."""
     n_letters, n_digits = sum(map(str.isalpha, text)), sum(map(str.isdigit, text))
-    # Chinese and Japanese have no spaces between words.
-    n_words = len(re.findall(r"[^\W\d_]\W? +[^\W\d_]|[\u3040-\u9fff]{2}", text)) + 1
-    return n_words >= 3 * n_passages and n_letters > 4 * n_digits
+    return count_words(text) >= 3 * n_passages and n_letters > 4 * n_digits
 
 
 def advice_for(paths: Sequence[PurePath]) -> tuple[list[PurePath], str]:

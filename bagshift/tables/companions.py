@@ -11,10 +11,10 @@ from typing import IO, NamedTuple
 import h5py
 from numpy.lib import format as npy_format
 
-from core.errors import InputError, quote_some
-from core.formats.cohorts.members import Member
-from core.formats.detection import FEATURE_KEYS
-from core.formats.suffixes import PICKLES
+from bagshift.tables.detection import FEATURE_KEYS
+from bagshift.tables.errors import InputError, quote_some
+from bagshift.tables.members import Member
+from bagshift.tables.suffixes import PICKLES
 
 _TAG = re.compile(r"[._-]((?:(?:patch|inst|tile)_)?[A-Za-z]+)(\.\d)?$")
 _HINTS = {

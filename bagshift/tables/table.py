@@ -3,18 +3,13 @@
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice
-from operator import itemgetter
+from itertools import islice
+from sys import intern
 from typing import TypeAlias
 
-import numpy as np
-
-from core.data.arrays import Array
-from core.errors import quote
-from core.formats.context import Context, NoInstancesError
-from core.formats.spool import Spool, batched
-from core.formats.tables.grouping import Keys
-from core.formats.tables.numbers import find_decimal, parse_numbers
+from bagshift.tables.context import Context, NoInstancesError
+from bagshift.tables.errors import quote
+from bagshift.tables.scratch import batched
 
 Row: TypeAlias = tuple[int, list[str]]
 """A line's number and its cells."""
@@ -41,10 +36,8 @@ class Table(ABC):
     """Quickly gives a number that a column's cells, or its distinct ones, are not below."""
 
     @abstractmethod
-    def read(
-        self, keys: Sequence[int], blocks: Sequence[Sequence[int]] = ()
-    ) -> tuple[list[Keys], list[Array]]:
-        """Read some columns as keys, and each block of columns as a matrix."""
+    def columns(self, wanted: Sequence[int]) -> list[list[str]]:
+        """Read all the cells of these columns."""
 
     @abstractmethod
     def place(self, row: int) -> str:
@@ -81,31 +74,27 @@ class TextTable(Table):
     ) -> None:
         context.check("max_columns", width, "columns")
         self.names, self.width = names, width
-        self._rows, self._context, self._marks, self._unit = rows, context, marks, unit
+        self._rows, self._context, self.marks, self._unit = rows, context, marks, unit
         self._lines = array("q")
         self.sample = [cells for _, cells in sample_rows(self.rows())]
         if not self.sample:
             context.raise_problems()
             raise NoInstancesError("the table has no rows of data", "empty_file")
 
-    def read(
-        self, keys: Sequence[int], blocks: Sequence[Sequence[int]] = ()
-    ) -> tuple[list[Keys], list[Array]]:
-        context, decimal = self._context, "."
-        if blocks:
-            decimal = find_decimal(map(self.cells, chain(*blocks)), self._marks, context)
-            context.details["decimal"] = decimal
-        found = [Keys() for _ in keys]
-        spools = [Spool(context, np.float64) for _ in blocks]
+    def columns(self, wanted: Sequence[int]) -> list[list[str]]:
+        found: list[list[str]] = [[] for _ in wanted]
+        for batch in self.batches():
+            for column, cells in zip(wanted, found, strict=True):
+                cells += [intern(row[column]) for row in batch]
+            self._context.check("max_bags", len(self._lines), "rows, at least")
+        return found
+
+    def batches(self) -> Iterator[list[list[str]]]:
+        """Yield the rows, a few MB at a time."""
         self._lines = array("q")
         for batch in batched(self.rows(), _BATCH_CHARACTERS, get_len=_size):
             self._lines.extend(line for line, _ in batch)
-            for column, seen in zip(keys, found, strict=True):
-                seen.extend(cells[column] for _, cells in batch)
-                context.check("max_bags", len(seen.distinct), f"values of {self.title(column)}")
-            for columns, spool in zip(blocks, spools, strict=True):
-                spool.append(self._numbers(batch, columns, decimal))
-        return found, [spool.finish() for spool in spools]
+            yield [cells for _, cells in batch]
 
     def place(self, row: int) -> str:
         return f"{self._unit} {self._lines[row]}"
@@ -118,12 +107,6 @@ class TextTable(Table):
                 self._context.report(f"{self._unit} {line}: {cause}", "ragged_rows")
             else:
                 yield line, cells
-
-    def _numbers(self, batch: Sequence[Row], columns: Sequence[int], decimal: str) -> Array:
-        place = self.cell_namer(len(self._lines) - len(batch), columns)
-        picked = map(itemgetter(*columns), map(itemgetter(1), batch))
-        cells = list(chain.from_iterable(picked) if len(columns) > 1 else picked)
-        return parse_numbers(cells, decimal, place, self._context).reshape(len(batch), -1)
 
 
 def sample_rows(rows: Iterator[Row], least: int = 2) -> list[Row]:

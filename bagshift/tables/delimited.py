@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -13,13 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as pa_csv
 
-from core.errors import InputError, LimitError, quote
-from core.formats.context import Context, File
-from core.formats.spool import COPY_BYTES
-from core.formats.tables.cells import is_number
-from core.formats.tables.header import frame
-from core.formats.tables.table import Row, Table
-from core.formats.text import open_lines
+from bagshift.tables.cells import is_number
+from bagshift.tables.context import Context, File
+from bagshift.tables.errors import InputError, LimitError, quote
+from bagshift.tables.header import frame
+from bagshift.tables.names import is_text, is_usual
+from bagshift.tables.scratch import COPY_BYTES
+from bagshift.tables.table import Row, Table
+from bagshift.tables.text import open_lines
 
 _CELL_CHARACTERS = 64  # Over twice the length of a double written in full.
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -35,11 +36,11 @@ def open_delimited(file: File, context: Context) -> Table:
     lines = open_lines(file, context, longest)
     head = list(_head(lines(), context.options.skip_rows or 0))
     hint = _HINT.fullmatch(head[0]) if head else None
-    delimiter = _given_delimiter(context) or (hint[1] if hint else _find_delimiter(head))
+    delimiter = _given_delimiter(context) or (hint[1] if hint else _find_delimiter(head, context))
     context.details["delimiter"] = delimiter
 
     def rows() -> Iterator[Row]:
-        return islice(_split(lines(), delimiter, longest), bool(hint), None)
+        return islice(_split(lines(), delimiter, longest, context), bool(hint), None)
 
     table = frame(rows, context, marks=".," if delimiter == ";" else ".")
     if delimiter != " " and delimiter.isascii():
@@ -99,9 +100,11 @@ def _head(lines: Iterable[str], skipped: int) -> Iterator[str]:
         yield line if cut == line else cut + '"' * ((line.count('"') - cut.count('"')) % 2) + "\n"
 
 
-def _find_delimiter(head: list[str]) -> str:
+def _find_delimiter(head: list[str], context: Context) -> str:
     """Choose the character that splits most lines, and leaves the fewest cells half split."""
     scores, widths = {}, {}
+    if context.find_header:
+        return _between_texts(head)
     # What stands in quotes says nothing about the delimiter.
     head = _QUOTED.sub(r"\1a", "".join(head)).strip("\n").split("\n")
     for delimiter in "\t;,| ":
@@ -120,29 +123,69 @@ def _find_delimiter(head: list[str]) -> str:
     return max(scores, key=scores.__getitem__, default=",")
 
 
+def _between_texts(head: list[str]) -> str:
+    """Texts are full of spaces and commas: go by the header, or else by a mark in every line."""
+    for line in head[:12]:
+        for mark in "\t;,|":
+            if len(names := line.split(mark)) > 1 and any(is_text(n) or is_usual(n) for n in names):
+                return mark
+    bare = _QUOTED.sub(r"\1a", "".join(head)).splitlines() or [""]
+    alike = (m for m in "\t;,|" if m in bare[0] and len({line.count(m) for line in bare}) == 1)
+    return next(alike, max(",\t;|", key=bare[0].count))
+
+
 def _is_unsplit(cell: str) -> bool:
     whole = is_number(cell) and cell.count(",") < 2 and cell[-1] != "," and " " not in cell.strip()
     return not whole and bool(_UNSPLIT.search(cell))
 
 
-def _split(lines: Iterable[str], delimiter: str, longest: int) -> Iterator[Row]:
-    size, start = 0, 1
+def _split(lines: Iterator[str], delimiter: str, longest: int, context: Context) -> Iterator[Row]:
+    """Tab-separated text is often written unquoted, and then a quotation mark is only that."""
+    size, start, is_tab = 0, 1, delimiter == "\t"
+    held: list[str] = []  # The lines of the row that is being read.
+    again: deque[str] = deque()
 
     def measured() -> Iterator[str]:
         nonlocal size
-        for line in lines:
+        while (line := again.popleft() if again else next(lines, None)) is not None:
+            held.append(line)
             if (size := size + len(line)) > longest:
-                raise LimitError(
-                    f"line {start}: the row is over the limit of {longest:,} characters"
-                )
+                cause = f"the row is over the limit of {longest:,} characters"
+                raise LimitError(f"line {start}: {cause}")
             yield line.replace("\t", " ").strip() if delimiter == " " else line
         if size:
-            raise InputError(f"line {start}: a quote is never closed", "corrupt_file")
+            raise csv.Error("a quote is never closed")
 
-    reader = csv.reader(measured(), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for cells in reader:
-            yield start, cells
-            size, start = 0, reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"line {start}: {error}; is a quote left open?", "corrupt_file") from None
+    reader = None
+    while True:
+        reader = reader or csv.reader(
+            measured(), delimiter=delimiter, skipinitialspace=True, strict=is_tab
+        )
+        try:
+            cells = next(reader, None)
+            if cells and len(held) > 1 and _are_rows(held, delimiter, len(cells)):
+                if is_tab:
+                    raise csv.Error
+                span = f"lines {start} to {start + len(held) - 1}"
+                context.warn(f"{span} were read as one row, since quotes span them; is one stray?")
+        except csv.Error as error:
+            if not is_tab:
+                raise InputError(f"line {start}: {error}", "corrupt_file") from None
+            again.extendleft(reversed(held[1:]))
+            del held[1:]
+            cells, reader = [_unquoted(cell) for cell in held[0].rstrip("\n").split("\t")], None
+        if cells is None:
+            return
+        yield start, cells
+        size, start = 0, start + len(held)
+        held.clear()
+
+
+def _are_rows(lines: list[str], delimiter: str, width: int) -> bool:
+    """Whether each line within quotes would be a whole row. In prose, a space follows a comma."""
+    counts = {line.count(delimiter) - line.count(", ") * (delimiter == ",") for line in lines}
+    return width > 1 and counts == {width - 1}
+
+
+def _unquoted(cell: str) -> str:
+    return cell.strip()[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell.strip()) else cell

@@ -1,23 +1,26 @@
 """The files of a zip, a tar or a folder. None is ever written out under its own name."""
 
+import gzip
 import io
 import re
 import shutil
 import stat
 import tarfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from core.errors import InputError, quote
-from core.formats.context import Context, File, parsing
-from core.formats.detection import open_zip
-from core.formats.spool import COPY_BYTES, scratch, size_of
-from core.formats.suffixes import files_of, is_hidden, suffix_of
+from bagshift.tables.context import Context, File, parsing
+from bagshift.tables.detection import open_zip, unpacked
+from bagshift.tables.errors import InputError, quote, quote_some
+from bagshift.tables.scratch import COPY_BYTES, scratch, size_of
+from bagshift.tables.suffixes import files_of, is_hidden, natural_order, suffix_of
 
+_ARCHIVE_NAME = re.compile(r"\.(zip|tgz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
 _LONGEST_TAR_HEADER = 1 << 20  # Real ones hold a path and a few attributes.
 
 
@@ -117,6 +120,30 @@ def folder_members(folder: Path, context: Context) -> list[Member]:
         for path in paths
         if (name := _safe_path(path.relative_to(folder).as_posix(), True, context))
     ]
+
+
+@contextmanager
+def listing(path: Path, context: Context) -> Iterator[list[Member]]:
+    """Yield the files of a folder, or of an archive that is named as one, or else the file."""
+    with ExitStack() as stack:
+        if path.is_dir():
+            members = folder_members(path, context)
+        elif _ARCHIVE_NAME.search(path.name):
+            file, _ = stack.enter_context(unpacked(stack.enter_context(path.open("rb")), context))
+            with parsing(kind := "zip" if path.suffix.lower() == ".zip" else "tar"):
+                members = ARCHIVES[kind](file, context)
+        elif path.suffix.lower() == ".gz":
+            members = [Member(PurePosixPath(path.stem), partial(gzip.open, path))]
+        else:
+            members = [Member(PurePosixPath(path.name), partial(path.open, "rb"))]
+        check_members(members, context)
+        yield sorted(members, key=lambda member: natural_order(member.path))
+
+
+def check_members(members: Sequence[Member], context: Context) -> None:
+    context.raise_problems()
+    if repeated := [str(path) for path, n in Counter(m.path for m in members).items() if n > 1]:
+        raise InputError(f"the archive holds these files twice: {quote_some(repeated)}")
 
 
 class _BoundedInfo(tarfile.TarInfo):

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from core.errors import InputError
-from core.formats.context import Context, File, parsing
-from core.formats.raw import RAW_SIGNATURES
-from core.formats.spool import COPY_BYTES, scratch, size_of
-from core.formats.text import find_encoding
+from bagshift.tables.context import Context, File, parsing
+from bagshift.tables.errors import InputError
+from bagshift.tables.raw import RAW_SIGNATURES
+from bagshift.tables.scratch import COPY_BYTES, scratch, size_of
+from bagshift.tables.text import UNKNOWN_FORMAT, find_encoding
 
 PICKLE_ADVICE = (
     "pickle and PyTorch files can run code, so they are never read; save each bag as an array "
@@ -123,11 +123,7 @@ def _zip_kind(file: File, context: Context) -> str:
 def _text_kind(file: File, head: bytes, context: Context) -> str:
     text = head.decode(find_encoding(file, context), "replace").lstrip("\ufeff").replace("\r", "\n")
     if len(re.findall(r"[\0-\x08\x0e-\x19]", text[:4096])) > len(text[:4096]) / 50:
-        raise InputError(
-            "the file's format is not known; send a table (CSV, Parquet, Excel), ARFF, svmlight, "
-            "MATLAB, .npz, .npy, .h5, JSON Lines, or a zip or tar with one file for each bag",
-            "unknown_format",
-        )
+        raise InputError(UNKNOWN_FORMAT, "unknown_format")
     lines = [line for raw in text.split("\n") if (line := raw.partition("#")[0].strip())]
     if _ARFF.search("\n".join(lines)) or (lines and all(line[0] == "%" for line in lines)):
         return "arff"
