@@ -1,9 +1,11 @@
 import os
+import shutil
 
 import pytest
 
 from tests.app.harness import Cluster
 from tests.app.postgres import Postgres, find_binaries
+from tests.app.s3 import S3
 
 DATABASES = ["sqlite", "postgres"]
 
@@ -68,3 +70,21 @@ def two_servers(request):
     folder = request.getfixturevalue("tmp_path_factory").mktemp("second")
     with Cluster(folder, first.database_url) as second:
         yield first, second.serve("--job-workers", "0")
+
+
+@pytest.fixture(scope="session")
+def _s3_server(tmp_path_factory):
+    require(shutil.which("weed"), "SeaweedFS")
+    server = S3(tmp_path_factory.mktemp("s3"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def s3(_s3_server, monkeypatch):
+    """An S3 server, which the processes that the test starts are told of."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in _s3_server.environment.items():
+        monkeypatch.setenv(name, value)
+    return _s3_server

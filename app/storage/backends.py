@@ -76,12 +76,12 @@ class Bucket:
             )
 
     def put(self, name: str, pieces: Pieces) -> None:
-        with tempfile.NamedTemporaryFile() as file:
+        with tempfile.TemporaryFile() as file:
             file.writelines(pieces)
-            file.flush()
+            in_parts = file.tell() > _ONE_REQUEST_BYTES
+            file.seek(0)
             with _reaching():
-                in_parts = file.tell() > _ONE_REQUEST_BYTES
-                self._store.put(name, Path(file.name), use_multipart=in_parts)
+                self._store.put(name, file, use_multipart=in_parts)
 
     def get(self, name: str) -> Iterator[bytes]:
         with _reaching():

@@ -48,8 +48,8 @@ class Staging:
             self.store_id = current_store(session)
         self._store = open_store(database, self.store_id)
 
-    def add(self, pieces: Pieces, blob_id: str | None = None) -> str:
-        self._ids.append(blob_id := _begin(self.database, self.store_id, blob_id))
+    def add(self, pieces: Pieces) -> str:
+        self._ids.append(blob_id := _begin(self.database, self.store_id))
         self._store.put(blob_id, measured := Measured(pieces))
         alive = sa.update(Blob).where(Blob.id == blob_id, Blob.touched_at > 0)
         if not self.database.execute(alive.values(size=measured.size, checksum=measured.checksum)):
@@ -88,7 +88,7 @@ class Measured:
 
 def add_small(database: Database, session: Session, data: bytes) -> str:
     """Store less than a chunk in the database, at no more cost than the caller's transaction."""
-    row = _new_row(database, IN_DATABASE, None) | {"size": len(data)}
+    row = _new_row(database, IN_DATABASE) | {"size": len(data)}
     session.execute(sa.insert(Blob).values(**row, checksum=xxhash.xxh3_128_hexdigest(data)))
     session.execute(sa.insert(Chunk).values(blob_id=row["id"], position=0, data=data))
     return str(row["id"])
@@ -154,9 +154,9 @@ def sweep(database: Database) -> None:
     _erase(database, Blob.touched_at < database.now - ABANDONED_SECONDS)
 
 
-def _new_row(database: Database, store_id: str, blob_id: str | None) -> dict[str, Any]:
+def _new_row(database: Database, store_id: str) -> dict[str, Any]:
     return {
-        "id": blob_id or new_id(database.blob_prefix),
+        "id": new_id(database.blob_prefix),
         "store_id": store_id,
         "size": 0,
         "chunk_size": chunks.CHUNK_BYTES,
@@ -165,8 +165,8 @@ def _new_row(database: Database, store_id: str, blob_id: str | None) -> dict[str
     }
 
 
-def _begin(database: Database, store_id: str, blob_id: str | None = None) -> str:
-    database.execute(sa.insert(Blob).values(row := _new_row(database, store_id, blob_id)))
+def _begin(database: Database, store_id: str) -> str:
+    database.execute(sa.insert(Blob).values(row := _new_row(database, store_id)))
     return str(row["id"])
 
 

@@ -126,7 +126,8 @@ def _if_sound(path: Path, blob: Blob, folder: Path | None) -> mmap.mmap | None:
 
 
 def _fetched(store: Backend, blob: Blob, folder: Path | None) -> mmap.mmap:
-    with tempfile.NamedTemporaryFile() as file:
+    # The copy needs no sync: it is checked again before it is used.
+    with tempfile.NamedTemporaryFile(dir=folder) if folder else tempfile.TemporaryFile() as file:
         file.writelines(measured := Measured(store.get(blob.id)))
         file.flush()
         if measured.checksum != blob.checksum:

@@ -52,6 +52,15 @@ def prepare_database(database: Database, wait_seconds: float) -> None:
             time.sleep(1)
 
 
+def check_exists(database: Database) -> None:
+    """For a command that looks after a database, and must neither make one nor migrate it."""
+    if database.is_sqlite and not Path(str(database.url.database)).exists():
+        raise StartupError(f"there is no database at {database.url.database}")
+    if not _is_current(database):
+        advice = "back it up as that release's manual says, then start this release on it once"
+        raise StartupError(f"the database is empty, or that of an earlier release: {advice}")
+
+
 def revisions() -> list[str]:
     """This release's revisions, oldest first. A migration's file name starts with its revision."""
     return sorted(path.name[:4] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
@@ -71,13 +80,13 @@ def is_ours(name: str | None, kind: str, parents: object) -> bool:
 
 
 def _migrate(database: Database) -> None:
-    if is_current(database):
+    if _is_current(database):
         return
     from alembic import command
     from dbos import DBOS
 
     with _lock(database):
-        if is_current(database):
+        if _is_current(database):
             return
         if database.is_sqlite:
             _set_up_file(database)
@@ -110,7 +119,7 @@ def _set_up_file(database: Database) -> None:
     database.engine.dispose()  # the connections so far took the pages for smaller ones
 
 
-def is_current(database: Database) -> bool:
+def _is_current(database: Database) -> bool:
     with database.read() as session:
         tables = sa.inspect(session.connection())
         if not tables.has_table(VERSION_TABLE):

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from app.errors import ServiceError, StartupError
 from app.storage.backends import MARK, Backend, Bucket, Folder, InDatabase
 from app.storage.database import Database, new_id
-from app.storage.tables import IN_DATABASE, Blob, Store
+from app.storage.tables import IN_DATABASE, BagFile, Blob, Store
 
 log = logging.getLogger("bagshift")
 
@@ -49,6 +49,8 @@ def use_store(database: Database, session: Session, url: str) -> str:
         store_id = _mark_at(database, url)
         if store_id is None:
             _backend(database, url).put(MARK, [(store_id := new_id("store")).encode()])
+        elif store_id != IN_DATABASE and session.get(Store, store_id) is None:
+            log.warning("another database has used the store %s: its files are left there", url)
     except (OSError, ServiceError) as error:
         raise StartupError(f"cannot use the store at {url}: {error}") from None
     session.execute(sa.update(Store).values(is_current=False))
@@ -72,6 +74,16 @@ def check_stores(database: Database) -> None:
         raise StartupError(f"cannot use the store: {error}") from None
 
 
+def contents(database: Database) -> list[tuple[str, bool, int, int]]:
+    """List each store in use: its URL, whether it is current, its files and their bytes."""
+    sums = sa.select(Blob.store_id, sa.func.count(), sa.func.sum(Blob.size)).join(BagFile)
+    with database.read() as session:
+        urls = {store.id: store.url for store in session.scalars(sa.select(Store))}
+        current, found = current_store(session), session.execute(sums.group_by(Blob.store_id))
+        held = {current: (0, 0)} | {key: (n, int(size or 0)) for key, n, size in found}
+    return [(_whole(database, urls.get(key, key)), key == current, *held[key]) for key in held]
+
+
 def checked_url(url: str) -> str:
     url = url.removeprefix("file://")
     if url == IN_DATABASE or (url.startswith("s3://") and "@" not in url):
@@ -89,15 +101,16 @@ def _check_visible(database: Database, own: str | None) -> None:
     for store in stores:
         if store.id != found and store.id != _mark_at(database, store.url):
             raise StartupError(
-                f"this process cannot see the database's store, {store.url}: mount it, or set "
+                f"this process cannot see the database's store, {_whole(database, store.url)}: "
+                "mount it, or set "
                 "BAGSHIFT_STORE_URL to its path here"
             )
     current = next((store for store in stores if store.is_current), None)
     if own and found not in {store.id for store in stores} | {current.id if current else own}:
         raise StartupError(
             f"BAGSHIFT_STORE_URL is {own}, but the database's store is "
-            f"{current.url if current else IN_DATABASE}: unset it, or run `bagshift store move` "
-            "without it"
+            f"{current.url if current else IN_DATABASE}: unset the one, or change the "
+            "other with `bagshift store move`"
         )
 
 
@@ -115,6 +128,10 @@ def _mark_at(database: Database, url: str) -> str | None:
 
 
 def _backend(database: Database, url: str) -> Backend:
-    if url.startswith("s3://"):
-        return Bucket(url)
-    return Folder(Path(str(database.url.database)).resolve().parent / url)
+    return Bucket(url) if url.startswith("s3://") else Folder(Path(_whole(database, url)))
+
+
+def _whole(database: Database, url: str) -> str:
+    if url == IN_DATABASE or url.startswith("s3://"):
+        return url
+    return str(Path(str(database.url.database)).resolve().parent / url)

@@ -44,7 +44,7 @@ class Process:
         return httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False)
 
     def database(self):
-        return Database(Settings(database_url=self.database_url))
+        return Database(Settings(database_url=self.database_url, data_dir=self.log_path.parent))
 
     @property
     def log(self):
@@ -93,8 +93,14 @@ class Cluster:
         self._processes.append(Process(arguments, folder, settings))
         return self._processes[-1]
 
+    def run(self, *arguments, code=0, **settings):
+        """Run a command to its end, and return what it printed."""
+        process = self.start(*map(str, arguments), **settings)
+        assert process.popen.wait(PATIENCE) == code, process.log
+        return process.log
+
     def database(self):
-        return Database(Settings(database_url=self.database_url))
+        return Database(Settings(database_url=self.database_url, data_dir=self.folder))
 
     def __enter__(self):
         return self

@@ -1,0 +1,96 @@
+"""Stores, and damage to their bytes."""
+
+import shutil
+
+import numpy as np
+import pytest
+import sqlalchemy as sa
+
+from app.errors import EXIT_MISCONFIGURED
+from app.storage import bag_files, blobs
+from app.storage.arrays import laid_out, read_array
+from app.storage.migrate import prepare_database
+from app.storage.tables import Blob
+from core.data import Bags
+from tests.app.harness import Cluster, eventually, finished, ok, refused, unique
+from tests.app.storage.slides import answers, copies, files_in, reader, slides, train, upload, zero_second_half
+
+
+def test_a_folder_is_mapped_where_it_lies_and_damage_is_refused(sqlite_cluster):
+    server, folder = sqlite_cluster.serve(), sqlite_cluster.folder / "bagshift-store"
+    http = server.http
+    dataset, model = upload(http), reader(http)
+    (file,) = files_in(folder)
+    whole, sound = answers(http, model, dataset), file.read_bytes()
+    assert len(sound) < 1.1 * len(slides())
+    few = answers(http, model, dataset, indices=[7, 2])
+    assert [one["scores"] for one in few] == [whole[7]["scores"], whole[2]["scores"]]
+    assert copies(server) == []
+
+    asked = {"model": model, "dataset": dataset}
+    zero_second_half(file)
+    refused(http.post("/predict", json=asked), 500, "damaged_data", file.name)
+    assert finished(http, train(http, dataset))["error_code"] == "damaged_data"
+    file.unlink()
+    refused(http.post("/predict", json=asked), 500, "damaged_data", file.name)
+    file.write_bytes(sound)
+    assert answers(http, model, dataset) == whole
+
+    ok(http.delete(f"/datasets/{dataset}"), 204)
+    assert files_in(folder) == []
+    eventually(lambda: not list(server.log_path.parent.glob("scratch/bagshift-cache-*/*")))
+
+
+def test_a_damaged_copy_is_fetched_again_and_a_deletion_frees_the_disk(cluster):
+    server = cluster.serve("--job-workers", "0", store_url="database")
+    http, database = server.http, cluster.database()
+    dataset, model = upload(http, count=80), reader(http)
+    whole = answers(http, model, dataset)
+    assert answers(http, model, dataset) == whole
+    zero_second_half(*copies(server))
+    assert answers(http, model, dataset) == whole
+
+    def size():
+        if database.is_sqlite:
+            return sum(path.stat().st_size for path in cluster.folder.glob("*.db"))
+        with database.read() as session:
+            return session.scalar(sa.text("SELECT pg_total_relation_size('blob_chunks')"))
+
+    eventually(lambda: size() > 20e6)
+    ok(http.delete(f"/datasets/{dataset}"), 204)
+    eventually(lambda: not copies(server) and size() < 3e6, 30)
+
+
+def test_a_process_that_cannot_see_the_store_does_not_start(sqlite_cluster, tmp_path):
+    cluster, folder = sqlite_cluster, sqlite_cluster.folder / "bagshift-store"
+    prepare_database(cluster.database(), 1)
+    log = cluster.run("worker", code=EXIT_MISCONFIGURED, store_url=tmp_path / "empty")
+    assert "`bagshift store move`" in log
+    shutil.move(folder, tmp_path / "mounted")
+    folder.mkdir()
+    assert "cannot see" in cluster.run("worker", code=EXIT_MISCONFIGURED)
+    upload(cluster.serve("--job-workers", "0", store_url=tmp_path / "mounted").http)
+    assert (len(files_in(tmp_path / "mounted")), list(folder.iterdir())) == (1, [])
+
+
+def test_a_large_upload_is_cut_into_files_between_its_bags(sqlite_cluster, monkeypatch):
+    prepare_database(database := sqlite_cluster.database(), 1)
+    monkeypatch.setattr(bag_files, "FILE_BYTES", 400)
+    bags = Bags(np.random.default_rng(0).random((100, 4), "f4"), [0, 10, 20, 90, 95, 100])
+    with blobs.Staging(database) as staging:
+        written = bag_files.write_files(staging, bags)
+        assert [one.sizes.tolist() for one in written] == [[10, 10, 70], [5, 5]]
+    with database.read() as session:
+        assert session.scalars(sa.select(Blob)).all() == []
+    assert files_in(sqlite_cluster.folder / "bagshift-store") == []
+
+
+@pytest.mark.parametrize("last", [0.5, 0.1, 65504.0, 65536.0, 6e-8, -0.0])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_values_come_back_exactly_and_halves_take_half_the_room(last, dtype):
+    values = np.append(np.ones(70_001, dtype), np.array(last, dtype))
+    layout, pieces = laid_out({"none": np.empty(0, "i8"), "X": values, "odd": np.arange(3)})
+    content = bytearray().join(pieces)
+    assert read_array(content, layout["X"], as_stored=False).tobytes() == values.tobytes()
+    assert read_array(content, layout["odd"], as_stored=False).tolist() == [0, 1, 2]
+    assert (len(content) < 150_000) == (last in (0.5, 65504, 0))
