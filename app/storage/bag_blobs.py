@@ -52,7 +52,11 @@ def load_dataset(
 
 
 def load_job_bags(database: Database, job_id: str) -> Bags:
-    """Load a job's bags, as they were when it was submitted."""
+    return load_job(database, job_id)[0]
+
+
+def load_job(database: Database, job_id: str) -> tuple[Bags, list[int]]:
+    """Load a job's bags as they were when it was submitted, with their indices."""
 
     def choose(session: Session) -> tuple[Dataset, dict[int, Fields]]:
         query = sa.select(Dataset, Job.recipe, Job.next_index).where(Job.id == job_id)
@@ -63,7 +67,7 @@ def load_job_bags(database: Database, job_id: str) -> Bags:
         revision = recipe.get("revision") or 1
         return dataset, bag_rows.fields_then(session, dataset.number, revision, end or 0)
 
-    return load(database, choose)[0]
+    return load(database, choose)
 
 
 def load_released_dataset(database: Database, dataset_id: str) -> Bags:

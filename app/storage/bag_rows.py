@@ -124,7 +124,7 @@ def retire(session: Session, dataset: Dataset, rows: Sequence[Row]) -> None:
         if is_needed:
             old = sa.select(Bag.dataset, sa.literal(dataset.revision + 1), Bag.position, Bag.fields)
             session.execute(sa.insert(PastBag).from_select([*PastBag.__table__.c], old.where(*own)))
-        session.execute(sa.delete(Bag).where(*own), execution_options=_PLAIN)
+        session.connection().execute(sa.delete(Bag).where(*own))
 
 
 def has_jobs(session: Session, dataset: int) -> bool:
@@ -155,7 +155,11 @@ def past_fields(
     return _by_index(session, ordered)
 
 
-_PLAIN = {"synchronize_session": False}
+def forget_past_groups(session: Session, groups: Collection[str]) -> None:
+    """Take these groups out of the past of bags that belong to others now."""
+    for *key, stored in session.execute(sa.select(*PastBag.__table__.c)).all():
+        if (fields := _decode(stored)).pop("group", None) in groups:
+            session.get_one(PastBag, tuple(key)).fields = _encode(fields)
 
 
 def _rows(session: Session, query: sa.Executable) -> list[Row]:

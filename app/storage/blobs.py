@@ -117,14 +117,23 @@ def open_blob(database: Database, blob_id: str) -> IO[bytes]:
     return io.BufferedReader(chunks.Reader(database, blob_id))
 
 
-def replace_model(database: Database, blob_id: str, write: Callable[[IO[bytes]], object]) -> bool:
-    """Give the version that has this blob another. False if it has been deleted or changed."""
+def replace_model(
+    database: Database,
+    blob_id: str,
+    write: Callable[[IO[bytes]], object],
+    also: Callable[[Session], object] = lambda session: None,
+) -> bool:
+    """Give the version that has this blob another, and do `also` in that transaction.
+
+    Return False if it has been deleted or changed.
+    """
     with staged(database, write) as other, database.write() as session:
         version = session.scalar(sa.select(ModelVersion).filter_by(blob_id=blob_id))
         if version is None:
             return False
         version.blob_id = publish(session, other).id
         release(session, blob_id)
+        also(session)
     erase_if_hidden(database, blob_id)
     return True
 

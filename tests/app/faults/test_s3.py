@@ -1,7 +1,15 @@
 """Instances in a real S3 server."""
 
 from tests.app.harness import Cluster, eventually, finished, ok, refused
-from tests.app.storage.slides import answers, copies, files_in, reader, slides, train, upload, zero_second_half
+from tests.app.storage.slides import (
+    answers,
+    copies,
+    files_in,
+    reader,
+    slides,
+    train,
+    upload,
+)
 
 
 def test_two_workers_that_share_no_disk_fit_from_s3(postgres, s3, tmp_path):
@@ -40,5 +48,3 @@ def test_instances_move_through_every_store_while_they_are_served(sqlite_cluster
     upload(http, seed=2)
     assert len(files_in(tmp_path / "other")) == 3
     assert cluster.run("store").startswith(f"{tmp_path / 'other'}: 3 files")
-
-

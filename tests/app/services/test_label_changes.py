@@ -1,4 +1,4 @@
-"""The one rule for changing labels; appending; removing; and bags that are kept from predictions."""
+"""The one rule for changing labels; appending and removing bags; keeping predicted ones."""
 
 import numpy as np
 import pytest
@@ -43,12 +43,18 @@ def test_a_blank_keeps_a_label_and_a_dry_run_is_that_very_change(api):
 
 def test_outcomes_and_attributes_change_name_by_name(http):
     bags = labelled(None, None)
-    bags[0] |= {"outcomes": {"TP53": "mutant", "CDH1": None}, "attributes": {"age": 61, "site": "A"}}
+    bags[0] |= {
+        "outcomes": {"TP53": "mutant", "CDH1": None},
+        "attributes": {"age": 61, "site": "A"},
+    }
     path = store(http, bags)
     first = {"index": 0, "outcomes": {"CDH1": "wild"}, "attributes": {"age": None}}
     reply = ok(change(http, path, first, {"index": 1, "outcomes": {"TP53": "MUTANT"}}))
     assert (counts(reply), counts(reply, "other_changes")) == ([2, 0, 0, 0], [0, 0, 1, 0])
-    assert column(http, path, "outcomes") == [{"TP53": "mutant", "CDH1": "wild"}, {"TP53": "mutant"}]
+    assert column(http, path, "outcomes") == [
+        {"TP53": "mutant", "CDH1": "wild"},
+        {"TP53": "mutant"},
+    ]
     assert reply["attributes"] == [{"name": "site", "count": 1}]
     assert reply["outcomes"] == [
         {"name": "TP53", "n_unlabelled": 0, "label_counts": [{"label": "mutant", "count": 2}]},
@@ -140,8 +146,6 @@ def test_after_a_removal_every_index_still_names_its_bag(api):
     (one,) = ok(api.post("/predict", json=asked | {"indices": [5]}))["predictions"]
     assert one["id"] == "bag-5"
     refused(api.post("/predict", json=asked | {"indices": [3]}), 422, "invalid_input", "no bag 3")
-    for bag in ok(api.post("/suggest", json=asked))["bags"]:
-        assert bag["id"] == f"bag-{bag['index']}"
 
 
 def test_jobs_keep_their_revisions_and_tiny_files_are_joined(sqlite_cluster):

@@ -12,8 +12,17 @@ from app.storage.arrays import laid_out, read_array
 from app.storage.migrate import prepare_database
 from app.storage.tables import Blob
 from core.data import Bags
-from tests.app.harness import Cluster, eventually, finished, ok, refused, unique
-from tests.app.storage.slides import answers, copies, files_in, reader, slides, train, upload, zero_second_half
+from tests.app.harness import eventually, finished, ok, refused
+from tests.app.storage.slides import (
+    answers,
+    copies,
+    files_in,
+    reader,
+    slides,
+    train,
+    upload,
+    zero_second_half,
+)
 
 
 def test_a_folder_is_mapped_where_it_lies_and_damage_is_refused(sqlite_cluster):
