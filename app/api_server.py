@@ -9,7 +9,7 @@ from types import FrameType
 import uvicorn
 
 from app.factory import create_app
-from app.http.connections import impatient_protocol
+from app.http.connections import http_protocol
 from app.http.state import State
 from app.processes import lifeline
 from app.settings import Settings
@@ -39,7 +39,7 @@ def run_api(settings: Settings, descriptor: int) -> None:
         access_log=False,
         server_header=False,
         proxy_headers=False,
-        http=impatient_protocol(settings.client_timeout_seconds),
+        http=http_protocol(settings.client_timeout_seconds),
         ws="none",
         timeout_keep_alive=75,
         timeout_graceful_shutdown=max(1, round(settings.shutdown_seconds)),

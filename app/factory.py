@@ -11,6 +11,7 @@ from importlib.metadata import version
 from fastapi import Depends, FastAPI
 from threadpoolctl import threadpool_limits
 
+from app.http import metrics
 from app.http.access import admit_to_route
 from app.http.direct_route import DirectRoute
 from app.http.dispatch import Dispatcher
@@ -19,6 +20,7 @@ from app.http.openapi import build_schema
 from app.http.problems import handle_framework_errors
 from app.http.recorder import Recorder
 from app.http.state import State
+from app.http.tally import SAVE_SECONDS
 from app.logs import configure_logging
 from app.processes.scratch import scratch_folder
 from app.routes import (
@@ -37,7 +39,6 @@ from app.services.model_cache import ModelCache
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.migrate import prepare_database
-from app.storage.records import WRITE_SECONDS
 
 _DESCRIPTION = """\
 Adapt a classifier of bags to a new site from a few labels, learn whether that helped, and serve it.
@@ -93,7 +94,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         state.dispatcher = Dispatcher(state.settings, state.database, state.models, state.scratch)
         warming = asyncio.create_task(state.dispatcher.warm_up())
         state.recorder, stopping = Recorder(state.database), threading.Event()
-        upkeep.repeat(state.recorder.flush, WRITE_SECONDS, stopping)
+        upkeep.repeat(metrics.save, SAVE_SECONDS, stopping)
         tidy = partial(upkeep.tidy, state.database, state.settings)
         upkeep.repeat(tidy, upkeep.UPKEEP_SECONDS, stopping)
         gc.freeze()  # a full collection over the imports would pause requests for 100 ms
@@ -104,5 +105,6 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             warming.cancel()
             stopping.set()
             state.dispatcher.close()
-            state.recorder.flush()
+            state.recorder.close()
+            metrics.save()
             state.database.engine.dispose()

@@ -18,6 +18,7 @@ from app.errors import StartupError
 from core.formats import Limits
 
 _PASSWORDS = (re.compile(r"://[^:/]*:(.+)@"), re.compile(r"[?&]password=([^&]+)"))
+_SECRET_VARIABLES = ("PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 
 def _split(value: object) -> object:
@@ -48,6 +49,7 @@ class Settings(BaseSettings):
 
     database_url: str | None = Field(None, repr=False)
     store_url: str | None = Field(None, repr=False)
+    new_store_url: str | None = Field(None, repr=False)
     data_dir: Path = platformdirs.user_data_path("bagshift")
     scratch_dir: Path | None = None
     database_wait_seconds: PositiveFloat = 30
@@ -116,9 +118,9 @@ class Settings(BaseSettings):
     @property
     def secrets(self) -> list[str]:
         """All that must never be shown, longest first."""
-        urls = filter(None, [self.database_url, self.store_url])
+        urls = filter(None, [self.database_url, self.store_url, self.new_store_url])
         passwords = [m[1] for url in urls for pattern in _PASSWORDS if (m := pattern.search(url))]
-        passwords += filter(None, map(os.environ.get, ["PGPASSWORD", "AWS_SECRET_ACCESS_KEY"]))
+        passwords += filter(None, map(os.environ.get, _SECRET_VARIABLES))
         found = {*dict(self.keys), *passwords, *map(unquote, passwords)}
         return sorted(found, key=len, reverse=True)
 

@@ -77,7 +77,7 @@ class Connection:
                 response = self.http.request(method, path, **options)
             except httpx.HTTPError as error:
                 if not (may_retry and (repeatable or isinstance(error, _NEVER_SENT))):
-                    raise NoServiceError(f"no service answers at {self.url} ({error})") from error
+                    raise self._silence(method, error) from error
             else:
                 if not (may_retry and repeatable and response.status_code in _PASSING):
                     break
@@ -94,9 +94,13 @@ class Connection:
     def post(self, path: str, **fields: Any) -> Any:
         return self.send_json("POST", path, fields)
 
-    def send_json(self, method: str, path: str, fields: Mapping[str, Any]) -> Any:
-        headers = {"content-type": "application/json"}
-        return self.read(self.request(method, path, content=as_json(fields), headers=headers))
+    def send_json(
+        self, method: str, path: str, fields: Mapping[str, Any], key: str | None = None
+    ) -> Any:
+        """With an idempotency `key`, the request is safe to repeat."""
+        headers = {"content-type": "application/json"} | given(**{"idempotency-key": key})
+        sending: dict[str, Any] = {"content": as_json(fields), "headers": headers}
+        return self.read(self.request(method, path, repeatable=key is not None, **sending))
 
     def read(self, response: httpx.Response) -> Any:
         try:
@@ -104,7 +108,19 @@ class Connection:
         except ValueError:
             raise self._stranger(response) from None
 
+    def _silence(self, method: str, error: httpx.HTTPError) -> NoServiceError:
+        if method == "GET" or isinstance(error, _NEVER_SENT):
+            return NoServiceError(f"no service answers at {self.url} ({error})")
+        cause = f"the request was sent to {self.url}, but its reply was lost ({error})"
+        return NoServiceError(f"{cause}: it may have been carried out, so look before repeating it")
+
     def _refusal(self, response: httpx.Response) -> Exception:
+        if response.has_redirect_location:
+            # Following it would send the key and the bags to an address that nobody chose.
+            to = response.url.join(response.headers["location"])
+            place = to.copy_with(userinfo=b"", query=None, fragment=None)
+            cause = f"{self.url} redirects to {place} (status {response.status_code})"
+            return NoServiceError(f"{cause}: if the service is there, give that as its URL")
         try:
             problem = dict(response.json())
         except (ValueError, TypeError):

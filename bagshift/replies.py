@@ -153,8 +153,17 @@ class Predictions(Reply):
 
     @property
     def review(self) -> list[bool]:
-        """Whether a person should decide; never, for a model without `max_error`."""
+        """Whether a person should decide: the bag is unfamiliar, or in the review band."""
         return list(map(bool, self._column("review")))
+
+    @property
+    def unfamiliar(self) -> list[bool | None]:
+        """Whether the bag is unlike the model's own; None if the model cannot tell."""
+        return self._column("unfamiliar")
+
+    def outcome(self, name: str) -> "Predictions":
+        """Return what a model of that outcome alone would have answered."""
+        return Predictions(answers.of_outcome(self, name))
 
     @property
     def scores(self) -> "NDArray[np.float64]":
@@ -163,9 +172,12 @@ class Predictions(Reply):
     @property
     def probabilities(self) -> "NDArray[np.float64] | None":
         """None if the model is not calibrated."""
+        self._column("label")
         return None if self.predictions[0].probabilities is None else self._matrix("probabilities")
 
     def _column(self, name: str) -> list[Any]:
+        if "outcomes" in self and name in ("label", "scores"):
+            raise ValueError(f"choose among {', '.join(self['outcomes'])} with `.outcome(name)`")
         return [prediction.get(name) for prediction in self.predictions]
 
     def _matrix(self, name: str) -> "NDArray[np.float64]":
@@ -214,6 +226,7 @@ class Feedback(Reply):
     _view = answers.feedback
 
     n_matched: int
+    changes: Reply
     unmatched: list[str]
 
 
@@ -221,4 +234,5 @@ class Performance(Reply):
     _view = answers.performance
 
     periods: list[Reply]
+    per_class: list[Reply]
     declining: bool

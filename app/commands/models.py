@@ -1,7 +1,8 @@
 """`bagshift models`."""
 
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -16,6 +17,9 @@ _Ref = Annotated[str, typer.Argument(help="name, name:3 or name:alias.")]
 _Alias = Annotated[str, typer.Argument(help="Such as production.")]
 _Reason = Annotated[str | None, typer.Option(help="Why; the model's history keeps it.")]
 _DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the warnings, and move nothing.")]
+_Expected = Annotated[
+    int | None, typer.Option(help="Move nothing unless the alias is at this version now.")
+]
 _Description = Annotated[str | None, typer.Option(help="A note, kept with the model.")]
 
 
@@ -117,19 +121,40 @@ def export(
 @group.command()
 @client_command
 def promote(
-    session: "Session", ref: _Ref, alias: _Alias, reason: _Reason = None, dry_run: _DryRun = False
+    session: "Session",
+    ref: _Ref,
+    alias: _Alias,
+    reason: _Reason = None,
+    dry_run: _DryRun = False,
+    expected_version: _Expected = None,
 ) -> None:
     """Point an alias at a version."""
-    session.show(session.api.promote(ref, alias, reason=reason, dry_run=dry_run))
+    session.show(
+        session.api.promote(
+            ref, alias, reason=reason, dry_run=dry_run, expected_version=expected_version
+        )
+    )
 
 
 @group.command()
 @client_command
 def rollback(
-    session: "Session", name: str, alias: _Alias, reason: _Reason = None, dry_run: _DryRun = False
+    session: "Session",
+    name: str,
+    alias: _Alias,
+    reason: _Reason = None,
+    dry_run: _DryRun = False,
+    expected_version: _Expected = None,
+    idempotency_key: Annotated[
+        str | None, typer.Option(help="A rerun under the same key goes no further back.")
+    ] = None,
 ) -> None:
     """Point an alias at the version that it had before."""
-    session.show(session.api.rollback(name, alias, reason=reason, dry_run=dry_run))
+    guards: dict[str, Any] = {
+        "expected_version": expected_version,
+        "idempotency_key": idempotency_key,
+    }
+    session.show(session.api.rollback(name, alias, reason=reason, dry_run=dry_run, **guards))
 
 
 @group.command()
@@ -142,7 +167,22 @@ def unalias(session: "Session", name: str, alias: _Alias) -> None:
 
 @group.command()
 @client_command
-def delete(session: "Session", ref: Annotated[str, typer.Argument(help="name:3")]) -> None:
-    """Delete an exact version."""
+def delete(
+    session: "Session",
+    ref: Annotated[str, typer.Argument(help="name:3")],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only tell what goes with it.")
+    ] = False,
+) -> None:
+    """Delete an exact version. On a terminal, it asks first if a rollback or records need it."""
+    if dry_run or sys.stdin.isatty():
+        trial: dict[str, Any] = session.api.delete_model(ref, dry_run=True) or {}
+        for warning in trial["warnings"]:
+            session.warn(warning)
+        if dry_run:
+            session.done(f"{ref} can be deleted.", trial)
+            return
+        if trial["warnings"]:
+            typer.confirm(f"Delete {ref} all the same?", abort=True, err=True)
     session.api.delete_model(ref)
     session.deleted(ref)

@@ -2,12 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from app.commands.command import client_command
 from app.commands.flags import By, Data, Shares, shares
+from app.commands.records import Outcome
 
 if TYPE_CHECKING:
     from app.commands.session import Session
@@ -27,6 +28,20 @@ def predict(
     record: Annotated[
         bool | None, typer.Option(help="Keep the answers, for feedback.", show_default=False)
     ] = None,
+    keep_in: Annotated[
+        str | None, typer.Option(help="Record, and add the bags to this data set.")
+    ] = None,
+    outcome: Outcome = None,
+    heat_map: Annotated[
+        Literal["geojson", "instances"] | None,
+        typer.Option(help="Give each instance's contribution instead: for QuPath, or as CSV."),
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(help="The heat map's class; by default each bag's answer.")
+    ] = None,
+    patch_size: Annotated[
+        float | None, typer.Option(help="A tile's side, if the file does not say.")
+    ] = None,
     csv: Annotated[bool, typer.Option("--csv", help="Print the predictions as CSV.")] = False,
     output: Annotated[
         Path | None,
@@ -38,13 +53,23 @@ def predict(
     """Classify bags."""
     if csv and session.as_json:
         raise typer.BadParameter("choose either --csv or --json")
-    options: dict[str, Any] = data.options | {"explain": explain, "by": by, "record": record}
-    if not csv and output is None:
+    options: dict[str, Any] = data.options | {"outcome": outcome}
+    answering = {"explain": explain, "by": by, "record": record, "keep_in": keep_in}
+    mapping = {"label": label, "patch_size": patch_size}
+    if any((answering if heat_map else mapping).values()):
+        cause = "--heat-map goes with --label and --patch-size, and with no flag about answers"
+        raise typer.BadParameter(cause)
+    options |= mapping if heat_map else answering
+    if not (csv or heat_map) and output is None:
         session.show(reply := session.api.predict(model, data.bags, **options))
         if not session.as_json:
             session.screen.note(f"Predicted by {reply.model}.")
         return
-    if session.as_json:
+    if heat_map:
+        content = session.api.heat_map(model, data.bags, output=heat_map, **options)
+        if output and content.startswith(b"PK") and output.suffix.lower() != ".zip":
+            output = output.with_name(f"{output.name}.zip")  # several bags give a file each
+    elif session.as_json:
         content = json.dumps(session.api.predict(model, data.bags, **options)).encode()
     else:
         content = session.api.predict_csv(model, data.bags, **options).encode()
@@ -52,16 +77,25 @@ def predict(
         session.screen.raw(content)
     else:
         output.write_bytes(content)
-        session.screen.note(f"The predictions are in {output}.")
+        session.screen.note(f"The {'heat maps' if heat_map else 'predictions'} are in {output}.")
 
 
 @client_command
 def evaluate(
-    session: "Session", data: Data, model: _Model, class_shares: Shares = None, by: By = None
+    session: "Session",
+    data: Data,
+    model: _Model,
+    class_shares: Shares = None,
+    by: By = None,
+    outcome: Outcome = None,
 ) -> None:
     """Measure a model on labelled bags."""
     mix = shares(class_shares)
-    session.show(session.api.evaluate(model, data.bags, class_shares=mix, by=by, **data.options))
+    session.show(
+        session.api.evaluate(
+            model, data.bags, class_shares=mix, by=by, outcome=outcome, **data.options
+        )
+    )
 
 
 @client_command
@@ -72,9 +106,12 @@ def drift(
     reference: Annotated[
         str | None, typer.Option(help="A stored data set to compare with, instead of the model's.")
     ] = None,
+    outcome: Outcome = None,
 ) -> None:
     """Tell whether bags differ from those that a model was fitted on."""
-    session.show(session.api.drift(model, data.bags, reference=reference, **data.options))
+    session.show(
+        session.api.drift(model, data.bags, reference=reference, outcome=outcome, **data.options)
+    )
 
 
 @client_command
@@ -84,6 +121,11 @@ def suggest(
     model: _Model,
     count: Annotated[int, typer.Option(min=1, help="How many bags to name.")] = 10,
     seed: Annotated[int | None, typer.Option(help="Another seed gives other random picks.")] = None,
+    outcome: Outcome = None,
 ) -> None:
     """Name the unlabelled bags that are most worth labelling."""
-    session.show(session.api.suggest(model, data.bags, count=count, seed=seed, **data.options))
+    session.show(
+        session.api.suggest(
+            model, data.bags, count=count, seed=seed, outcome=outcome, **data.options
+        )
+    )

@@ -81,6 +81,10 @@ async def _batches(
             if held > room:
                 yield b"".join(parts), True
                 parts, held, room = [], 0, _WRITE_BYTES
+    if sent < size or (not sent and b"upgrade" in headers and b"transfer-encoding" in headers):
+        # Plain uvicorn drops the body of a request that offers to upgrade.
+        cause = "the body did not reach the service: send the request without an `Upgrade` header"
+        raise ServiceError(400, "body_lost", cause)
     if inflater is not None and not inflater.eof:
         raise InputError("the compressed body is cut short", "corrupt_file")
     call.inflation = total / sent if total > sent else 1.0

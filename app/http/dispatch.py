@@ -1,7 +1,7 @@
-"""Choosing where a request's work runs, so that the event loop stays free for small predictions.
+"""Running a request's work on the event loop, in a thread or in a helper process.
 
-Decoding and scoring hold the GIL, so a thread does not shield the loop from them. Anything
-large, and every file, goes to a helper process; a parser that crashes there costs one request.
+`app.requests.light` says what the loop may take. Every file goes to a helper, where a parser that
+crashes costs one request.
 """
 
 import asyncio
@@ -20,7 +20,8 @@ from starlette.types import Receive
 
 from app.processes.children import ChildDiedError, Children
 from app.processes.sharing import share
-from app.requests.calls import LIGHT_BYTES, Call, Context, Handler, Result, Served, run_handler
+from app.requests.calls import Call, Context, Handler, Result, Served, run_handler
+from app.requests.light import LIGHT_BYTES, HeavyError, is_light_body
 from app.requests.parsing import is_json_object
 from app.services.model_cache import ModelCache
 from app.settings import Settings
@@ -28,7 +29,6 @@ from app.storage import blobs
 from app.storage.database import Database, new_id
 from app.storage.queue import load_queue
 from core.errors import InputError, LimitError
-from core.formats import WouldBeSlowError
 from core.model import prepare
 
 _WARM_UP_DELAY_SECONDS = 1.0  # the first predictions after a start are over by then
@@ -70,14 +70,14 @@ class Dispatcher:
 
     async def score(self, handler: Handler, call: Call, receive: Receive) -> Result:
         """Run a handler that predicts: on the event loop, unless it finds that too slow."""
-        context = self._on_loop
-        while isinstance(call.body, bytes):
+        context, is_light = self._on_loop, is_light_body(call)
+        while is_light:
             try:
                 return handler(context, call)
             except _NotLoadedError as missing:
                 served = await self._models.get(ref := missing.args[0])
                 context = replace(context, find_model={ref: served}.__getitem__)
-            except WouldBeSlowError:
+            except HeavyError:
                 break
         return await self.in_helper(handler, call, receive)
 

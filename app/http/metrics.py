@@ -1,80 +1,91 @@
-"""Prometheus metrics: requests summed over a server's processes, and jobs from the database."""
+"""Prometheus metrics: requests summed over a server's processes, and the rest from the database."""
 
-import os
+import time
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
+from itertools import accumulate
 
 import sqlalchemy as sa
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
-from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
-from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client import generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
 from sqlalchemy.orm import Session
 
 from app.faults import is_outage
+from app.http.alias_metrics import HOURS, Traffic, alias_metrics
+from app.http.tally import Key, Tally
+from app.requests.calls import Scored
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.tables import Job, Worker
 
-_OWN = CollectorRegistry()
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}
 _STATUSES = ("queued", "running", "succeeded", "failed", "cancelled")
 _JOB_BUCKETS = (0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0, 1800.0, 7200.0)
+_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0, 300.0)
 
-_BAGS_SCORED = Counter("bagshift_bags_scored", "Bags that were given a prediction.", registry=_OWN)
-_PREDICTIONS = Counter(
-    "bagshift_predictions", "The same, by the version that answered.", ["model"], registry=_OWN
-)
-RECORDS_DROPPED = Counter(
-    "bagshift_records_dropped", "Predictions that could not be recorded.", registry=_OWN
-)
-_LATENCY = Histogram(
-    "bagshift_request_duration_seconds",
-    "The time from a request's first byte to its reply's last.",
-    ["method", "route", "status"],
-    buckets=(0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30, 300),
-    registry=_OWN,
-)
+_TALLY = Tally()
 
 
 def observe(method: str, route: str | None, status: int, seconds: float) -> None:
-    _series(method if method in _METHODS else "other", route or "other", status).observe(seconds)
+    series = "request", method if method in _METHODS else "other", route or "other", status
+    _TALLY.counts[*series, bisect_left(_BUCKETS, seconds)] += 1
+    _TALLY.counts[*series, "sum"] += seconds
 
 
-def count_predictions(ref: str, n_bags: int) -> None:
-    _BAGS_SCORED.inc(n_bags)
-    _count_of(ref).inc(n_bags)
+def count_predictions(scored: Scored) -> None:
+    counts, hour = _TALLY.counts, _hour()
+    counts["predictions", scored.ref] += scored.n_bags
+    if scored.n_dropped:
+        counts["dropped",] += scored.n_dropped
+    for outcome, (answers, n_unfamiliar) in scored.counts.items():
+        for label, count in answers.items():
+            counts["answers", hour, scored.ref, outcome, label] += count
+        if n_unfamiliar is not None:
+            counts["unfamiliar", hour, scored.ref, outcome] += n_unfamiliar
+
+
+def save() -> None:
+    """Let the other processes see this one's counts."""
+    for key in filter(_is_outdated, list(_TALLY.counts)):
+        del _TALLY.counts[key]
+    _TALLY.save()
 
 
 def render(settings: Settings, database: Database) -> bytes:
-    registry = CollectorRegistry()
-    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
-        MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-    else:
-        registry.register(_OWN)
-    registry.register(_DatabaseCollector(settings, database))
-    return generate_latest(registry)
+    return generate_latest(_Collector(settings, database))
 
 
-@lru_cache(maxsize=1024)
-def _series(method: str, route: str, status: int) -> Histogram:
-    return _LATENCY.labels(method, route, status)
+def _hour() -> int:
+    return int(time.time() // 3600)
 
 
-@lru_cache(maxsize=1024)
-def _count_of(ref: str) -> Counter:
-    return _PREDICTIONS.labels(ref)
+def _is_outdated(key: Key) -> bool:
+    return key[0] in ("answers", "unfamiliar") and key[1] < _hour() - HOURS
 
 
-class _DatabaseCollector(Collector):
+class _Collector(Collector):
     def __init__(self, settings: Settings, database: Database) -> None:
         self._timeout, self._database = settings.worker_timeout_seconds, database
 
     def collect(self) -> Iterator[Metric]:
+        kinds: dict[str, dict[Key, float]] = defaultdict(dict)
+        for key, count in _TALLY.total().items():
+            if not _is_outdated(key):
+                kinds[key[0]][key[1:]] = count
+        yield from _counters(kinds["predictions"], kinds["dropped"])
+        yield _durations(kinds["request"])
         found: list[Metric] = []
         try:
             with self._database.read() as session:
                 found = [*_job_counts(session), _job_durations(session), self._workers(session)]
+            found += alias_metrics(self._database, Traffic(kinds["answers"], kinds["unfamiliar"]))
         except sa.exc.SQLAlchemyError as error:
             if not is_outage(error):
                 raise
@@ -85,6 +96,35 @@ class _DatabaseCollector(Collector):
         fresh = Worker.seen_at >= self._database.now - self._timeout
         count = session.scalar(sa.select(sa.func.count()).where(fresh))
         return GaugeMetricFamily("bagshift_live_workers", "Workers with a fresh heartbeat.", count)
+
+
+def _counters(predictions: dict[Key, float], dropped: dict[Key, float]) -> Iterator[Metric]:
+    scored = sum(predictions.values())
+    yield CounterMetricFamily("bagshift_bags_scored", "Bags that were given a prediction.", scored)
+    family = CounterMetricFamily(
+        "bagshift_predictions", "The same, by the version that answered.", labels=["model"]
+    )
+    for labels, count in predictions.items():
+        family.add_metric(labels, count)
+    yield family
+    lost = sum(dropped.values())
+    yield CounterMetricFamily(
+        "bagshift_records_dropped", "Predictions that could not be recorded.", lost
+    )
+
+
+def _durations(counts: dict[Key, float]) -> Metric:
+    family = HistogramMetricFamily(
+        "bagshift_request_duration_seconds",
+        "The time from a request's first byte to its reply's last.",
+        labels=["method", "route", "status"],
+    )
+    bounds = [*map(str, _BUCKETS), "+Inf"]
+    for series in sorted({key[:-1] for key in counts}):
+        within = accumulate(counts.get((*series, place), 0) for place in range(len(bounds)))
+        buckets = list(zip(bounds, within, strict=True))
+        family.add_metric(list(map(str, series)), buckets, counts.get((*series, "sum"), 0))
+    return family
 
 
 def _job_counts(session: Session) -> Iterator[Metric]:

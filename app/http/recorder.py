@@ -1,49 +1,80 @@
-"""Writing recorded predictions in batches, off the requests' path."""
+"""Committing recorded predictions before their replies, those of many requests at a time."""
 
-import threading
+import asyncio
+import time
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 
-from app.faults import explain_fault, is_outage
-from app.http import metrics
+from app.errors import ServiceError
+from app.faults import explain_fault
 from app.storage import records
 from app.storage.database import Database
 
-_MAX_WAITING_BYTES = 64 << 20  # some 400,000 predictions, to ride out an outage
+_PATIENCE_SECONDS = 5.0  # for one commit; a prediction matters more than its record
+_TOO_SLOW = ServiceError(503, "database_unavailable", "the database does not answer")
 
 
 class Recorder:
-    """`add` is for the event loop, and `flush` for any other thread."""
+    """For use on the event loop. What arrives during one commit makes up the next."""
 
     def __init__(self, database: Database) -> None:
-        self._database, self._writing = database, threading.Lock()
-        self._waiting: deque[records.Batch] = deque()
-        # Each is raised by one side only, so `add` needs no lock.
-        self._bytes_in = self._bytes_out = 0
+        self._database, self._loop = database, asyncio.get_running_loop()
+        self._thread = ThreadPoolExecutor(1, "recorder")
+        self._waiting: deque[tuple[records.Batch, asyncio.Future[Exception | None]]] = deque()
+        self._began_at: float | None = None
 
-    def add(self, batches: list[records.Batch]) -> None:
-        if self._bytes_in - self._bytes_out > _MAX_WAITING_BYTES:
-            metrics.RECORDS_DROPPED.inc(sum(batch.n_rows for batch in batches))
-            return
+    async def commit(self, batches: list[records.Batch]) -> Exception | None:
+        """Return once the records are on the disk, or with the reason why they are not."""
         for batch in batches:
-            self._bytes_in += len(batch.text)
-            self._waiting.append(batch)
+            if self._began_at is None:
+                self._began_at = time.monotonic()
+                self._loop.call_soon(self._begin)  # requests of this turn of the loop may join
+            elif time.monotonic() - self._began_at > _PATIENCE_SECONDS:
+                return _TOO_SLOW
+            done: asyncio.Future[Exception | None] = self._loop.create_future()
+            self._waiting.append((batch, done))
+            if (fault := await done) is not None:
+                return fault
+        return None
 
-    def flush(self) -> None:
-        """Write what has been added so far. In an outage it goes on waiting."""
-        with self._writing:
-            left = len(self._waiting)
-            while left:
-                some, n_rows = [], 0
-                while left and n_rows < records.BATCH_ROWS:
-                    some.append(self._waiting.popleft())
-                    left, n_rows = left - 1, n_rows + some[-1].n_rows
-                try:
-                    records.insert(self._database, some)
-                except Exception as error:
-                    if is_outage(explain_fault(error)):
-                        self._waiting.extendleft(reversed(some))
-                        return
-                    metrics.RECORDS_DROPPED.inc(n_rows)
-                self._bytes_out += sum(len(batch.text) for batch in some)
-                if left:
+    def close(self) -> None:
+        self._thread.shutdown(wait=False)
+
+    def _begin(self) -> None:
+        group, n_rows = [], 0
+        while self._waiting and n_rows < records.BATCH_ROWS:
+            group.append(self._waiting.popleft())
+            n_rows += group[-1][0].n_rows
+        if not group:
+            self._began_at = None
+            return
+
+        def tell(fault: Exception | None) -> None:
+            for _, done in group:
+                if not done.done():
+                    done.set_result(fault)
+
+        def give_up() -> None:
+            group.extend(self._waiting)
+            self._waiting.clear()
+            tell(_TOO_SLOW)
+
+        def end(fault: Exception | None) -> None:
+            timer.cancel()
+            tell(fault)
+            self._begin()
+
+        def write(some: list[records.Batch]) -> None:
+            fault = None
+            try:
+                records.insert(self._database, some)
+                if n_rows >= records.BATCH_ROWS:
                     self._database.let_others_write()
+            except Exception as error:
+                fault = explain_fault(error)
+            self._loop.call_soon_threadsafe(end, fault)
+
+        # The timer is a little late, so that nothing can join the queue after it.
+        self._began_at = time.monotonic()
+        timer = self._loop.call_later(_PATIENCE_SECONDS + 0.1, give_up)
+        self._thread.submit(write, [batch for batch, _ in group])

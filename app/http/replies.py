@@ -1,6 +1,5 @@
 """From a request, through a service's handler, to the response."""
 
-import asyncio
 from typing import TypeVar
 
 from fastapi import Request, Response
@@ -9,7 +8,8 @@ from pydantic import BaseModel
 from app.http import metrics
 from app.http.body import receive
 from app.http.state import state_of
-from app.requests.calls import LIGHT_BYTES, Handler, Result
+from app.requests.calls import Handler, Result
+from app.requests.light import LIGHT_BYTES
 from app.requests.parsing import parse_request
 from core.errors import InputError
 
@@ -33,12 +33,13 @@ async def predict_with(
     state = state_of(request)
     async with receive(request, ref, forms=forms) as call:
         result = await state.dispatcher.score(handler, call, request.receive)
-    if (scored := result.scored) is not None:
-        metrics.count_predictions(scored.ref, scored.n_bags)
-        if scored.records:
-            state.recorder.add(scored.records)
-        if len(scored.records) > 1:  # too many to be written within a second of the reply
-            await asyncio.to_thread(state.recorder.flush)
+        scored = result.scored
+        if scored and scored.records and (fault := await state.recorder.commit(scored.records)):
+            # That reply holds ids that nobody could give feedback on, so another is made.
+            call.record_fault = str(fault)
+            result = await state.dispatcher.score(handler, call, request.receive)
+    if result.scored is not None:
+        metrics.count_predictions(result.scored)
     return respond(request, result)
 
 

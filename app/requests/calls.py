@@ -1,13 +1,13 @@
 """A request as the services see it, and their answer: plain data that can cross to a helper."""
 
+import json
 import mmap
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
@@ -17,11 +17,13 @@ from app.schemas.common import KeyKind
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.records import Batch
-from core.formats import Limits, WouldBeSlowError
+from core.data import Label
+from core.errors import InputError, quote, quote_some
+from core.formats import Limits
 from core.model import Model
 
-LIGHT_BYTES = 256 << 10
-"""JSON of this size is quick even where Python has to go through it value by value."""
+LIGHT_BYTES = 1 << 60
+_HEADER_BYTES = 3000  # nginx refuses a reply whose headers pass 4 KB
 
 
 @dataclass
@@ -36,7 +38,8 @@ class Call:
     """What the path names, on the routes that name something."""
     access: KeyKind = "full"
     """The kind of key that it came with."""
-    received_at: float = field(default_factory=time.time)
+    record_fault: str | None = None
+    """Why its predictions cannot be recorded, if that has been tried."""
     inflation: float = 1.0
     """How many times the body has grown by being decompressed."""
 
@@ -70,7 +73,10 @@ class Scored:
 
     ref: str
     n_bags: int
-    records: list[Batch]
+    counts: dict[str, tuple[dict[Label, int], int | None]] = field(default_factory=dict)
+    """For each outcome: how often each class was the answer, and how many were unfamiliar."""
+    records: list[Batch] = field(default_factory=list)
+    n_dropped: int = 0
 
 
 @dataclass
@@ -90,6 +96,21 @@ class Served:
 
     ref: str
     model: Model
+    outcome: str | None = None
+    """Its name, if `model` is one of the version's several outcomes."""
+    blob_id: str = ""
+
+    def only(self, outcome: str | None) -> "Served":
+        if outcome is None:
+            return self
+        check_outcome(outcome, getattr(self.model, "outcomes", ()), self.owner)
+        return Served(self.ref, self.model.outcome(outcome), outcome)  # type: ignore[attr-defined]
+
+    def check_single(self, field: str) -> None:
+        """Refuse a model of several outcomes, for a `field` that is about one."""
+        if known := getattr(self.model, "outcomes", ()):
+            cause = f"this is for one outcome: set `outcome` to one of {quote_some(known)}"
+            raise InputError(f"{field}: {cause}", "outcome_needed")
 
     @property
     def owner(self) -> str:
@@ -111,13 +132,35 @@ class Context:
     find_model: Callable[[str], Served]
     on_loop: bool = False
 
-    def leave_loop_if(self, is_slow: bool) -> None:
-        """Give up the event loop before slow work: the handler then starts again in a helper."""
-        if self.on_loop and is_slow:
-            raise WouldBeSlowError
+    def leave_loop_if(self, _: bool) -> None:
+        """Does nothing: see `app.requests.light`."""
+
+    def model_for(self, fields: "Asking") -> Served:
+        """Find the model that a request names, or the one outcome of it that the request picks."""
+        return self.find_model(fields.model).only(fields.outcome)
+
+
+class Asking(Protocol):
+    model: str
+    outcome: str | None
 
 
 Handler: TypeAlias = Callable[[Context, Call], Result]
+
+
+def check_outcome(outcome: str | None, known: Collection[str], owner: str) -> None:
+    if outcome is not None and outcome not in (names := list(filter(None, known))):
+        has = f"only {quote_some(names)}" if names else "as it has no named outcomes"
+        cause = f"{owner} has no outcome {quote(outcome)}, {has}"
+        raise InputError(f"outcome: {cause}", "unknown_outcome")
+
+
+def warning_header(warnings: list[str]) -> dict[str, str]:
+    """For a reply with no place for warnings: as many as fit go in a header, as ASCII JSON."""
+    kept = [warning[: _HEADER_BYTES // 12] for warning in warnings]
+    while len(text := json.dumps(kept).replace("\x7f", " ")) > _HEADER_BYTES:
+        kept.pop()
+    return {"bagshift-warnings": text} if kept else {}
 
 
 def replied(reply: BaseModel) -> Result:

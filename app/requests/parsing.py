@@ -12,11 +12,11 @@ import msgspec
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from app.errors import ServiceError
-from app.requests.calls import LIGHT_BYTES, Call
+from app.requests.calls import Call
 from app.schemas.validation import field_error, validate
 from app.settings import Settings
 from core.errors import InputError, LimitError, quote
-from core.formats import ReadOptions, WouldBeSlowError, mark_constants, plain_request
+from core.formats import ReadOptions, mark_constants, plain_request
 
 _Schema = TypeVar("_Schema", bound=BaseModel)
 
@@ -57,7 +57,6 @@ def parse_request(
     settings: Settings,
     *,
     files: bool = True,
-    on_loop: bool = False,
 ) -> ParsedRequest[_Schema]:
     """Fields come from the query string, and from the body too if that is a JSON request."""
     given, options = _split_query(call.query)
@@ -65,9 +64,7 @@ def parse_request(
     body, known = call.view(), schema.model_fields
     if not body:
         raise InputError("the file or the request is empty: it has 0 bytes", "empty_body")
-    members = _members(
-        body, settings, predicts="model" in known and "bags" in known, on_loop=on_loop
-    )
+    members = _members(body, settings, predicts="model" in known and "bags" in known)
     if members is None or (files and members.keys().isdisjoint({*_REQUEST_KEYS, *known})):
         fields = validate(schema, given, strict=False)
         return ParsedRequest(call, fields, options=_read_options(options))
@@ -77,8 +74,6 @@ def parse_request(
         raise InputError("labels: a table of labels goes with a file, not with a JSON request")
     bags = members.pop("bags", None) if "bags" in known else None
     arrays = {name: members.pop(name) for name in ARRAYS if name in members and name in known}
-    if on_loop and sum(map(len, members.values())) > LIGHT_BYTES:
-        raise WouldBeSlowError
     values = _small_values(members, settings)
     _check_reach(call, values)
     for name, value in _query_values(schema, given | options).items():
@@ -115,29 +110,23 @@ def _without_mark(body: memoryview) -> memoryview:
     return body[3:] if bytes(body[:3]) == codecs.BOM_UTF8 else body
 
 
-def _members(
-    body: memoryview, settings: Settings, *, predicts: bool, on_loop: bool
-) -> dict[str, Any] | None:
+def _members(body: memoryview, settings: Settings, *, predicts: bool) -> dict[str, Any] | None:
     """Return a JSON object's members, the large ones undecoded, or None for any other body."""
     if not is_json_object(body):
         return None
     body = _without_mark(body)
-    members = (plain_request(body) if predicts else None) or _object(body, settings, on_loop)
+    members = (plain_request(body) if predicts else None) or _object(body, settings)
     if members is not None:
         check_json_size(len(body), settings)
     return members
 
 
-def _object(
-    body: memoryview | bytes, settings: Settings, on_loop: bool = False
-) -> dict[str, msgspec.Raw] | None:
+def _object(body: memoryview | bytes, settings: Settings) -> dict[str, msgspec.Raw] | None:
     try:
         return _OBJECT.decode(body)
     except RecursionError:
         raise _too_deep("the request", settings) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        if on_loop and len(body) > LIGHT_BYTES:
-            raise WouldBeSlowError from None
         if _is_json_lines(body):
             return None
         if isinstance(body, memoryview) and _CONSTANT.search(body):

@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 import simdjson
 
-from app.requests.calls import LIGHT_BYTES, Context
 from core.data import Array, allocate
 from core.errors import InputError, quote
 from core.formats import decode_array, fast_array
@@ -19,6 +18,7 @@ _DTYPES = {
     **{f"INT{8 * size}": np.dtype(f"<i{size}") for size in (1, 2, 4, 8)},
     **{f"UINT{8 * size}": np.dtype(f"<u{size}") for size in (1, 2, 4, 8)},
     **{f"FP{8 * size}": np.dtype(f"<f{size}") for size in (2, 4, 8)},
+    "BF16": np.dtype("<f2"),  # only the size is right: see `_from_binary`
 }
 _TEXTS = msgspec.json.Decoder(list[str | list[str]])
 _BOOLEANS = msgspec.json.Decoder(list[bool | list[bool]])
@@ -33,9 +33,7 @@ class Tensor(msgspec.Struct, forbid_unknown_fields=True):
     data: msgspec.Raw = _ABSENT
 
 
-def decode_tensors(
-    context: Context, tensors: list[Tensor], binary: memoryview
-) -> dict[str, Array | list[str]]:
+def decode_tensors(tensors: list[Tensor], binary: memoryview) -> dict[str, Array | list[str]]:
     """Decode the inputs; those sent in binary take their bytes from `binary`, in order."""
     decoded: dict[str, Array | list[str]] = {}
     for tensor in tensors:
@@ -48,9 +46,8 @@ def decode_tensors(
         if (size is None) == (tensor.data == _ABSENT):
             raise InputError(f"{place}: give either `data` or `binary_data_size`")
         if size is None:
-            values = _from_json(context, tensor, place)
+            values = _from_json(tensor, place)
         elif type(size) is int and 0 <= size <= len(binary):
-            context.leave_loop_if(tensor.datatype == "BYTES" and size > LIGHT_BYTES)
             values, binary = _from_binary(tensor, binary[:size], place), binary[size:]
         else:
             raise InputError(f"{place}: binary_data_size is {quote(size)}, of {len(binary)} left")
@@ -77,9 +74,7 @@ def encode_tensor(name: str, values: Array, *, binary: bool) -> tuple[dict[str, 
     return entry | {"parameters": {"binary_data_size": len(payload)}}, payload
 
 
-def _from_json(context: Context, tensor: Tensor, place: str) -> Array | list[str]:
-    is_long = context.on_loop and len(tensor.data) > LIGHT_BYTES
-    context.leave_loop_if(is_long and tensor.datatype in ("BYTES", "BOOL"))
+def _from_json(tensor: Tensor, place: str) -> Array | list[str]:
     if tensor.datatype == "BYTES":
         try:
             items = _TEXTS.decode(tensor.data)
@@ -91,7 +86,6 @@ def _from_json(context: Context, tensor: Tensor, place: str) -> Array | list[str
             return np.array(_BOOLEANS.decode(tensor.data), bool)
     values = fast_array(tensor.data, simdjson.Parser())
     if values is None:
-        context.leave_loop_if(is_long)
         values = decode_array(tensor.data, place)
     if _DTYPES[tensor.datatype].kind == "f":
         return values
@@ -105,11 +99,13 @@ def _from_binary(tensor: Tensor, data: memoryview, place: str) -> Array | list[s
         dtype = _DTYPES[tensor.datatype]
         if len(data) % dtype.itemsize:
             raise InputError(f"{place}: {len(data)} bytes are no whole number of {tensor.datatype}")
+        if tensor.datatype == "BF16":  # the upper half of an FP32
+            return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32)
         values = np.frombuffer(data, dtype)
         # The JSON before it leaves the data at any address, and BLAS needs it aligned.
         return values if values.flags.aligned else _aligned(values)
     texts: list[str] = []
-    while data:
+    while data and len(texts) <= math.prod(tensor.shape):
         end = 4 + int.from_bytes(data[:4], "little")
         if end > len(data):
             raise InputError(f"{place}: the bytes end in the middle of string {len(texts)}")

@@ -22,7 +22,7 @@ router = APIRouter(tags=["predictions"])
 @router.post(
     "/evaluate",
     response_model=Evaluation,
-    openapi_extra=takes(EvaluateRequest, examples.QUESTION, "model", "by"),
+    openapi_extra=takes(EvaluateRequest, examples.QUESTION, "model", "outcome", "by"),
 )
 @allow("full")
 async def evaluate(request: Request) -> Response:
@@ -33,7 +33,7 @@ async def evaluate(request: Request) -> Response:
 @router.post(
     "/drift",
     response_model=Drift,
-    openapi_extra=takes(DriftRequest, examples.QUESTION, "model", "reference"),
+    openapi_extra=takes(DriftRequest, examples.QUESTION, "model", "outcome", "reference"),
 )
 @allow("full")
 async def drift(request: Request) -> Response:
@@ -44,7 +44,7 @@ async def drift(request: Request) -> Response:
 @router.post(
     "/suggest",
     response_model=Suggestions,
-    openapi_extra=takes(SuggestRequest, examples.SUGGESTION, "model", "count", "seed"),
+    openapi_extra=takes(SuggestRequest, examples.SUGGESTION, "model", "outcome", "count", "seed"),
 )
 @allow("label")
 async def suggest(request: Request) -> Response:

@@ -43,7 +43,7 @@ async def infer(request: Request) -> Response:
 async def model_metadata(request: Request) -> ModelMetadata:
     """Describe a model's tensors. `parameters` has the exact version and the classes."""
     state = state_of(request)
-    served = await state.models.get(_ref(request))
+    served = (await state.models.get(_ref(request))).only(request.query_params.get("outcome"))
     versions = await asyncio.to_thread(models.version_numbers, state.database, served.ref)
     return inference.describe(served, versions)
 

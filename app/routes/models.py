@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.background import BackgroundTask
 
@@ -12,6 +12,7 @@ from app.http.access import allow
 from app.http.openapi import takes
 from app.http.replies import forward, small_json
 from app.http.state import Shared
+from app.requests.calls import warning_header
 from app.routes import examples
 from app.routes.parameters import AliasPath, NamePath, RefPath
 from app.schemas.common import Page, Paging
@@ -19,6 +20,7 @@ from app.schemas.model_uploads import NewModel
 from app.schemas.models import (
     AliasInfo,
     AliasTarget,
+    Deletion,
     HistoryEntry,
     ModelInfo,
     ModelPaging,
@@ -27,6 +29,11 @@ from app.schemas.models import (
 )
 from app.services import aliases, card, exports, model_uploads, models
 from app.storage.blobs import CHUNK_BYTES
+
+_Key = Annotated[
+    str | None,
+    Header(max_length=255, description="A repeat under the same key moves nothing again."),
+]
 
 
 async def _expire_references(state: Shared) -> AsyncIterator[None]:
@@ -65,11 +72,22 @@ def get_model(state: Shared, ref: RefPath) -> ModelInfo:
     return models.get_model(state.database, ref)
 
 
-@router.delete("/{ref}", status_code=204)
+@router.delete(
+    "/{ref}",
+    status_code=204,
+    responses={200: {"model": Deletion, "description": "With `dry_run`."}},
+)
 @allow("full")
-async def delete_model(state: Shared, ref: RefPath) -> None:
-    """Delete an exact version. While an alias or an unfinished job needs it, this gives 409."""
-    state.models.forget(await asyncio.to_thread(models.delete_version, state.database, ref))
+async def delete_model(state: Shared, ref: RefPath, dry_run: bool = False) -> Response:
+    """Delete an exact version. While an alias or an unfinished job needs it, this gives 409.
+
+    The header `Bagshift-Warnings` tells of a rollback that needed it, and of its records.
+    """
+    deletion = await asyncio.to_thread(models.delete_version, state.database, ref, dry_run=dry_run)
+    if dry_run:
+        return Response(deletion.model_dump_json(), media_type="application/json")
+    state.models.forget(deletion.ref)
+    return Response(status_code=204, headers=warning_header(deletion.warnings))
 
 
 @router.get("/{name}/versions")
@@ -123,10 +141,14 @@ def model_history(
 
 @router.put("/{name}/aliases/{alias}", openapi_extra=takes(AliasTarget, {"version": 1}))
 @allow("full")
-async def set_alias(request: Request, state: Shared, name: NamePath, alias: AliasPath) -> AliasInfo:
+async def set_alias(
+    request: Request, state: Shared, name: NamePath, alias: AliasPath, idempotency_key: _Key = None
+) -> AliasInfo:
     """Promote a version, by pointing an alias at it."""
     asked = await small_json(request, AliasTarget)
-    return await asyncio.to_thread(aliases.promote, state.database, name, alias, asked)
+    return await asyncio.to_thread(
+        aliases.promote, state.database, name, alias, asked, idempotency_key
+    )
 
 
 @router.post(
@@ -134,10 +156,14 @@ async def set_alias(request: Request, state: Shared, name: NamePath, alias: Alia
     openapi_extra=takes(Rollback, {"reason": "too many false alarms"}, required=False),
 )
 @allow("full")
-async def roll_back(request: Request, state: Shared, name: NamePath, alias: AliasPath) -> AliasInfo:
+async def roll_back(
+    request: Request, state: Shared, name: NamePath, alias: AliasPath, idempotency_key: _Key = None
+) -> AliasInfo:
     """Undo an alias's last promotion. If no version served before, this gives 409."""
     asked = await small_json(request, Rollback)
-    return await asyncio.to_thread(aliases.roll_back, state.database, name, alias, asked)
+    return await asyncio.to_thread(
+        aliases.roll_back, state.database, name, alias, asked, idempotency_key
+    )
 
 
 @router.delete("/{name}/aliases/{alias}", status_code=204)

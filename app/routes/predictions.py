@@ -11,14 +11,22 @@ from app.services import predictions
 
 router = APIRouter(tags=["predictions"])
 
+_FILE_FIELDS = (
+    *("model", "outcome", "explain", "indices", "output", "label"),
+    *("patch_size", "by", "record", "keep_in"),
+)
+_OTHER_REPLIES = {
+    "text/csv": {"schema": {"type": "string"}},
+    "application/geo+json": {"schema": {"type": "object"}},
+    "application/zip": {"schema": {"type": "string", "format": "binary"}},
+}
+
 
 @router.post(
     "/predict",
     response_model=Predictions,
-    responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
-    openapi_extra=takes(
-        PredictRequest, examples.PREDICTION, "model", "explain", "indices", "output", "by", "record"
-    ),
+    responses={200: {"content": _OTHER_REPLIES}},
+    openapi_extra=takes(PredictRequest, examples.PREDICTION, *_FILE_FIELDS),
 )
 @allow("label", "predict")
 async def predict(request: Request) -> Response:

@@ -1,15 +1,13 @@
 """/predictions, /feedback, and a model's performance in service."""
 
-import asyncio
-from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
 
 from app.http.access import allow
-from app.http.body import receive
 from app.http.openapi import takes
-from app.http.replies import forward, respond
+from app.http.replies import forward
 from app.http.state import Shared
 from app.routes import examples
 from app.routes.parameters import RefPath
@@ -21,43 +19,53 @@ from app.schemas.records import (
     PerformanceQuery,
     Record,
     RecordPaging,
+    RecordRemoval,
+    RecordsRemoved,
 )
 from app.services import feedback, performance, records
-from app.storage.records import WRITE_SECONDS
+from app.services.spreadsheets import CSV_TYPE
 
 router = APIRouter(tags=["in service"])
 
 
-@router.get("/predictions")
+@router.get(
+    "/predictions",
+    response_model=Page[Record],
+    responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
+)
 @allow("label")
-def list_predictions(state: Shared, paging: Annotated[RecordPaging, Query()]) -> Page[Record]:
+def list_predictions(
+    state: Shared, paging: Annotated[RecordPaging, Query()]
+) -> Page[Record] | Response:
     """List the recorded predictions, newest first."""
-    state.recorder.flush()
-    return records.list_records(state.database, paging)
+    if paging.output == "json":
+        return records.list_records(state.database, paging)
+    saved = {"content-disposition": 'attachment; filename="predictions.csv"'}
+    return StreamingResponse(records.download(state.database, paging), 200, saved, CSV_TYPE)
+
+
+@router.delete("/predictions")
+@allow("full")
+def delete_predictions(state: Shared, asked: Annotated[RecordRemoval, Query()]) -> RecordsRemoved:
+    """Remove recorded predictions with their feedback. Bags in a data set stay."""
+    return records.delete_records(state.database, asked)
 
 
 @router.post(
     "/feedback",
     response_model=FeedbackResult,
-    openapi_extra=takes(Feedback, examples.FEEDBACK, "model"),
+    openapi_extra=takes(Feedback, examples.FEEDBACK, "model", "outcome", "dry_run", "blank"),
 )
 @allow("label")
-async def give_feedback(request: Request, state: Shared) -> Response:
+async def give_feedback(request: Request) -> Response:
     """Give recorded predictions their true labels, or correct those, from JSON or a table."""
-    async with receive(request) as call:
-        await asyncio.to_thread(state.recorder.flush)
-        while True:
-            with suppress(feedback.TooSoonError):
-                result = await state.dispatcher.write(feedback.give_feedback, call, request.receive)
-                return respond(request, result)
-            await asyncio.sleep(WRITE_SECONDS)
+    return await forward(request, feedback.give_feedback, stores=True)
 
 
 @router.get("/models/{ref}/performance", response_model=Performance)
 @allow("full")
 async def model_performance(
-    request: Request, state: Shared, ref: RefPath, query: Annotated[PerformanceQuery, Query()]
+    request: Request, ref: RefPath, query: Annotated[PerformanceQuery, Query()]
 ) -> Response:
-    """Tell a version's volume and accuracy in each period, and whether it is declining."""
-    await asyncio.to_thread(state.recorder.flush)
+    """Tell a version's volume, accuracy and recalls in each period, and whether it is declining."""
     return await forward(request, performance.performance, ref)

@@ -24,6 +24,9 @@ Ref = Annotated[
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
 Label = bool | int | str
 Description = Annotated[str | None, Field(max_length=10_000)]
+Outcome = Annotated[
+    str | None, Field(max_length=10_000, description="Picks one of a model's several outcomes.")
+]
 Time = datetime
 KeyKind = Literal["full", "label", "predict"]
 

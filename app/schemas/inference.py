@@ -37,12 +37,14 @@ class InferOptions(_Message):
 
     by: Literal["bag", "group"] | None = None
     record: bool | None = None
+    outcome: str | None = None
 
 
 class InferReply(_Message):
     model_name: str
     model_version: str
     id: str | None = None
+    parameters: dict[str, Any] | None = None
     outputs: list[Tensor]
 
 

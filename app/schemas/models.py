@@ -30,6 +30,7 @@ class ModelSummary(Reply):
     created_at: Time
     description: str | None
     classes: list[Label]
+    outcomes: dict[str, list[Label]] = Field({}, description="Each one's classes, if several.")
     n_features: int | None = Field(description="Null for a model that takes any width.")
     n_codewords: int
     n_tasks: int
@@ -53,11 +54,24 @@ class ModelInfo(ModelSummary):
     feature_names: list[str] | None
     tasks: list[str]
     report: dict[str, Any] | None
+    rollback_versions: dict[str, int | None] = Field(
+        description="Where a rollback would take each alias of the name; null if nowhere."
+    )
+
+
+class Deletion(Reply):
+    ref: str
+    rollback_of: list[str] = Field(description="The aliases that would roll back to this version.")
+    n_predictions: int = Field(description="Its records, which stay.")
+    warnings: list[str]
 
 
 class Rollback(Request):
     reason: str | None = Field(None, max_length=2000, description="For the model's history.")
     dry_run: bool = Field(False, description="Give the reply with its warnings, and move nothing.")
+    expected_version: int | None = Field(
+        None, ge=0, lt=10**9, description="409 unless the alias is there now; 0 for a new alias."
+    )
 
 
 class AliasTarget(Rollback):
@@ -75,7 +89,8 @@ class AliasInfo(Reply):
 
 class HistoryEntry(Reply):
     action: str = Field(
-        description="`created`, `deleted`, `promoted`, `rolled_back` or `alias_deleted`."
+        description="`created`, `deleted`, `promoted`, `rolled_back`, `alias_deleted`, "
+        "`exported_private`, `records_deleted` or `erased`."
     )
     alias: str | None
     version: int | None

@@ -1,6 +1,8 @@
 """Promoting a version and rolling back, and the history that remembers both."""
 
-from typing import Any
+import hashlib
+from dataclasses import dataclass
+from typing import cast
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -8,7 +10,7 @@ from sqlalchemy.orm import Session
 from app.errors import ServiceError, not_found
 from app.schemas.common import Page, Paging
 from app.schemas.models import AliasInfo, AliasTarget, HistoryEntry, Rollback
-from app.services.models import LATEST, find_version, note
+from app.services.models import LATEST, find_version, note, served_before
 from app.services.paging import page_of
 from app.storage.database import Database
 from app.storage.record_tables import Event
@@ -22,28 +24,38 @@ _DOUBTS = {
 _INPUTS = {
     "n_features": "the number of features",
     "feature_space": "the encoder",
+    "outcomes": "the list of outcomes and their classes",
     "external": "the kind of external scores",
 }
 
 
-def promote(database: Database, name: str, alias: str, asked: AliasTarget) -> AliasInfo:
+def promote(
+    database: Database, name: str, alias: str, asked: AliasTarget, key: str | None = None
+) -> AliasInfo:
     if alias == LATEST:
         raise InputError("the alias 'latest' is reserved for the newest version", "reserved_alias")
+    move = _Move(name, alias, "promoted", asked, key)
     with database.write() as session:
-        target = find_version(session, f"{name}:{asked.version}")
-        return _move(database, session, alias, target, "promoted", asked)
+        return move.repeated(session) or move.make(
+            database, session, find_version(session, f"{name}:{asked.version}")
+        )
 
 
-def roll_back(database: Database, name: str, alias: str, asked: Rollback) -> AliasInfo:
+def roll_back(
+    database: Database, name: str, alias: str, asked: Rollback, key: str | None = None
+) -> AliasInfo:
+    move = _Move(name, alias, "rolled_back", asked, key)
     with database.write() as session:
-        now = _find(session, name, alias).version
-        if (version := _served_before(session, name, alias)) is None:
+        if (earlier := move.repeated(session)) is not None:
+            return earlier
+        move.check_expected(now := _find(session, name, alias).version)
+        if (version := served_before(session, name, alias)) is None:
             cause = f"'{name}:{alias}' has no earlier version to go back to from {now}"
             raise ServiceError(409, "no_earlier_version", cause)
         if (target := session.get(ModelVersion, (name, version))) is None:
             cause = f"'{name}:{version}' served before, but has been deleted: promote another"
             raise ServiceError(409, "no_earlier_version", cause)
-        return _move(database, session, alias, target, "rolled_back", asked)
+        return move.make(database, session, target)
 
 
 def delete_alias(database: Database, name: str, alias: str) -> None:
@@ -68,29 +80,69 @@ def _find(session: Session, name: str, alias: str) -> Alias:
     return row
 
 
-def _move(
-    database: Database, session: Session, alias: str, to: ModelVersion, action: str, asked: Rollback
-) -> AliasInfo:
-    name, version = to.name, to.version
-    before = session.scalar(sa.select(Alias.version).filter_by(name=name, alias=alias))
-    serving = None if before is None else session.get(ModelVersion, (name, before))
-    move: dict[str, Any] = {"alias": alias, "version": version, "previous_version": before}
-    if not asked.dry_run and version != before:
-        session.merge(Alias(name=name, alias=alias, version=version))
-        note(database, session, name, action, reason=asked.reason, **move)
-    warnings = [*_doubts(session, to), *(_differences(to, serving) if serving else ())]
-    return AliasInfo(name=name, ref=to.ref, warnings=warnings, **move)
+@dataclass(frozen=True)
+class _Move:
+    name: str
+    alias: str
+    action: str
+    asked: Rollback
+    key: str | None
+    """The request's Idempotency-Key."""
+
+    @property
+    def _key_hash(self) -> str | None:
+        return hashlib.sha256(self.key.encode()).hexdigest() if self.key else None
+
+    def repeated(self, session: Session) -> AliasInfo | None:
+        """Return the first reply again, if this request has moved the alias already."""
+        query = sa.select(Event).filter_by(key_hash=self._key_hash)
+        if not self.key or (done := session.scalar(query)) is None:
+            return None
+        version = getattr(self.asked, "version", done.version)
+        sent = (self.name, self.alias, self.action, self.asked.reason, version)
+        if sent != (done.name, done.alias, done.action, done.reason, done.version):
+            cause = "this Idempotency-Key was used for another move of an alias"
+            raise InputError(cause, "idempotency_key_reused")
+        return self._reply(session, cast(int, version), done.previous_version)
+
+    def check_expected(self, now: int | None) -> None:
+        expected = self.asked.expected_version
+        if expected is not None and expected != (now or 0):
+            place = f"is at version {now}" if now else "does not exist"
+            cause = f"'{self.name}:{self.alias}' {place}, but `expected_version` is {expected}"
+            raise ServiceError(409, "alias_moved", f"{cause}: nothing was moved")
+
+    def make(self, database: Database, session: Session, to: ModelVersion) -> AliasInfo:
+        place = {"name": self.name, "alias": self.alias}
+        self.check_expected(before := session.scalar(sa.select(Alias.version).filter_by(**place)))
+        if not self.asked.dry_run and to.version != before:
+            session.merge(Alias(**place, version=to.version))
+            move = {"alias": self.alias, "version": to.version, "previous_version": before}
+            facts = {"reason": self.asked.reason, "key_hash": self._key_hash}
+            note(database, session, self.name, self.action, **move, **facts)
+        return self._reply(session, to.version, before)
+
+    def _reply(self, session: Session, version: int, before: int | None) -> AliasInfo:
+        ref, warnings = f"{self.name}:{version}", []
+        if (to := session.get(ModelVersion, (self.name, version))) is not None:
+            serving = session.get(ModelVersion, (self.name, before)) if before else None
+            warnings = [*_doubts(session, to), *_reviews_all(to)]
+            warnings += _differences(to, serving) if serving else ()
+        if version == before:
+            lost = ", and the history does not keep the reason" * bool(self.asked.reason)
+            warnings.append(f"'{ref}' serves as '{self.alias}' already: nothing moves{lost}")
+        place = {"name": self.name, "alias": self.alias, "ref": ref}
+        return AliasInfo(**place, version=version, previous_version=before, warnings=warnings)
 
 
-def _served_before(session: Session, name: str, alias: str) -> int | None:
-    """Find the last promotion that still stands. So rolling back twice goes back two steps."""
-    moves = sa.select(Event.action, Event.previous_version).filter_by(name=name, alias=alias)
-    undone = 0
-    for action, previous in session.execute(moves.order_by(Event.number.desc())).all():
-        if action == "promoted" and not undone:
-            return previous
-        undone += 1 if action == "rolled_back" else -1
-    return None
+def _reviews_all(target: ModelVersion) -> list[str]:
+    report = target.details.get("report") or {}
+    return [
+        f"'{target.ref}' sends every bag to review{f' for {quote(outcome)}' * bool(outcome)}: "
+        "no confidence kept its `max_error`"
+        for outcome, own in (report.get("outcomes") or {"": report}).items()
+        if (own.get("review") or {}).get("kept") == 0
+    ]
 
 
 def _doubts(session: Session, target: ModelVersion) -> list[str]:
@@ -112,7 +164,7 @@ def _differences(target: ModelVersion, serving: ModelVersion) -> list[str]:
         listed = (quote_some(summary["classes"]) for summary in (new, old))
         warnings.append(f"the classes differ: {both.format(*listed)}")
     for key, what in _INPUTS.items():
-        if new.get(key) != old.get(key):
+        if (new.get(key) or None) != (old.get(key) or None):
             shown = (quote(one[key]) if one.get(key) else "none" for one in (new, old))
             warnings.append(f"{what} differs: {both.format(*shown)}")
     return warnings

@@ -1,33 +1,31 @@
 """Inference in the Open Inference Protocol, with its binary tensor extension."""
 
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from app.requests.calls import LIGHT_BYTES, Call, Context, Result, Served
+from app.requests import light
+from app.requests.calls import Call, Context, Result, Served
+from app.requests.light import HEADER_LENGTH
 from app.requests.parsing import check_json_size
 from app.requests.tensors import Tensor, decode_tensors, encode_tensor
 from app.schemas.inference import InferOptions, ModelMetadata, TensorMetadata
 from app.schemas.validation import validate
-from app.services.scoring import LIGHT_BAGS, score
+from app.services import scoring
+from app.services.records import spell_plainly
+from app.services.scoring import Answers, of_any
 from core.data import BAG_FIELDS, Array, Bags, Label
 from core.errors import InputError, LimitError, quote
 from core.formats import mark_constants
+from core.model import Model
 
-HEADER_LENGTH = "inference-header-content-length"
-_PER_BAG = [field.plural for field in BAG_FIELDS if field.name != "label"]
-_OUTPUTS = (
-    "label",
-    "scores",
-    "probabilities",
-    "task",
-    "threshold",
-    "review",
-    "group",
-    "id",
-    "prediction_id",
-)
+_PER_BAG = [field.plural for field in BAG_FIELDS if field.name != "label" and not field.is_named]
+_OF_OUTCOME = ("label", "scores", "probabilities", "task", "threshold", "review", "unfamiliar")
+_SHARED = ("review", "unfamiliar", "group", "id", "prediction_id")
+_PLAIN = InferOptions()
 _OPTIONS = frozenset(InferOptions.model_fields)
 
 
@@ -51,12 +49,14 @@ _REQUEST = msgspec.json.Decoder(_Request)
 
 def infer(context: Context, call: Call) -> Result:
     request, bags = _read(context, call)
-    served = context.find_model(call.ref)
     given = {name: value for name, value in (request.parameters or {}).items() if name in _OPTIONS}
-    options = validate(InferOptions, given, strict=True, within="parameters") if given else None
-    columns, scored = score(context, served, bags, **(options.model_dump() if options else {}))
-    result = _reply(request, served, columns)
-    result.scored = scored
+    options = validate(InferOptions, given, strict=True, within="parameters") if given else _PLAIN
+    served = context.find_model(call.ref).only(options.outcome or dict(call.query).get("outcome"))
+    answers = scoring.score(context, served, bags, by=options.by)
+    if scoring.wants_record(context, call, options.record):
+        scoring.record(call, served, answers)
+    result = _reply(request, served, answers)
+    result.scored = answers.scored
     return result
 
 
@@ -66,8 +66,12 @@ def _read(context: Context, call: Call) -> tuple[_Request, Bags]:
     if not (length.isdecimal() and len(length) < 19 and int(length) <= len(body)):
         raise InputError(f"Inference-Header-Content-Length: expected at most {len(body)}")
     check_json_size(int(length), context.settings)
-    request = _decode(context, body[: int(length)])
-    tensors = decode_tensors(context, request.inputs, body[int(length) :])
+    request = _decode(body[: int(length)])
+    rows = {tensor.name: math.prod(tensor.shape[:1]) for tensor in request.inputs}
+    if "lengths" in rows:
+        rows.pop("instances", None)
+    light.check_fields(context, max(rows.values(), default=0))
+    tensors = decode_tensors(request.inputs, body[int(length) :])
     if unknown := tensors.keys() - {"instances", "lengths", *_PER_BAG}:
         choices = ", ".join(["instances", "lengths", *_PER_BAG])
         raise InputError(f"input {quote(min(unknown))}: expected one of {choices}")
@@ -77,22 +81,41 @@ def _read(context: Context, call: Call) -> tuple[_Request, Bags]:
     offsets = _offsets(tensors["lengths"], len(instances)) if "lengths" in tensors else None
     if (n_bags := len(instances) if offsets is None else len(offsets) - 1) > limits.max_bags:
         raise LimitError(f"there are more than {limits.max_bags} bags")
-    context.leave_loop_if(n_bags > LIGHT_BAGS)
+    light.check_fields(context, n_bags)
     fields: dict[str, Any] = {name: tensors[name] for name in _PER_BAG if name in tensors}
     return request, Bags(instances, offsets, **fields)
 
 
-def _reply(request: _Request, served: Served, columns: dict[str, Any]) -> Result:
-    names = [name for name in _OUTPUTS if name in columns]
-    usual = (_Wanted(name) for name in names if name not in ("probabilities", "id"))
+def _outputs(answers: Answers) -> dict[str, tuple[Any, str | None]]:
+    """Return each output's values, and the outcome that it is about."""
+    found = {
+        _output_name(name, outcome): (columns[name], outcome)
+        for outcome, columns in answers.outcomes.items()
+        for name in _OF_OUTCOME
+        if name in columns
+    }
+    shared = answers.shared if None in answers.outcomes else answers.shared | of_any(answers)
+    return found | {name: (shared[name], None) for name in _SHARED if name in shared}
+
+
+def _output_name(name: str, outcome: str | None) -> str:
+    return name if outcome is None else f"{name}_{outcome}"
+
+
+def _reply(request: _Request, served: Served, answers: Answers) -> Result:
+    given = _outputs(answers)
+    usual = (_Wanted(name) for name in given if name != "id" or any(given[name][0]))
     all_binary = (request.parameters or {}).get("binary_data_output", False)
     outputs, payloads = [], []
     for wanted in request.outputs or usual:
-        if wanted.name not in names:
-            raise InputError(f"output {quote(wanted.name)}: the model gives {', '.join(names)}")
-        values, parameters = columns[wanted.name], wanted.parameters or {}
+        if wanted.name not in given:
+            if wanted.name == "prediction_id" and answers.scored.n_dropped:
+                continue
+            raise InputError(f"output {quote(wanted.name)}: the model gives {', '.join(given)}")
+        (values, outcome), parameters = given[wanted.name], wanted.parameters or {}
         if count := parameters.get("classification"):
-            values = _top_classes(wanted.name, values, count, served.model.classes)
+            classes = scoring.model_of(answers.model, outcome).classes
+            values = _top_classes(wanted.name, values, count, classes)
         elif not isinstance(values, np.ndarray):
             values = np.array(list(map(_spell, values)), object)
         binary = bool(parameters.get("binary_data", all_binary))
@@ -100,7 +123,9 @@ def _reply(request: _Request, served: Served, columns: dict[str, Any]) -> Result
         outputs.append(output)
         payloads.append(payload)
     name, _, version = served.ref.partition(":")
-    reply = {"model_name": name, "model_version": version, "outputs": outputs}
+    reply: dict[str, Any] = {"model_name": name, "model_version": version, "outputs": outputs}
+    if answers.warnings:  # the protocol's parameters cannot be lists
+        reply["parameters"] = {"warnings": "\n".join(answers.warnings)}
     header = msgspec.json.encode(reply if request.id is None else reply | {"id": request.id})
     result = Result(b"".join([header, *payloads]))
     if any(payloads):
@@ -111,7 +136,7 @@ def _reply(request: _Request, served: Served, columns: dict[str, Any]) -> Result
 
 def _top_classes(name: str, values: Array, count: object, classes: tuple[Label, ...]) -> Array:
     """Triton's classification extension: each bag's best classes, as `value:index:label`."""
-    if name not in ("scores", "probabilities") or type(count) is not int or count < 1:
+    if not name.startswith(("scores", "probabilities")) or type(count) is not int or count < 1:
         cause = "`classification` takes a number of classes, on `scores` or `probabilities`"
         raise InputError(f"output {quote(name)}: {cause}")
     tops = np.argsort(-values, axis=1, kind="stable")[:, : min(count, len(classes))]
@@ -121,20 +146,18 @@ def _top_classes(name: str, values: Array, count: object, classes: tuple[Label, 
 
 
 def describe(served: Served, versions: list[int]) -> ModelMetadata:
-    model, n_classes = served.model, len(served.model.classes)
+    model = served.model
     inputs = [("instances", "FP32", [-1, model.n_features or -1]), ("lengths", "INT64", [-1])]
-    outputs = [("label", "BYTES", [-1]), ("scores", "FP64", [-1, n_classes])]
+    outputs: list[tuple[str, str, list[int]]] = []
+    classes = {}
+    for outcome in getattr(model, "outcomes", ()) or [None]:
+        own = scoring.model_of(model, outcome)
+        classes[_output_name("classes", outcome)] = msgspec.json.encode(own.classes).decode()
+        outputs += [(_output_name(n, outcome), kind, shape) for n, kind, shape in _outputs_of(own)]
     if model.needs_external_scores:
-        inputs.append(("external_scores", "FP64", [-1, n_classes]))
-    if (calibration := model.calibration) is not None:
-        outputs.append(("probabilities", "FP64", [-1, n_classes]))
-        if calibration.shift or calibration.task_shifts is not None:
-            outputs.append(("threshold", "FP64", [-1]))
-        if model.review is not None:
-            outputs.append(("review", "BOOL", [-1]))
+        inputs.append(("external_scores", "FP64", [-1, len(model.classes)]))
     if model.tasks is not None:
         inputs.append(("tasks", "BYTES", [-1]))
-        outputs.append(("task", "BYTES", [-1]))
     name, _, version = served.ref.partition(":")
     return ModelMetadata(
         name=name,
@@ -142,24 +165,33 @@ def describe(served: Served, versions: list[int]) -> ModelMetadata:
         platform="bagshift",
         inputs=[TensorMetadata(name=n, datatype=kind, shape=shape) for n, kind, shape in inputs],
         outputs=[TensorMetadata(name=n, datatype=kind, shape=shape) for n, kind, shape in outputs],
-        parameters={"version": version, "classes": msgspec.json.encode(model.classes).decode()}
+        parameters={"version": version, **classes}
         | ({"feature_space": model.feature_space} if model.feature_space else {}),
     )
 
 
+def _outputs_of(model: Model) -> Iterator[tuple[str, str, list[int]]]:
+    yield "label", "BYTES", [-1]
+    yield "scores", "FP64", [-1, len(model.classes)]
+    if (calibration := model.calibration) is not None:
+        yield "probabilities", "FP64", [-1, len(model.classes)]
+        if calibration.shift or calibration.task_shifts is not None:
+            yield "threshold", "FP64", [-1]
+        if model.review is not None:
+            yield "review", "BOOL", [-1]
+    if model.tasks is not None:
+        yield "task", "BYTES", [-1]
+
+
 def _spell(label: Label | None) -> str:
-    """Write a label as the BYTES output does: text as it is, anything else as in JSON."""
-    if label is None:
-        return ""
-    return label if isinstance(label, str) else msgspec.json.encode(label).decode()
+    return "" if label is None else spell_plainly(label)
 
 
-def _decode(context: Context, text: memoryview) -> _Request:
+def _decode(text: memoryview) -> _Request:
     try:
         try:
             return _REQUEST.decode(text)
         except msgspec.DecodeError:
-            context.leave_loop_if(len(text) > LIGHT_BYTES)
             return _REQUEST.decode(mark_constants(text))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"not an inference request: {str(error)[:200]}", "invalid_json") from None

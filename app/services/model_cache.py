@@ -1,6 +1,7 @@
 """Loaded models, and what each reference last pointed to.
 
-A version never changes, so it is kept until memory runs short. A reference can move: it is
+A version changes only by an erasure, so it is kept until memory runs short.
+ A reference can move: it is
 trusted for under a second, and looked up again in the background before then, so a busy model's
 requests never wait for the database. While the database is down, the last answer stands.
 """
@@ -93,8 +94,8 @@ class ModelCache:
 
     async def _fetch(self, ref: str, started_at: float) -> Served | Exception:
         try:
-            exact, _ = await asyncio.to_thread(models.locate, self._database, ref)
-            if (served := self._loaded.get(exact)) is None:
+            exact, blob_id = await asyncio.to_thread(models.locate, self._database, ref)
+            if (served := self._loaded.get(exact)) is None or served.blob_id != blob_id:
                 if ref in self._pointers and self._pointers[ref].exact != exact:
                     del self._pointers[ref]
                 served = await asyncio.to_thread(
@@ -115,7 +116,7 @@ class ModelCache:
         return served
 
     def _load(self, exact: str, blob_id: str) -> Served:
-        return Served(exact, load_model(self._database, blob_id))
+        return Served(exact, load_model(self._database, blob_id), blob_id=blob_id)
 
     def _point(self, refs: tuple[str, ...], exact: str, checked_at: float) -> None:
         if len(self._pointers) > _MAX_REFERENCES:
@@ -125,9 +126,10 @@ class ModelCache:
                 self._pointers[ref] = _Pointer(exact, checked_at)
 
     def _keep(self, served: Served) -> None:
-        if served.ref not in self._loaded:
-            self._loaded[served.ref] = served
-            self._bytes += served.n_bytes
+        if (outdated := self._loaded.pop(served.ref, None)) is not None:
+            self._bytes -= outdated.n_bytes
+        self._loaded[served.ref] = served
+        self._bytes += served.n_bytes
         while self._bytes > self._max_bytes and len(self._loaded) > 1:
             self._bytes -= self._loaded.popitem(last=False)[1].n_bytes
 

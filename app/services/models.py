@@ -10,13 +10,14 @@ from sqlalchemy.orm import Session, aliased, undefer
 from app.errors import ServiceError, in_use, not_found
 from app.logs import actor
 from app.schemas.common import Page, Paging
-from app.schemas.models import ModelInfo, ModelPaging, ModelSummary
+from app.schemas.models import Deletion, ModelInfo, ModelPaging, ModelSummary
 from app.services.jobs import check_unneeded
 from app.services.paging import page_of
 from app.storage import blobs
 from app.storage.database import Database
-from app.storage.record_tables import Event
+from app.storage.record_tables import Event, Prediction
 from app.storage.tables import Alias, Job, ModelName, ModelVersion
+from core.data import Label
 from core.errors import InputError, quote
 
 LATEST = "latest"
@@ -96,7 +97,8 @@ def add_version(
 
 
 def model_info(session: Session, row: ModelVersion) -> ModelInfo:
-    return ModelInfo.model_validate(_summaries(session, [row])[0] | row.details)
+    rollbacks = {"rollback_versions": _rollbacks(session, row.name)}
+    return ModelInfo.model_validate(_summaries(session, [row])[0] | row.details | rollbacks)
 
 
 def get_model(database: Database, ref: str) -> ModelInfo:
@@ -132,8 +134,19 @@ def version_numbers(database: Database, ref: str) -> list[int]:
         return sorted(session.scalars(query))
 
 
-def delete_version(database: Database, ref: str) -> str:
-    """Delete an exact version, and return its reference as the registry spells it."""
+def served_before(session: Session, name: str, alias: str) -> int | None:
+    """Find the last promotion that still stands. So rolling back twice goes back two steps."""
+    moves = sa.select(Event.action, Event.previous_version).filter_by(name=name, alias=alias)
+    undone = 0
+    for action, previous in session.execute(moves.order_by(Event.number.desc())).all():
+        if action == "promoted" and not undone:
+            return previous
+        undone += 1 if action == "rolled_back" else -1
+    return None
+
+
+def delete_version(database: Database, ref: str, *, dry_run: bool = False) -> Deletion:
+    """Delete an exact version, and tell what goes with it."""
     if not ref.partition(":")[2].isdecimal():
         raise InputError(
             f"{quote(ref)}: name the exact version to delete, as name:3", "inexact_ref"
@@ -144,11 +157,44 @@ def delete_version(database: Database, ref: str) -> str:
         if alias := session.scalar(aliases.limit(1)):
             raise in_use(f"the alias '{alias}' points to '{row.ref}': move or delete it first")
         check_unneeded(session, f"'{row.ref}'", source=row.ref)
+        deletion = _deletion(session, row)
+        if dry_run:
+            return deletion
         session.delete(row)
         note(database, session, row.name, "deleted", version=row.version)
         blobs.release(session, row.blob_id)
     blobs.erase_if_hidden(database, row.blob_id)
-    return row.ref
+    return deletion
+
+
+def _deletion(session: Session, row: ModelVersion) -> Deletion:
+    stranded = [alias for alias, to in _rollbacks(session, row.name).items() if to == row.version]
+    warnings = [
+        f"a rollback of '{alias}' would return to '{row.ref}', and is impossible without it"
+        for alias in stranded
+    ]
+    own = Prediction.name == row.name, Prediction.version == row.version
+    if count := session.scalar(sa.select(sa.func.count()).where(*own)) or 0:
+        warnings.append(
+            f"'{row.ref}' has {count} recorded predictions: they stay until they expire or are "
+            "deleted, but without the version its performance cannot be shown"
+        )
+    return Deletion(ref=row.ref, rollback_of=stranded, n_predictions=count, warnings=warnings)
+
+
+def _rollbacks(session: Session, name: str) -> dict[str, int | None]:
+    """Return the version to which each alias would roll back, if there is one and it is there."""
+    aliases = session.scalars(sa.select(Alias.alias).filter_by(name=name).order_by(Alias.alias))
+    found = {alias: served_before(session, name, alias) for alias in aliases.all()}
+    return {
+        alias: version if version and session.get(ModelVersion, (name, version)) else None
+        for alias, version in found.items()
+    }
+
+
+def classes_of(row: ModelVersion) -> dict[str, list[Label]]:
+    """Return each outcome's classes. An ordinary model has one outcome, whose name is empty."""
+    return row.summary.get("outcomes") or {"": row.summary["classes"]}
 
 
 def _page(session: Session, rows: list[ModelVersion], cursor: str | None) -> Page[ModelSummary]:

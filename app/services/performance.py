@@ -1,117 +1,198 @@
 """How a version has done in service, from its recorded predictions and their true labels."""
 
-import json
-from collections import defaultdict
+import math
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
-import sqlalchemy as sa
-from sqlalchemy.orm import Session
 
-from app.requests.calls import Call, Context, Result, replied
+from app.requests.calls import Call, Context, Result, check_outcome
 from app.requests.parsing import parse_query
-from app.schemas.records import Performance, PerformanceQuery
-from app.services.models import find_version
-from app.services.records import of_model
-from app.storage.record_tables import Prediction
-from core.data import Array
+from app.schemas.records import PerformanceQuery
+from app.services.models import classes_of, find_version
+from app.services.records import spell, spell_plainly
+from app.storage.database import Database
+from app.storage.record_scan import Scan, scan
+from app.storage.records import storable
+from app.storage.tables import ModelVersion
+from core.data import Array, Label
 
 _SECONDS = {"hour": 3600, "day": 86_400, "week": 7 * 86_400}
 _A_MONDAY = 4 * 86_400
+RECENT_LABELS = 200  # gives an accuracy to within about five points
+RECENT_OF_CLASS = 50
 
-# It imports its mathematics when it runs, in a helper, so that the API process never loads that.
+
+@dataclass
+class Service:
+    """The records of one outcome of a version."""
+
+    records: Scan
+    classes: list[Label]
+    n_outcomes: int
+
+    @classmethod
+    def of(cls, database: Database, version: ModelVersion, outcome: str) -> "Service":
+        every = classes_of(version)
+        labels = list(map(spell, every[outcome]))
+        found = scan(database, version.name, version.version, storable(outcome), labels)
+        return cls(found, every[outcome], len(every))
+
+    @cached_property
+    def labelled(self) -> Array:
+        return np.flatnonzero(self.records.truth >= 0)
+
+    @cached_property
+    def bags(self) -> Array:
+        """For each labelled record, the place among them of its bag's first."""
+        keys, places = self.records.bag_key[self.labelled], np.arange(len(self.labelled))
+        if not len(keys):
+            return places
+        order = np.argsort(keys)
+        starts = np.flatnonzero(np.diff(keys[order], prepend=keys[order[0]] - 1))
+        firsts = np.empty_like(places)
+        firsts[order] = np.repeat(np.minimum.reduceat(order, starts), np.diff([*starts, len(keys)]))
+        return np.where(keys == 0, places, firsts)
+
+    @cached_property
+    def evidence(self) -> tuple[Array, Array, Array]:
+        """Each labelled bag once: whether its answer was right, its true class, and when."""
+        rows, found = self.labelled[self.bags == np.arange(len(self.bags))], self.records
+        return found.label[rows] == found.truth[rows], found.truth[rows], found.milliseconds[rows]
+
+    def decline(self) -> dict[str, Any] | None:
+        from core.analysis import find_decline
+
+        if (fall := find_decline(*self.evidence, len(self.classes), self.n_outcomes)) is None:
+            return None
+        hits, truths, times = self.evidence
+        is_before = times < fall.since
+
+        def change(name: str, rows: Array) -> dict[str, float]:
+            sides = {"before": rows & is_before, "after": rows & ~is_before}
+            return {f"{name}_{side}": float(hits[own].mean()) for side, own in sides.items()}
+
+        found = {"since": _moment(fall.since / 1000), **change("accuracy", truths >= 0)}
+        if fall.of_class is None:
+            return found | dict.fromkeys(("label", "recall_before", "recall_after"))
+        named = {"label": self.classes[fall.of_class]}
+        return found | named | change("recall", truths == fall.of_class)
+
+    def recent(self) -> tuple[float | None, dict[str, float]]:
+        """Return the accuracy of the latest labelled bags, and the recall of each class's."""
+        hits, truths, times = self.evidence
+
+        def latest(rows: Array, count: int) -> float:
+            since = times[rows][-count:][0]  # a request counts whole, as its order means nothing
+            return float(hits[rows & (times >= since)].mean())
+
+        recalls = {
+            spell_plainly(label): latest(rows, RECENT_OF_CLASS)
+            for place, label in enumerate(self.classes)
+            if (rows := truths == place).any()
+        }
+        return latest(truths >= 0, RECENT_LABELS) if len(hits) else None, recalls
 
 
 def performance(context: Context, call: Call) -> Result:
-    length = _SECONDS[period := parse_query(call, PerformanceQuery).period]
-    since = Prediction.created_at - _A_MONDAY
-    # SQLite's cast rounds down, but PostgreSQL's to the nearest.
-    whole = sa.cast(since if context.database.is_sqlite else sa.func.floor(since), sa.BigInteger)
-    start = (whole // length * length + _A_MONDAY).label("start")
+    query = parse_query(call, PerformanceQuery)
     with context.database.read() as session:
-        model = find_version(session, call.ref)
-        own = of_model(session, model.ref)
-        outcomes = _outcomes(session, own, start)
-        periods = _volumes(session, own, start, model.summary["classes"])
-    for begin, found in periods.items():
-        found |= _accuracy(outcomes[outcomes["start"] == begin])
-    totals = {
-        key: sum(found[key] for found in periods.values())
-        for key in ("n_predictions", "n_labelled")
+        version = find_version(session, call.ref)
+    every = classes_of(version)
+    check_outcome(query.outcome, every, f"model '{version.ref}'")
+    head = {"model": version.ref, "period": query.period}
+    each = {
+        outcome: head | _describe(Service.of(context.database, version, outcome), query.period)
+        for outcome in ([query.outcome] if query.outcome else every)
     }
-    decline = _decline(outcomes)
-    reply = {"model": model.ref, "period": period, "periods": list(periods.values()), **totals}
-    return replied(
-        Performance.model_validate(reply | {"declining": bool(decline), "decline": decline})
-    )
+    reply = each.get(query.outcome or "") or head | _of_all(each)
+    return Result(msgspec.json.encode(reply))  # a schema would take long over thousands of periods
 
 
-def _volumes(
-    session: Session, own: list[Any], start: sa.Label[int], classes: list[Any]
-) -> dict[int, dict[str, Any]]:
-    totals = sa.func.count(), sa.func.sum(Prediction.confidence)
-    query = sa.select(start, Prediction.label, *totals).where(*own)
-    rows = defaultdict(list)
-    for begin, *row in session.execute(query.group_by("start", Prediction.label).order_by("start")):
-        rows[begin].append(row)
-    periods = {}
-    for begin, found in rows.items():
-        labels, counts, confidences = zip(*found, strict=True)
-        shares = dict.fromkeys(map(_key, classes), 0.0)
-        for label, count in zip(labels, counts, strict=True):
-            shares[_key(json.loads(label))] = count / sum(counts)
-        periods[begin] = {
-            "start": begin,
-            "n_predictions": sum(counts),
-            "class_shares": shares,
-            "mean_confidence": None if None in confidences else sum(confidences) / sum(counts),
+def _of_all(each: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    counts = {
+        name: max(own[name] for own in each.values()) for name in ("n_predictions", "n_labelled")
+    }
+    unknown = dict.fromkeys(("accuracy", "low", "high", "decline"))
+    declining = any(own["declining"] for own in each.values())
+    lists = {"periods": [], "per_class": [], "outcomes": each}
+    return counts | unknown | {"declining": declining} | lists
+
+
+def _describe(service: Service, period: str) -> dict[str, Any]:
+    found, length = service.records, _SECONDS[period]
+    starts = (found.milliseconds // 1000 - _A_MONDAY) // length * length + _A_MONDAY
+    is_first = np.diff(starts, prepend=-1) > 0
+    places, starts = np.cumsum(is_first) - 1, starts[is_first]
+    n_periods, n_classes = len(starts), len(service.classes)
+    counts = np.bincount(places, minlength=n_periods)
+    answers = _table(places, found.label, n_periods, n_classes) / counts[:, None]
+    confidences = np.bincount(places, found.confidence, n_periods) / counts
+    n_judged = np.bincount(places, found.unfamiliar >= 0, n_periods)
+    unfamiliar = _share(np.bincount(places, found.unfamiliar > 0, n_periods), n_judged)
+    names = list(map(spell_plainly, service.classes))
+    columns = counts.tolist(), answers.tolist(), confidences.tolist(), unfamiliar
+    periods = [
+        {
+            "start": _moment(start),
+            "n_predictions": count,
+            "class_shares": dict(zip(names, shares, strict=True)),
+            "mean_confidence": None if math.isnan(confidence) else confidence,
+            "unfamiliar_share": strange,
         }
-    return periods
-
-
-def _outcomes(session: Session, own: list[Any], start: sa.Label[int]) -> Array:
-    """Return the labelled predictions, oldest first. Those of one bag share their `bag`."""
-    hit = Prediction.true_label == Prediction.label
-    query = sa.select(start, Prediction.created_at, hit, Prediction.bag_id, Prediction.score)
-    query = query.where(*own, Prediction.true_label.is_not(None))
-    rows = session.execute(query.order_by(Prediction.created_at, Prediction.number))
-    # Ids such as "1" come back for other bags, and a score varies a little with its batch.
-    bags: dict[object, int] = {}
-    found = (
-        (
-            begin,
-            time,
-            is_hit,
-            place if bag is None else bags.setdefault((bag, f"{score:.4g}", is_hit), place),
+        | figures
+        for start, count, shares, confidence, strange, figures in zip(
+            starts.tolist(), *columns, _figures(service, places, n_periods), strict=True
         )
-        for place, (begin, time, is_hit, bag, score) in enumerate(rows)
-    )
-    return np.fromiter(found, [("start", "i8"), ("time", "f8"), ("hit", "?"), ("bag", "i8")])
+    ]
+    (whole,), decline = _figures(service, np.zeros_like(places), 1), service.decline()
+    verdict = {"declining": decline is not None, "decline": decline}
+    return {"periods": periods, "n_predictions": len(places)} | whole | verdict
 
 
-def _accuracy(outcomes: Array) -> dict[str, Any]:
-    from core.fit import wilson_interval
+def _figures(service: Service, places: Array, n_periods: int) -> list[dict[str, Any]]:
+    """Return each period's accuracy and recalls. `places` gives each record's period."""
+    from core.fit import wilson_interval  # here, so that the API process never loads it
 
-    if not len(outcomes):
-        return {"n_labelled": 0, "accuracy": None, "low": None, "high": None}
+    rows, n_classes = service.labelled, len(service.classes)
+    places, truths = places[rows], service.records.truth[rows]
+    hits = service.records.label[rows] == truths
+    counts = _table(places, truths, n_periods, n_classes + 1)
+    right = _table(places[hits], truths[hits], n_periods, n_classes + 1)
+    totals = counts.sum(axis=1)
     # A bag that was sent many times is one piece of evidence, however much it weighs in the mean.
-    copies = np.unique(outcomes["bag"], return_counts=True)[1]
-    accuracy = float(outcomes["hit"].mean())
-    low, high = wilson_interval(accuracy, float(copies.sum() ** 2 / (copies**2).sum()))
-    return {"n_labelled": len(outcomes), "accuracy": accuracy, "low": low, "high": high}
+    is_shared = np.bincount(service.bags)[service.bags] > 1
+    pairs = places[is_shared] * len(rows) + service.bags[is_shared]
+    pairs, copies = np.unique(pairs, return_counts=True)
+    squares = totals + np.bincount(pairs // max(1, len(rows)), copies * (copies - 1), n_periods)
+    columns = _share(right.sum(axis=1), totals), _share(totals**2, squares), _share(right, counts)
+    figures = []
+    for own, accuracy, weight, recalls in zip(counts.tolist(), *columns, strict=True):
+        low, high = (
+            (None, None) if accuracy is None else map(float, wilson_interval(accuracy, weight))
+        )
+        per_class = [
+            {"label": label, "count": count, "recall": recall}
+            for label, count, recall in zip(service.classes, own, recalls, strict=False)
+        ]
+        interval = {"accuracy": accuracy, "low": low, "high": high}
+        figures.append({"n_labelled": sum(own), **interval, "per_class": per_class})
+    return figures
 
 
-def _decline(outcomes: Array) -> dict[str, float] | None:
-    from core.analysis import find_decline
-
-    firsts = outcomes[outcomes["bag"] == np.arange(len(outcomes))]
-    # A request's bags are often sorted by class or by score, which is no order in time.
-    shuffled = np.random.default_rng(0).random(len(firsts))
-    firsts = firsts[np.lexsort((shuffled, firsts["time"]))]
-    if (fall := find_decline(firsts["hit"])) is None:
-        return None
-    return {"since": firsts["time"][fall.start]} | vars(fall)
+def _table(rows: Array, columns: Array, height: int, width: int) -> Array:
+    cells = rows * width + np.minimum(columns, width - 1)
+    return np.bincount(cells, minlength=height * width).reshape(height, width)
 
 
-def _key(label: object) -> str:
-    return label if isinstance(label, str) else json.dumps(label)
+def _share(parts: Array, wholes: Array) -> list[Any]:
+    shares = (parts / np.maximum(wholes, 1)).astype(object)
+    shares[wholes == 0] = None
+    return list(shares.tolist())
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,85 +1,137 @@
 """Predictions, as JSON or as CSV."""
 
-import csv
-import io
-import json
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from app.errors import ServiceError
+from app.faults import explain_fault
+from app.requests import light
 from app.requests.bags import take_bags
-from app.requests.calls import Call, Context, Result, Served
+from app.requests.calls import Call, Context, Result, Served, warning_header
 from app.requests.parsing import parse_request
 from app.schemas.predictions import PredictRequest
-from app.services.scoring import LIGHT_BAGS, as_rows, score
+from app.services import heat_maps, scoring
+from app.services.keeping import keep_bags
+from app.services.scoring import Answers, Columns, as_rows, model_of, of_any
+from app.services.spreadsheets import CSV_TYPE, as_csv, heading
+from core.data import Bags
+from core.errors import InputError
 
-_HEADER_BYTES = 3000  # nginx refuses a reply whose headers pass 4 KB
-_FORMULA_STARTS = ("=", "+", "-", "@")
+_MAPS = ("geojson", "instances")
 
 
 def predict(context: Context, call: Call) -> Result:
-    parsed = parse_request(call, PredictRequest, context.settings, on_loop=context.on_loop)
-    fields, served = parsed.fields, context.find_model(parsed.fields.model)
-    context.leave_loop_if(len(parsed.bags or ()) > LIGHT_BAGS or fields.indices is not None)
+    parsed = parse_request(call, PredictRequest, context.settings)
+    fields, served = parsed.fields, context.model_for(parsed.fields)
+    is_map = fields.output in _MAPS
+    uses_files = parsed.bags is None or is_map or bool(fields.indices or fields.keep_in)
+    light.check_fields(context, len(parsed.bags or ()), uses_files=uses_files)
+    _check_fields(call, fields, served)
     received = take_bags(context, parsed, served)
-    bags = received.bags
-    columns, scored = score(
-        context, served, bags, n_explained=fields.explain, by=fields.by, record=fields.record
-    )
-    indices: Sequence[int] = fields.indices or range(len(bags))
-    if "bags" in columns:
-        columns["bags"] = [[indices[place] for place in own] for own in columns["bags"]]
-        indices = [own[0] for own in columns["bags"]]
+    places = received.indices or fields.indices or range(len(received.bags))
+    if is_map:
+        result = heat_maps.draw(context, served, received.bags, places, fields)
+        result.headers |= warning_header(received.warnings)
+        return result
+    answers = scoring.score(context, served, received.bags, fields.explain or 0, fields.by)
+    answers.warnings[:0] = received.warnings
+    if fields.keep_in or scoring.wants_record(context, call, fields.record):
+        scoring.record(call, served, answers, _keep(context, call, fields.keep_in, received.bags))
+    if groups := answers.shared.get("bags"):
+        answers.shared["bags"] = [[places[place] for place in own] for own in groups]
+        places = [own[0] for own in answers.shared["bags"]]
     accepts_csv = call.headers.get("accept", "").startswith("text/csv")
     if fields.output == "csv" or (fields.output is None and accepts_csv):
-        table = _as_csv(served, {"index": indices} | columns)
-        headers = _warning_header(received.warnings)
-        return Result(table, 200, "text/csv; charset=utf-8", headers, scored=scored)
-    columns.setdefault("probabilities", [None] * len(indices))
-    reply = {
-        "model": served.ref,
-        "classes": served.model.classes,
-        "predictions": as_rows(columns),
-        "warnings": received.warnings,
-    }
-    return Result(msgspec.json.encode(reply), scored=scored)
+        table, headers = _as_table(served, answers, places), warning_header(answers.warnings)
+        return Result(table, 200, CSV_TYPE, headers, scored=answers.scored)
+    return Result(msgspec.json.encode(_as_json(served, answers)), scored=answers.scored)
 
 
-def _as_csv(served: Served, columns: dict[str, Any]) -> bytes:
-    table = {name: columns[name] for name in ("index", "id", "label")}
-    for name, prefix in {"probabilities": "probability", "scores": "score"}.items():
-        if name in columns:
-            headings = (f"{prefix}_{label}" for label in served.model.classes)
-            table |= zip(headings, columns[name].T.tolist(), strict=True)
-    if "task" in columns:
-        table["task"] = columns["task"]
-    if "instances" in columns:
-        places = ([str(one["index"]) for one in some] for some in columns["instances"])
-        table["instances"] = map(" ".join, places)
-    table["model"] = [served.ref] * len(columns["id"])
-    for name in ("group", "threshold", "review", "prediction_id"):
-        if name in columns:
-            table[name] = np.asarray(columns[name], object).tolist()
-    if "bags" in columns:
-        table["bags"] = (" ".join(map(str, own)) for own in columns["bags"])
-    writer = csv.writer(text := io.StringIO())
-    writer.writerow(table)
-    writer.writerows(map(_inert, row) for row in zip(*table.values(), strict=True))
-    return text.getvalue().encode()
+def _check_fields(call: Call, fields: PredictRequest, served: Served) -> None:
+    if call.access == "label" and fields.dataset is None:
+        raise ServiceError(403, "forbidden", "a label key may only ask about a stored data set")
+    if fields.keep_in and fields.record is False:
+        raise InputError("keep_in: this needs the predictions to be recorded", "invalid_field")
+    if fields.output in _MAPS:
+        scoring.check_explainable(served, fields.by, "output")
+        if fields.record or fields.keep_in:
+            raise InputError("record: a heat map is not recorded; predict first", "invalid_field")
+    elif fields.label is not None or fields.patch_size is not None:
+        name = "patch_size" if fields.label is None else "label"
+        raise InputError(f"{name}: this goes with `output` geojson or instances", "invalid_field")
+    elif fields.explain:
+        scoring.check_explainable(served, fields.by, "explain")
 
 
-def _warning_header(warnings: list[str]) -> dict[str, str]:
-    """A table has no place for warnings, so as many as fit go in a header, as ASCII JSON."""
-    kept = [warning[: _HEADER_BYTES // 12] for warning in warnings]
-    while len(text := json.dumps(kept).replace("\x7f", " ")) > _HEADER_BYTES:
-        kept.pop()
-    return {"bagshift-warnings": text} if kept else {}
+def _keep(
+    context: Context, call: Call, dataset_id: str | None, bags: Bags
+) -> tuple[str, list[int]] | None:
+    """Add the bags to a data set. A fault of the service's own costs the record, not the answer."""
+    if dataset_id is None or call.record_fault is not None:
+        return None
+    try:
+        return dataset_id, keep_bags(context, dataset_id, bags)
+    except Exception as error:
+        if getattr(fault := explain_fault(error), "status", 0) not in (503, 507):
+            raise fault from None
+        call.record_fault = str(fault)
+        return None
 
 
-def _inert(cell: object) -> object:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    if isinstance(cell, str) and (cell[0] in "\t\r\n" or cell.lstrip().startswith(_FORMULA_STARTS)):
-        return f"'{cell}"
-    return cell
+def _as_json(served: Served, answers: Answers) -> dict[str, Any]:
+    nulls = dict.fromkeys(("probabilities", "unfamiliar"), [None] * len(answers.shared["id"]))
+    reply: dict[str, Any] = {"model": served.ref}
+    if (only := answers.outcomes.get(None)) is not None:
+        reply["classes"], columns = (
+            answers.model.classes,
+            only | {name: empty for name, empty in nulls.items() if name not in only},
+        )
+    else:
+        each = {str(name): as_rows(nulls | own) for name, own in answers.outcomes.items()}
+        columns = (
+            {"unfamiliar": nulls["unfamiliar"]} | of_any(answers) | {"outcomes": as_rows(each)}
+        )
+        classes = {name: {"classes": model_of(answers.model, name).classes} for name in each}
+        reply |= {"classes": [], "outcomes": classes}
+    return reply | {"predictions": as_rows(answers.shared | columns), "warnings": answers.warnings}
+
+
+def _as_table(served: Served, answers: Answers, places: Sequence[int]) -> bytes:
+    shared, blank = answers.shared, [None] * len(places)
+    table: Columns = {"index": places, "id": shared["id"]}
+
+    def add(*names: str) -> None:
+        for outcome, columns in answers.outcomes.items():
+            for name in names:
+                if name in columns or name in ("unfamiliar", "true_label"):
+                    cells = np.asarray(columns.get(name, blank), object).tolist()
+                    table[
+                        heading(
+                            name, outcome or served.outcome if name == "true_label" else outcome
+                        )
+                    ] = cells
+
+    add("label")
+    for outcome, columns in answers.outcomes.items():
+        for name, prefix in {"probabilities": "probability", "scores": "score"}.items():
+            if name in columns:
+                classes = model_of(answers.model, outcome).classes
+                headings = (f"{heading(prefix, outcome)}_{label}" for label in classes)
+                table |= zip(headings, columns[name].T.tolist(), strict=True)
+    add("task")
+    if explained := answers.outcomes.get(None, {}).get("instances"):
+        table["instances"] = [" ".join(str(one["index"]) for one in some) for some in explained]
+    table["model"] = [served.ref] * len(places)
+    if "group" in shared:
+        table["group"] = shared["group"]
+    add("threshold", "review")
+    if "prediction_id" in shared:
+        table["prediction_id"] = shared["prediction_id"]
+    if "bags" in shared:
+        table["bags"] = [" ".join(map(str, own)) for own in shared["bags"]]
+    add("unfamiliar")
+    add("true_label")  # left empty, for whoever sends the table back as feedback
+    return as_csv([table, *zip(*table.values(), strict=True)])

@@ -1,87 +1,152 @@
 """The one step behind every prediction, whichever route asked and whichever process runs it."""
 
-from typing import Any
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from app.requests.calls import Context, Scored, Served
+from app.requests import light
+from app.requests.calls import Call, Context, Scored, Served
 from app.services.records import make_records
-from core.data import Bags, Ints
-from core.errors import InputError, LimitError
-from core.model import Model, align, decide, explain, task_places
+from core.data import Bags, Ints, Label
+from core.errors import InputError, LimitError, quote_some
+from core.model import Decisions, Model, align, decide, explain, task_places
 
-# Within these, scoring takes a few milliseconds, and so may run on the event loop.
-LIGHT_BAGS = 1000
-_LIGHT_PRODUCTS = 2 * 10**8
-_LIGHT_NUMBERS = 20_000
+Columns: TypeAlias = dict[str, Any]
+"""Lists or arrays with a row for each answer, named as a prediction's fields."""
+
+
+@dataclass
+class Answers:
+    model: Model
+    bags: Bags
+    """With `model`: aligned to each other."""
+    shared: Columns
+    outcomes: dict[str | None, Columns]
+    """What each outcome's model says. An ordinary model has the one key None."""
+    warnings: list[str]
+    scored: Scored
+
+
+def model_of(model: Model, outcome: str | None) -> Model:
+    return model if outcome is None else model.outcome(outcome)  # type: ignore[attr-defined]
 
 
 def score(
-    context: Context,
-    served: Served,
-    bags: Bags,
-    *,
-    n_explained: int | None = None,
-    by: str | None = None,
-    record: bool | None = None,
-) -> tuple[dict[str, Any], Scored]:
-    """Return the answers as columns named as a prediction's fields, each a list or an array."""
-    _check_cost(context, served.model, bags, n_explained or 0)
-    if n_explained and by == "group":
-        raise InputError(
-            "explain: only a bag's answer can be explained, not a group's", "invalid_field"
-        )
+    context: Context, served: Served, bags: Bags, n_explained: int = 0, by: str | None = None
+) -> Answers:
+    _check_cost(context, served.model, bags, n_explained)
     model, bags = align(served.model, bags, served.owner)
-    decided = decide(model, bags, by)
-    chosen = decided.chosen.tolist()
-    of_bags: dict[str, Any] = {"id": bags.ids or [None] * len(bags), "group": bags.groups}
-    if model.tasks is not None:
-        names = (*model.tasks.names, None)
-        of_bags["task"] = [names[place] for place in task_places(model, bags)]
-    if decided.members is not None:
-        of_bags = _of_groups(of_bags, decided.members)
-    columns = of_bags | {
-        "label": [model.classes[best] for best in chosen],
+    decisions: dict[str | None, Decisions] = {None: decide(model, bags, by)}
+    members = next(iter(decisions.values())).members
+    shared: Columns = {"id": bags.ids or [None] * len(bags)}
+    if bags.groups is not None:
+        shared["group"] = bags.groups
+    if members is not None:
+        shared = _of_groups(shared, members)
+    answers = Answers(model, bags, shared, {}, [], Scored(served.ref, len(bags)))
+    for outcome, decided in decisions.items():
+        own = model_of(model, outcome)
+        columns = answers.outcomes[outcome] = _columns(own, decided)
+        if own.tasks is not None:
+            _add_tasks(answers, columns, own, members)
+        if n_explained:
+            columns |= _explanations(own, bags, decided.chosen, n_explained)
+        counts: Counter[Label] = Counter(columns["label"])
+        flags = columns.get("unfamiliar")
+        n_unfamiliar = None if flags is None else int(np.count_nonzero(flags))
+        answers.scored.counts[outcome or served.outcome or ""] = counts, n_unfamiliar
+    return answers
+
+
+def wants_record(context: Context, call: Call, asked: bool | None) -> bool:
+    """Looking at a stored bag's map with a label key is no prediction in service."""
+    return (
+        context.settings.record_predictions and call.access != "label" if asked is None else asked
+    )
+
+
+def record(
+    call: Call, served: Served, answers: Answers, kept: tuple[str, list[int]] | None = None
+) -> None:
+    """Give the answers their ids, and their records to the API process to commit.
+
+    `kept` names a data set, and the index that each bag has in it.
+    """
+    if call.record_fault is not None:
+        cause = (
+            f"these predictions were not recorded, and have no `prediction_id`: {call.record_fault}"
+        )
+        answers.warnings.append(cause)
+        answers.scored.n_dropped = len(answers.shared["id"])
+        return
+    outcomes = {name or served.outcome or "": own for name, own in answers.outcomes.items()}
+    answers.shared["prediction_id"], answers.scored.records = make_records(
+        served.ref, answers.bags, answers.shared, outcomes, kept
+    )
+
+
+def _columns(model: Model, decided: Decisions) -> Columns:
+    classes = model.classes
+    columns = {
+        "label": [classes[best] for best in decided.chosen.tolist()],
         "scores": decided.scores,
         "probabilities": decided.probabilities,
         "threshold": decided.thresholds,
         "review": decided.review,
+        "unfamiliar": getattr(decided, "unfamiliar", None),
     }
-    columns = {name: column for name, column in columns.items() if column is not None}
-    if n_explained:
-        columns |= _explanations(model, bags, decided.chosen, n_explained)
-    is_kept = context.settings.record_predictions if record is None else record
-    records = make_records(served.ref, columns, chosen) if is_kept else []
-    return columns, Scored(served.ref, len(bags), records)
+    return {name: column for name, column in columns.items() if column is not None}
+
+
+def _add_tasks(
+    answers: Answers, columns: Columns, model: Model, members: list[Ints] | None
+) -> None:
+    names = (*(model.tasks.names if model.tasks else ()), None)
+    used = [names[place] for place in task_places(model, answers.bags)]
+    columns["task"] = used if members is None else [used[own[0]] for own in members]
+    sent = zip(answers.bags.tasks or (), used, strict=False)
+    if unknown := list(dict.fromkeys(task for task, known in sent if task and known is None)):
+        cause = (
+            f"the model does not know the task {quote_some(unknown)}, and used its shared weights"
+        )
+        warning = f"{cause}; it knows {quote_some(names[:-1])}"
+        answers.warnings += [warning] * (warning not in answers.warnings)
 
 
 def _check_cost(context: Context, model: Model, bags: Bags, n_explained: int) -> None:
     """Refuse a reply that would be too large, and leave the event loop for one that is slow."""
     n_numbers = len(bags) * len(model.classes) * (1 if model.calibration is None else 2)
-    n_columns = len(model.dictionary) + len(model.intercept)
-    n_products = n_columns * (bags.instances.size + 8 * bags.n_instances)  # a max costs about 8
     if n_explained:
         n_named = int(np.minimum(bags.sizes, min(n_explained, bags.n_instances)).sum())
         n_numbers += n_named * (2 + (0 if bags.coords is None else bags.coords.shape[1]))
-        # Explaining goes bag by bag, sorts the instances, and copies the dictionary.
-        n_products += 10**6 * len(bags) + 2000 * bags.n_instances + 100 * model.dictionary.size
+    check_reply_size(context, n_numbers)
+    light.check_work(context, model, bags, n_numbers, n_explained > 0)
+
+
+def check_reply_size(context: Context, n_numbers: int) -> None:
     if n_numbers > (limit := context.settings.max_reply_numbers):
         cause = f"the reply would hold {n_numbers} numbers; the limit is {limit}"
         raise LimitError(f"{cause}: ask about fewer bags at a time", "reply_too_large")
-    context.leave_loop_if(
-        len(bags) > LIGHT_BAGS or n_products > _LIGHT_PRODUCTS or n_numbers > _LIGHT_NUMBERS
-    )
 
 
-def _of_groups(of_bags: dict[str, Any], members: list[Ints]) -> dict[str, Any]:
+def check_explainable(served: Served, by: str | None, field: str) -> None:
+    if by == "group":
+        cause = "only a bag's answer can be explained, not a group's"
+        raise InputError(f"{field}: {cause}", "invalid_field")
+    served.check_single(field)
+
+
+def _of_groups(of_bags: Columns, members: list[Ints]) -> Columns:
     """A group's answer has the group's name as its id."""
     columns = {name: [values[own[0]] for own in members] for name, values in of_bags.items()}
     ids = [group or own for group, own in zip(columns["group"], columns["id"], strict=True)]
     return columns | {"id": ids, "bags": [own.tolist() for own in members]}
 
 
-def _explanations(model: Model, bags: Bags, chosen: Ints, count: int) -> dict[str, list[Any]]:
-    columns: dict[str, list[Any]] = {"instances": [], "baseline": []}
+def _explanations(model: Model, bags: Bags, chosen: Ints, count: int) -> Columns:
+    columns: Columns = {"instances": [], "baseline": []}
     for start, (shares, baseline) in zip(bags.offsets, explain(model, bags, chosen), strict=False):
         top = np.argsort(-shares, kind="stable")[: min(count, len(shares))]
         found = {"index": top, "contribution": shares[top]}
@@ -92,6 +157,15 @@ def _explanations(model: Model, bags: Bags, chosen: Ints, count: int) -> dict[st
     return columns
 
 
-def as_rows(columns: dict[str, Any]) -> list[dict[str, Any]]:
+def as_rows(columns: Columns) -> list[dict[str, Any]]:
     lists = [some.tolist() if isinstance(some, np.ndarray) else some for some in columns.values()]
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+
+def of_any(answers: Answers) -> Columns:
+    """A bag of several outcomes is unfamiliar, or for review, if it is so for any of them."""
+    found = {
+        name: [own[name] for own in answers.outcomes.values() if name in own]
+        for name in ("review", "unfamiliar")
+    }
+    return {name: np.any(flags, axis=0) for name, flags in found.items() if flags}

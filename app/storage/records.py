@@ -16,23 +16,27 @@ import sqlalchemy as sa
 from app.storage.database import Database
 from app.storage.record_tables import Prediction
 
-WRITE_SECONDS = 0.2  # between batches: well within the second that a kill may lose
 BATCH_ROWS = 5000  # written or erased in some tens of milliseconds
 
 _COLUMNS = {
-    "id": "text",
     "name": "text",
     "version": "integer",
     "request_id": "text",
     "created_at": "double precision",
+    "dataset_id": "text",
+    "id": "text",
     "bag_id": "text",
+    "bag_group": "text",
+    "bag_key": "bigint",
+    "bag_indices": "text",
+    "outcome": "text",
     "label": "text",
     "score": "double precision",
     "confidence": "double precision",
     "probabilities": "text",
+    "unfamiliar": "boolean",
 }
-_INSERT = f"INSERT INTO predictions ({', '.join(_COLUMNS)}) SELECT {{}} FROM {{}} WHERE true "
-_INSERT += "ON CONFLICT DO NOTHING"  # a batch whose answer was lost is sent again
+_INSERT = f"INSERT INTO predictions ({', '.join(_COLUMNS)}) SELECT {{}} FROM {{}}"
 _FOR_SQLITE = _INSERT.format(
     ", ".join(f"json_extract(value, '$[{place}]')" for place in range(len(_COLUMNS))),
     "json_each(:rows)",

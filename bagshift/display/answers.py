@@ -1,14 +1,48 @@
 """Views of what a model says about bags, and of how it has done in service."""
 
+from typing import Any
+
 from bagshift.display.canvas import Canvas, Json, interval, local_time
+
+_EXTRAS = ("group", "task", "unfamiliar", "review", "prediction_id")
+
+
+def of_outcome(reply: Json, name: str) -> Json:
+    def less(fields: Json, *names: str) -> dict[str, Any]:
+        return {key: value for key, value in fields.items() if key not in names}
+
+    rows = [less(one, "outcomes", "review") | one["outcomes"][name] for one in reply["predictions"]]
+    return {**less(reply, "outcomes"), **reply["outcomes"][name], "predictions": rows}
+
+
+def _outcomes(canvas: Canvas, reply: Json) -> None:
+    def cell(own: Json, classes: list[Any]) -> str:
+        chances = own["probabilities"]
+        chance = f" {chances[classes.index(own['label'])]:.2f}" if chances else ""
+        return f"{own['label']}{chance}"
+
+    found, outcomes = reply["predictions"], reply["outcomes"]
+    extras = [n for n in _EXTRAS if any(one.get(n) is not None for one in found)]
+    rows = (
+        [
+            index if one["id"] is None else one["id"],
+            *(cell(one["outcomes"][name], own["classes"]) for name, own in outcomes.items()),
+            *map(one.get, extras),
+        ]
+        for index, one in enumerate(found)
+    )
+    canvas.table(["bag", *outcomes, *extras], rows)
 
 
 def predictions(canvas: Canvas, reply: Json) -> None:
+    if "outcomes" in reply:
+        _outcomes(canvas, reply)
+        return
     found, classes = reply["predictions"], reply["classes"]
     first = found[0]
     kind = "scores" if first["probabilities"] is None else "probabilities"
     unit = "group" if "bags" in first else "bag"
-    extras = [n for n in ("group", "task", "review", "prediction_id") if n in first and n != unit]
+    extras = [n for n in _EXTRAS if n != unit and any(one.get(n) is not None for one in found)]
     header = [unit, "label", "score" if kind == "scores" else "probability", *extras]
     header += ["instances"] * ("instances" in first)
     rows: list[list[object]] = []
@@ -64,7 +98,8 @@ def suggestions(canvas: Canvas, reply: Json) -> None:
 
 
 def records(canvas: Canvas, items: list[Json]) -> None:
-    canvas.listing(items, "prediction_id", "id", "model", "label", "true_label", "created_at")
+    names = ("prediction_id", "id", "model", "label", "true_label", "created_at")
+    canvas.listing(items, *names, optional=("outcome", "unfamiliar"))
 
 
 def feedback(canvas: Canvas, reply: Json) -> None:
@@ -72,25 +107,39 @@ def feedback(canvas: Canvas, reply: Json) -> None:
         {
             "labels matched": reply["n_matched"],
             "predictions labelled": reply["n_predictions"],
+            **{name.removeprefix("n_"): count for name, count in reply["changes"].items()},
             "unmatched": reply["unmatched"],
         }
     )
+    if reply["dry_run"]:
+        canvas.line("This was a dry run: nothing is stored.")
 
 
 def performance(canvas: Canvas, reply: Json) -> None:
+    for name, own in reply.get("outcomes", {}).items():
+        canvas.line(name, "bold")
+        performance(canvas, own)
+        canvas.line()
+    if "outcomes" in reply:
+        return
     counts = {name: reply[f"n_{name}"] for name in ("predictions", "labelled")}
     canvas.facts({"model": reply["model"], **counts, "declining": reply["declining"]})
     if fall := reply["decline"]:
-        change = f"from {fall['accuracy_before']:.3f} to {fall['accuracy_after']:.3f}"
-        canvas.line(f"Accuracy fell {change}, around {local_time(fall['since'])}.", "bold red")
+        kind = "accuracy" if fall["label"] is None else "recall"
+        what = "Accuracy" if fall["label"] is None else f"The recall of {fall['label']}"
+        change = f"from {fall[f'{kind}_before']:.3f} to {fall[f'{kind}_after']:.3f}"
+        canvas.line(f"{what} fell {change}, around {local_time(fall['since'])}.", "bold red")
     canvas.line()
-    header = ["predictions", "labelled", "accuracy", "95% interval", "confidence", "answers"]
+    header = ["predictions", "labelled", "accuracy", "95% interval", "recalls", "confidence"]
+    header += ["unfamiliar", "answers"]
     rows = (
         [
             period["start"][: 16 if reply["period"] == "hour" else 10].replace("T", " "),
             *(period[name] for name in ("n_predictions", "n_labelled", "accuracy")),
             interval(period),
+            [f"{one['label']} {one['recall']:.2f}" for one in period["per_class"] if one["count"]],
             period["mean_confidence"],
+            period["unfamiliar_share"],
             [f"{label} {share:.0%}" for label, share in period["class_shares"].items()],
         ]
         for period in reply["periods"]

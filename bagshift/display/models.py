@@ -9,6 +9,7 @@ def model(canvas: Canvas, found: Json) -> None:
         {
             "model": found["ref"],
             **{name: found[name] for name in ("aliases", "description", "classes")},
+            "outcomes": list(found.get("outcomes", ())),
             "features": found["n_features"],
             "encoder": found["feature_space"],
             "needs": found.get("external") and f"an external model's {found['external']}",

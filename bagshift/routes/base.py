@@ -1,5 +1,6 @@
 """What the client's methods share: sending bags, and reading lists."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from os import PathLike
@@ -56,6 +57,11 @@ class Base:
     def _reply(self, kind: type[_Reply], fields: dict[str, Any]) -> _Reply:
         self._reporter.warn(fields.get("warnings", ()))
         return kind(fields)
+
+    def _warn_of(self, response: httpx.Response) -> httpx.Response:
+        """Pass on the warnings of a reply that is not JSON."""
+        self._reporter.warn(json.loads(response.headers.get("bagshift-warnings", "[]")))
+        return response
 
     def _list(
         self, path: str, kind: type[_Reply], view: View, limit: int | None, **query: Any

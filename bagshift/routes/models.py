@@ -1,6 +1,7 @@
 """Models, their versions and their aliases."""
 
 import io
+import uuid
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -80,28 +81,53 @@ class Models(Base):
         return saved
 
     def promote(
-        self, model: ModelRef, alias: str, *, reason: str | None = None, dry_run: bool = False
+        self,
+        model: ModelRef,
+        alias: str,
+        *,
+        reason: str | None = None,
+        dry_run: bool = False,
+        expected_version: int | None = None,
     ) -> Alias:
-        """Point an alias at a version. `dry_run` gives the warnings, and moves nothing."""
+        """Point an alias at a version. `dry_run` gives the warnings, and moves nothing.
+
+        With `expected_version`, this is refused unless the alias is there now.
+        """
         found = self.model(model)
         path = route("models", found.name, "aliases", alias)
-        return self._move("PUT", path, dry_run, version=found.version, reason=reason)
+        fields = given(version=found.version, reason=reason, expected_version=expected_version)
+        return self._move("PUT", path, fields, dry_run)
 
     def rollback(
-        self, name: str, alias: str, *, reason: str | None = None, dry_run: bool = False
+        self,
+        name: str,
+        alias: str,
+        *,
+        reason: str | None = None,
+        dry_run: bool = False,
+        expected_version: int | None = None,
+        idempotency_key: str | None = None,
     ) -> Alias:
-        """Point an alias at the version that it had before."""
+        """Point an alias at the version that it had before; under one key, only once."""
         path = route("models", name, "aliases", alias, "rollback")
-        return self._move("POST", path, dry_run, reason=reason)
+        fields = given(reason=reason, expected_version=expected_version)
+        return self._move("POST", path, fields, dry_run, idempotency_key)
 
     def delete_alias(self, name: str, alias: str) -> None:
         self._delete("models", name, "aliases", alias)
 
-    def delete_model(self, model: ModelRef) -> None:
-        """Delete an exact version, such as `name:3`."""
-        self._delete("models", ref_of(model))
+    def delete_model(self, model: ModelRef, *, dry_run: bool = False) -> Reply | None:
+        """Delete an exact version, such as `name:3`. `dry_run` only tells what would go with it."""
+        path = route("models", ref_of(model))
+        if dry_run:
+            trial = self.connection.request("DELETE", path, params={"dry_run": True})
+            return Reply(self.connection.read(trial))
+        self._warn_of(self.connection.request("DELETE", path))
+        return None
 
-    def _move(self, method: str, path: str, dry_run: bool, **fields: Any) -> Alias:
+    def _move(
+        self, method: str, path: str, fields: dict[str, Any], dry_run: bool, key: str | None = None
+    ) -> Alias:
         trial = {"dry_run": True} if dry_run else {}
-        reply = self.connection.send_json(method, path, given(**fields) | trial)
+        reply = self.connection.send_json(method, path, fields | trial, key or uuid.uuid4().hex)
         return self._reply(Alias, reply | trial)

@@ -1,12 +1,11 @@
 """Asking a model about bags."""
 
-import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypeAlias, Unpack
 
 from bagshift.connection import given, route
 from bagshift.options import BagOptions, taken
-from bagshift.replies import Dataset, Drift, Evaluation, Predictions, Suggestions
+from bagshift.replies import Dataset, Drift, Evaluation, Label, Predictions, Suggestions
 from bagshift.routes.base import Base, ModelRef, id_of, ref_of
 
 By: TypeAlias = Literal["bag", "group"] | None
@@ -24,24 +23,47 @@ class Questions(Base):
         explain: int | None = None,
         by: By = None,
         record: bool | None = None,
+        keep_in: str | Dataset | None = None,
         indices: Iterable[int] | None = None,
+        outcome: str | None = None,
         **options: Unpack[BagOptions],
     ) -> Predictions:
         """Classify bags, in order.
 
         `explain` names so many instances of each bag, `by="group"` answers once for each group,
-        and `record` keeps the answers for `feedback`.
+        `record` keeps the answers for `feedback`, and `keep_in` also the bags, in that data set.
         """
-        fields = {"explain": explain, "by": by, "record": record}
-        chosen = None if indices is None else list(map(int, indices))
-        return Predictions(
-            self._ask("/predict", model, bags, source, options, indices=chosen, **fields)
-        )
+        fields: dict[str, Any] = {"explain": explain, "by": by, "record": record}
+        fields |= {"keep_in": keep_in, "indices": indices, "outcome": outcome}
+        return Predictions(self._ask("/predict", model, bags, source, options, **fields))
 
     def predict_csv(self, model: ModelRef, bags: Any, **options: Any) -> str:
         """Predict in the same way, and return a table that is safe to open in a spreadsheet."""
-        fields, source = taken(options, ("explain", "by", "record")), options.pop("source", None)
-        return str(self._ask("/predict", model, bags, source, options, output="csv", **fields))
+        fields = taken(options, ("explain", "by", "record", "keep_in", "indices", "outcome"))
+        source = options.pop("source", None)
+        table = self._ask("/predict", model, bags, source, options, output="csv", **fields)
+        return str(table.decode())
+
+    def heat_map(
+        self,
+        model: ModelRef,
+        bags: Any,
+        *,
+        output: Literal["geojson", "instances"] = "geojson",
+        label: Label | None = None,
+        patch_size: float | None = None,
+        source: Source = None,
+        indices: Iterable[int] | None = None,
+        outcome: str | None = None,
+        **options: Unpack[BagOptions],
+    ) -> bytes:
+        """Return a file with each instance's contribution to `label`, or to the bag's answer.
+
+        `geojson` is a bag's tiles for QuPath, or a zip for several bags; `instances` is a CSV.
+        """
+        fields: dict[str, Any] = {"output": output, "label": label, "patch_size": patch_size}
+        fields |= {"indices": indices, "outcome": outcome, "record": False}
+        return bytes(self._ask("/predict", model, bags, source, options, **fields))
 
     def evaluate(
         self,
@@ -51,10 +73,11 @@ class Questions(Base):
         source: Source = None,
         class_shares: Mapping[Any, float] | None = None,
         by: By = None,
+        outcome: str | None = None,
         **options: Unpack[BagOptions],
     ) -> Evaluation:
         """Measure a model on labelled bags; with `class_shares`, as a site with that mix would."""
-        fields = {"class_shares": class_shares, "by": by}
+        fields = {"class_shares": class_shares, "by": by, "outcome": outcome}
         return Evaluation(self._ask("/evaluate", model, bags, source, options, **fields))
 
     def drift(
@@ -64,11 +87,12 @@ class Questions(Base):
         *,
         source: Source = None,
         reference: str | Dataset | None = None,
+        outcome: str | None = None,
         **options: Unpack[BagOptions],
     ) -> Drift:
         """Tell whether bags differ from the model's own, or from the data set `reference`."""
-        stored = reference and id_of(reference)
-        return Drift(self._ask("/drift", model, bags, source, options, reference=stored))
+        fields = {"reference": reference and id_of(reference), "outcome": outcome}
+        return Drift(self._ask("/drift", model, bags, source, options, **fields))
 
     def suggest(
         self,
@@ -78,10 +102,11 @@ class Questions(Base):
         source: Source = None,
         count: int | None = None,
         seed: int | None = None,
+        outcome: str | None = None,
         **options: Unpack[BagOptions],
     ) -> Suggestions:
         """Name the unlabelled bags that are most worth labelling."""
-        fields = {"count": count, "seed": seed}
+        fields = {"count": count, "seed": seed, "outcome": outcome}
         return Suggestions(self._ask("/suggest", model, bags, source, options, **fields))
 
     def _ask(
@@ -94,6 +119,10 @@ class Questions(Base):
         **fields: Any,
     ) -> Any:
         ref, options = ref_of(model), {**options, **given(external_scores=source)}
+        if fields.get("indices") is not None:
+            fields["indices"] = list(map(int, fields["indices"]))
+        if fields.get("keep_in") is not None:
+            fields["keep_in"] = id_of(fields["keep_in"])
         # Unless told not to, the service may record a prediction, and would do so twice.
         repeatable = path != "/predict" or fields.get("record") is False
         labelled = path in ("/evaluate", "/suggest")
@@ -101,9 +130,8 @@ class Questions(Base):
             if path == "/predict":
                 upload.prefer_json()
             response = self._send(path, upload, {"model": ref} | fields, repeatable=repeatable)
-            if fields.get("output") == "csv":
-                self._reporter.warn(json.loads(response.headers.get("bagshift-warnings", "[]")))
-                return response.text
+            if "output" in fields:
+                return self._warn_of(response).content
             reply = self.connection.read(response)
             if upload.encoded and fields.get("explain"):
                 upload.encoded.describe_instances(reply["predictions"])

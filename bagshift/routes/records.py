@@ -1,6 +1,7 @@
 """Recorded predictions, their true labels, and how a model has done in service."""
 
-from typing import Any, Literal, Unpack
+from collections.abc import Mapping
+from typing import Any, Literal, TypedDict, Unpack
 
 from bagshift.connection import given, route
 from bagshift.display import answers as views
@@ -11,46 +12,95 @@ from bagshift.replies import Feedback, Listing, Performance, Reply
 from bagshift.routes.base import Base, ModelRef, ref_of
 
 
+class RecordFilter(TypedDict, total=False):
+    """`id` is a bag's, and `search` a part of one."""
+
+    model: ModelRef | None
+    outcome: str | None
+    id: str | None
+    search: str | None
+    group: str | None
+    request_id: str | None
+    labelled: bool | None
+    unfamiliar: bool | None
+
+
+def _query(wanted: RecordFilter) -> dict[str, Any]:
+    if unknown := wanted.keys() - RecordFilter.__optional_keys__:
+        raise TypeError(f"records cannot be chosen by {min(unknown)!r}")
+    model = wanted.get("model")
+    return given(**{**wanted, "model": None if model is None else ref_of(model)})
+
+
 class Records(Base):
     def predictions(
-        self,
-        *,
-        model: ModelRef | None = None,
-        id: str | None = None,
-        request_id: str | None = None,
-        labelled: bool | None = None,
-        limit: int | None = 1000,
+        self, *, limit: int | None = 1000, **wanted: Unpack[RecordFilter]
     ) -> Listing[Reply]:
-        """List the recorded predictions, newest first. `id` is a bag's."""
-        query = {"id": id, "request_id": request_id, "labelled": labelled}
-        ref = model and ref_of(model)
-        return self._list("/predictions", Reply, views.records, limit, model=ref, **query)
+        """List the recorded predictions, newest first."""
+        return self._list("/predictions", Reply, views.records, limit, **_query(wanted))
+
+    def predictions_csv(self, **wanted: Unpack[RecordFilter]) -> str:
+        """Return all of them as a table, whose `true_label` can be filled in for `feedback`."""
+        query = _query(wanted) | {"output": "csv"}
+        return self.connection.request("GET", "/predictions", params=query).text
+
+    def delete_predictions(
+        self, *, all: bool = False, dry_run: bool = False, **wanted: Unpack[RecordFilter]
+    ) -> Reply:
+        """Remove records with their feedback. Without a filter, this needs `all`."""
+        query = _query(wanted) | {"all": all, "dry_run": dry_run}
+        response = self.connection.request("DELETE", "/predictions", params=query)
+        return Reply(self.connection.read(response))
 
     def feedback(
-        self, labels: Any, *, model: ModelRef | None = None, **options: Unpack[FileOptions]
+        self,
+        labels: Any,
+        *,
+        model: ModelRef | None = None,
+        outcome: str | None = None,
+        blank: Literal["keep", "remove"] | None = None,
+        dry_run: bool = False,
+        **options: Unpack[FileOptions],
     ) -> Feedback:
         """Give recorded predictions their true labels.
 
         `labels` is a table, or a mapping to labels from prediction ids, or with `model` from the
-        bags' ids. None takes a label back.
+        bags' ids. For several outcomes, a label is a mapping from their names. None takes a label
+        back; a blank cell or NaN does so only with `blank="remove"`.
         """
         from bagshift.sending.matrices import plain
         from bagshift.sending.tables import is_keyed, is_path
 
-        fields, reading = given(model=model and ref_of(model)), checked(options, FileOptions)
+        ref, reading = model and ref_of(model), checked(options, FileOptions)
+        fields = given(model=ref, outcome=outcome, blank=blank, dry_run=dry_run or None)
         if is_path(labels) or is_frame(labels):
             reply = self._send_table("POST", "/feedback", labels, reading, **fields)
             return self._reply(Feedback, reply)
         refuse_any(reading, "this goes with a table")
         if not is_keyed(labels):
             raise InputError("labels: expected a table, or a mapping from ids to labels")
-        key = "id" if fields else "prediction_id"
-        rows = [{key: plain(name), "label": plain(label)} for name, label in labels.items()]
+
+        def cell(label: Any) -> Any:
+            # pandas writes a gap as None too, and only a plain mapping's None is meant.
+            is_meant = label is None and isinstance(labels, Mapping)
+            return "" if (value := plain(label)) is None and not is_meant else value
+
+        def row(label: Any) -> dict[str, Any]:
+            if isinstance(label, Mapping):
+                return {"outcomes": {name: cell(own) for name, own in label.items()}}
+            return {"label": cell(label)}
+
+        key = "id" if ref else "prediction_id"
+        rows = [{key: plain(name), **row(label)} for name, label in labels.items()]
         return self._reply(Feedback, self.connection.post("/feedback", labels=rows, **fields))
 
     def performance(
-        self, model: ModelRef, *, period: Literal["hour", "day", "week"] = "day"
+        self,
+        model: ModelRef,
+        *,
+        period: Literal["hour", "day", "week"] = "day",
+        outcome: str | None = None,
     ) -> Performance:
-        """Tell a version's volume and accuracy in each period, and whether it is declining."""
+        """Tell a version's volume, accuracy and recalls by period, and whether it is declining."""
         path = route("models", ref_of(model), "performance")
-        return Performance(self.connection.get(path, period=period))
+        return Performance(self.connection.get(path, period=period, outcome=outcome))

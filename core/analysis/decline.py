@@ -1,4 +1,4 @@
-"""Whether a model's accuracy has fallen, in a way that may be asked again after every label.
+"""Whether a model's accuracy or a class's recall has fallen. It may be asked after every label.
 
 With h_1 … h_n the hits in the order of the predictions, the evidence is the Bayes factor
 
@@ -8,7 +8,8 @@ With h_1 … h_n the hits in the order of the predictions, the evidence is the B
 
 of a fall after k labels against a steady accuracy p, with Jeffreys's prior π. While the accuracy
 is steady it is a supermartingale, so by Ville's inequality it ever reaches 1/α with a chance of at
-most α, on average over π. `benchmarks.decline` measures that chance for fixed accuracies.
+most α, on average over π. The hits of each true class give such a factor too, and a weighted mean
+of them all keeps the bound. `benchmarks.decline` measures that chance for fixed accuracies.
 """
 
 from dataclasses import dataclass
@@ -19,10 +20,7 @@ from scipy.special import expit, log_expit, logit, logsumexp
 from core.data.arrays import Array
 
 _ALPHA = 0.05
-_ODDS_RATIOS = np.array([1.5, 2.5, 6.0])
-"""Falls of about 4, 12 and 30 points from 90%; one between them is found almost as soon."""
-_FIRST, _LAST = 10, 10**7
-"""The fall is as likely in each decade between these numbers of labels."""
+_FIRST = 10
 _MOST_SPLITS = 200  # neighbours then lie a few per cent of their age apart
 _GRID = np.linspace(-8, 8, 33)
 """Where to integrate, in standard errors around the likeliest log-odds."""
@@ -30,32 +28,59 @@ _NEWTON_STEPS = 4  # the start is close, and the grid forgives what is left
 
 
 @dataclass(frozen=True)
+class _Prior:
+    odds_ratios: tuple[float, ...]
+    """The sizes of fall that are weighed; one between them is found almost as soon."""
+    last: int
+    """The fall is as likely in each decade from `_FIRST` labels to this many."""
+
+
+_OF_ALL = _Prior((1.5, 2.5, 6.0), 10**7)  # about 4, 12 and 30 points from 90%
+_OF_CLASS = _Prior((2.5, 6.0, 20.0), 10**6)  # about 18, 40 and 63 points from 80%
+
+
+@dataclass(frozen=True)
 class Decline:
-    """`start` counts the labels before the likeliest time of the fall."""
+    since: float
+    """The time of the first prediction after the likeliest fall."""
+    of_class: int | None
+    """The class whose recall fell, unless a fall across the classes is the likelier."""
 
-    start: int
-    accuracy_before: float
-    accuracy_after: float
 
+def find_decline(
+    hits: Array, truths: Array, times: Array, n_classes: int, n_watched: int = 1
+) -> Decline | None:
+    """Return the fall, if the hits (booleans, oldest first) show one beyond reasonable doubt.
 
-def find_decline(hits: Array) -> Decline | None:
-    """Return the fall, if the hits (booleans, oldest first) show one beyond reasonable doubt."""
-    n = len(hits)
-    if n <= _FIRST:
+    `truths` are the bags' classes. The false alarms are shared among `n_watched` such questions.
+    """
+    # The accuracy has half of the prior, and the classes share the other half.
+    found: dict[int | None, tuple[float, float]] = {None: _weigh(hits, times, _OF_ALL, 0.5)}
+    for place in np.flatnonzero(np.bincount(truths)[:n_classes] > _FIRST).tolist():
+        own = truths == place
+        found[place] = _weigh(hits[own], times[own], _OF_CLASS, 0.5 / n_classes)
+    if logsumexp([evidence for evidence, _ in found.values()]) < np.log(n_watched / _ALPHA):
         return None
-    # A recent fall must be placed exactly, and one long ago only roughly.
-    splits = np.unique(n - np.geomspace(1, n - _FIRST, _MOST_SPLITS).round().astype(int))
-    weights = np.diff(np.log(np.append(splits, n))) / np.log(_LAST / _FIRST)
+    likeliest = max(found, key=found.__getitem__)
+    return Decline(found[likeliest][1], likeliest)
+
+
+def _weigh(hits: Array, times: Array, prior: _Prior, weight: float) -> tuple[float, float]:
+    """Return the log of the weighted Bayes factor, and the likeliest time of a fall."""
+    n = len(hits)
+    # A recent fall must be placed exactly, and one long ago only roughly. The order within one
+    # request is no order in time, so a fall lies between two.
+    wanted = n - np.geomspace(1, max(1, n - _FIRST), _MOST_SPLITS).round().astype(int)
+    splits = np.unique(np.searchsorted(times, times[wanted - 1], "right")) if n > _FIRST else wanted
+    if n <= _FIRST or not len(splits := splits[splits < n]):
+        return -np.inf, 0.0
+    weights = np.diff(np.log(splits), prepend=np.log(_FIRST - 1)) / np.log(prior.last / _FIRST)
     right = np.concatenate([[0], np.cumsum(hits)])
     before, after = right[splits], right[n] - right[splits]
-    falls = [_evidence(before, splits, after, n - splits, np.log(r)) for r in _ODDS_RATIOS]
+    falls = [_evidence(before, splits, after, n - splits, np.log(r)) for r in prior.odds_ratios]
     steady = _evidence(before[:1], splits[:1], after[:1], n - splits[:1], 0.0)
-    evidence = logsumexp(falls, axis=0) - np.log(len(falls)) + np.log(weights) - steady
-    if logsumexp(evidence) < -np.log(_ALPHA):
-        return None
-    best = int(np.argmax(evidence - np.log(weights)))
-    start = int(splits[best])
-    return Decline(start, float(before[best] / start), float(after[best] / (n - start)))
+    factors = logsumexp(falls, axis=0) - np.log(len(falls)) - steady
+    return float(logsumexp(factors, b=weight * weights)), float(times[splits[factors.argmax()]])
 
 
 def _evidence(before: Array, n_before: Array, after: Array, n_after: Array, fall: float) -> Array:

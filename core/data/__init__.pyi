@@ -20,3 +20,4 @@ from .labels import label_key as label_key
 from .npy import read_npy as read_npy
 from .npy import read_npz as read_npz
 from .wild import wild_warnings as wild_warnings
+from .fingerprints import exact_hashes as exact_hashes

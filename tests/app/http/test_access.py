@@ -2,16 +2,23 @@
 
 import gzip
 import json
+import pkgutil
+import re
+from importlib import import_module
 
 import numpy as np
 import pytest
 
+from app import routes
 from app.errors import EXIT_MISCONFIGURED
+from app.factory import create_app
+from app.settings import Settings
 from tests.app.harness import eventually, make_bags, npz, ok, refused, upload_source
 from tests.conftest import new_cluster
 
 FULL = {"authorization": "Bearer second-full-key"}
 PREDICTING = {"authorization": "bearer only-predicts"}
+LABELLING = {"authorization": "Bearer only-labels"}
 
 
 @pytest.fixture(scope="module")
@@ -19,6 +26,7 @@ def guarded(request):
     settings = {
         "api_keys": "first-full-key, second-full-key",
         "predict_keys": "only-predicts",
+        "label_keys": "only-labels",
         "max_body_bytes": 100_000,
         "max_json_bytes": 20_000,
         "max_unpacked_bytes": 200_000,
@@ -45,15 +53,68 @@ def test_with_keys_only_health_and_pages_are_open(guarded):
                 )
 
 
-def test_a_predicting_key_can_do_nothing_else(guarded):
+OPEN = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
+FOR_LABELLING = {
+    *("GET /access", "GET /models", "GET /models/{ref}", "GET /models/{name}/versions"),
+    *("GET /datasets", "GET /datasets/{dataset_id}", "GET /datasets/{dataset_id}/bags"),
+    *("PATCH /datasets/{dataset_id}/bags", "POST /predict", "POST /suggest"),
+    *("GET /predictions", "POST /feedback"),
+}
+
+
+def test_every_route_declares_who_may_call_it(tmp_path):
+    app = create_app(Settings(data_dir=tmp_path))
+    modules = (module.name for module in pkgutil.iter_modules(routes.__path__))
+    routers = (getattr(import_module(f"app.routes.{name}"), "router", None) for name in modules)
+    found = [route for router in routers if router for route in router.routes]
+    assert {route.path for route in found} >= set(app.openapi()["paths"])
+    assert [route.path for route in found if not hasattr(route.endpoint, "callers")] == []
+
+
+def test_every_route_against_every_kind_of_key(guarded):
+    for path, operations in ok(guarded.http.get("/openapi.json"))["paths"].items():
+        for method in map(str.upper, operations):
+            predicts = path.startswith("/v2") or path in ("/predict", "/access")
+            labels = f"{method} {path}" in FOR_LABELLING
+            url = re.sub(r"{\w+}", "nothing", path)
+            for key, is_allowed in ((FULL, True), (PREDICTING, predicts), (LABELLING, labels)):
+                status = guarded.http.request(method, url, headers=key).status_code
+                assert (status not in (401, 403)) == (is_allowed or path in OPEN), (
+                    method,
+                    path,
+                    key,
+                )
+    kinds = [ok(guarded.http.get("/access", headers=key)) for key in (FULL, PREDICTING, LABELLING)]
+    assert [caller["access"] for caller in kinds] == ["full", "predict", "label"]
+
+
+def test_a_predicting_key_reaches_no_stored_bags(guarded):
     http = guarded.http
     name = upload_source(http)["name"]
-    question = {"model": name, "bags": make_bags()}
-    ok(http.post("/predict", json=question, headers=PREDICTING))
-    ok(http.get(f"/v2/models/{name}", headers=PREDICTING))
-    refused(http.post("/evaluate", json=question, headers=PREDICTING), 403, "forbidden")
-    for path in ("/models", f"/models/{name}/export", "/metrics", "/v2/../models"):
-        refused(http.get(path, headers=PREDICTING), 403, "forbidden")
+    stored = ok(http.post("/datasets", json={"bags": make_bags()}), 201)["id"]
+    own = {"model": name, "bags": make_bags(2)}
+    ok(http.post("/predict", json=own | {"record": True}, headers=PREDICTING))
+    for sending in (
+        {"json": {"model": name, "dataset": stored}},
+        {"json": {"model": name, "dataset": "ds_absent"}},
+        {"json": {"model": name}, "params": {"dataset": stored}},
+        {"json": own | {"keep_in": stored}},
+        {"content": npz(X=np.ones((2, 3))), "params": {"model": name, "keep_in": stored}},
+        {"files": {"file": npz(X=np.ones((2, 3)))}, "data": {"model": name, "keep_in": stored}},
+    ):
+        refused(http.post("/predict", headers=PREDICTING, **sending), 403, "forbidden")
+
+
+def test_a_labelling_key_sees_maps_and_labels_but_records_nothing(guarded):
+    http = guarded.http
+    stored = ok(http.post("/datasets", json={"bags": make_bags()}), 201)["id"]
+    model = {"model": upload_source(http)["name"]}
+    ask = model | {"dataset": stored, "indices": [1], "explain": 5}
+    ok(http.post("/predict", json=ask, headers=LABELLING))
+    change = {"bags": [{"index": 1, "label": "no"}]}
+    ok(http.patch(f"/datasets/{stored}/bags", json=change, headers=LABELLING))
+    for body in (ask | {"record": True}, ask | {"keep_in": stored}, model | {"bags": make_bags(1)}):
+        refused(http.post("/predict", json=body, headers=LABELLING), 403, "forbidden")
 
 
 def test_the_prefix_may_be_stripped_or_not(guarded):

@@ -1,5 +1,7 @@
 """A model's history, promotion and rollback, and its card."""
 
+import json
+
 from markdown_it import MarkdownIt
 
 from tests.app.harness import make_bags, ok, refused, run_job, upload_source
@@ -91,3 +93,55 @@ def test_the_card_gathers_the_facts_and_keeps_text_as_text(sqlite_server):
     accuracy = f"{job['report']['estimates']['adapted']['accuracy']:.3g}"
     for fact in (source, "bags: 24", "method: auto", f"<td>{accuracy}</td>", "0.8", "promoted"):
         assert fact in page
+
+
+def test_a_move_is_refused_unless_the_alias_is_where_it_was_expected(sqlite_server):
+    http = sqlite_server.http
+    name, alias = versions(http, 3)
+    refused(http.put(alias, json={"version": 1, "expected_version": 2}), 409, "alias_moved")
+    for version in (1, 2, 3):
+        ok(http.put(alias, json={"version": version, "expected_version": version - 1}))
+    refused(http.put(alias, json={"version": 1, "expected_version": 2}), 409, "alias_moved", "3")
+    refused(http.post(f"{alias}/rollback", json={"expected_version": 2}), 409, "alias_moved")
+    assert ok(http.post(f"{alias}/rollback", json={"expected_version": 3}))["version"] == 2
+    (warning,) = ok(http.put(alias, json={"version": 2, "reason": "again"}))["warnings"]
+    assert "does not keep the reason" in warning
+    assert ok(http.get(f"/models/{name}"))["rollback_versions"] == {"production": 1}
+
+
+def test_a_rollback_that_is_repeated_under_its_key_goes_back_once(http):
+    name, alias = versions(http, 3)
+    for version in (1, 2, 3):
+        ok(http.put(alias, json={"version": version}))
+    sending = {"json": {"expected_version": 3}, "headers": {"idempotency-key": name}}
+    first, second = (ok(http.post(f"{alias}/rollback", **sending)) for _ in range(2))
+    assert first == second
+    assert first["version"] == ok(http.get(f"/models/{name}:production"))["version"] == 2
+    other = http.put(alias, json={"version": 3}, headers=sending["headers"])
+    refused(other, 422, "idempotency_key_reused")
+
+
+def test_deleting_a_version_tells_of_its_rollback_and_records(sqlite_server):
+    http = sqlite_server.http
+    name, alias = versions(http, 2)
+    for version in (1, 2):
+        ok(http.put(alias, json={"version": version}))
+    ok(http.post("/predict", json={"model": f"{name}:1", "bags": make_bags(3), "record": True}))
+    trial = ok(http.delete(f"/models/{name}:1?dry_run=true"))
+    assert (trial["rollback_of"], trial["n_predictions"]) == (["production"], 3)
+    assert (
+        json.loads(http.delete(f"/models/{name}:1").headers["bagshift-warnings"])
+        == trial["warnings"]
+    )
+    assert ok(http.get(f"/models/{name}"))["rollback_versions"] == {"production": None}
+    ok(http.delete(alias), 204)
+    ok(http.delete(f"/models/{name}:2"), 204)
+    assert ok(http.get(f"/models/{name}/history"))["items"][0]["action"] == "deleted"
+
+
+def test_promoting_warns_of_a_version_that_sends_every_bag_to_review(sqlite_server):
+    http = sqlite_server.http
+    noise = [bag | {"label": n // 2 % 2} for n, bag in enumerate(make_bags(40))]
+    name = run_job(http, "/train", bags=noise, method="svm", params={"max_error": 0.001})["name"]
+    moved = ok(http.put(f"/models/{name}/aliases/live", json={"version": 1}))
+    assert any("every bag to review" in warning for warning in moved["warnings"])

@@ -27,6 +27,7 @@ def test_scores_follow_the_model_form(http):
         "label": 1,
         "scores": pytest.approx([-3.2, 3.2]),
         "probabilities": None,
+        "unfamiliar": None,
     }
     assert (second["id"], second["label"], second["scores"]) == ("007", -1, [1.5, -1.5])
 

@@ -1,0 +1,27 @@
+"""Tables that are safe to open in a spreadsheet."""
+
+import csv
+import io
+from collections.abc import Iterable
+
+CSV_TYPE = "text/csv; charset=utf-8"
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def as_csv(rows: Iterable[Iterable[object]]) -> bytes:
+    csv.writer(text := io.StringIO()).writerows(map(_inert, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def heading(name: str, outcome: str | None) -> str:
+    """Name a column that each outcome has: `label`, or `label_TP53`."""
+    return f"{name}_{outcome}" if outcome else name
+
+
+def _inert(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if isinstance(cell, str) and (
+        cell.startswith(("\t", "\r", "\n")) or cell.lstrip().startswith(_FORMULA_STARTS)
+    ):
+        return f"'{cell}"
+    return cell

@@ -1,0 +1,82 @@
+"""All the records of a version as arrays.
+
+The database packs each row into integers and joins them as text, which NumPy reads. Row by row,
+Python would take several times as long.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from app.storage.database import Database
+from app.storage.record_tables import Prediction
+from core.data import Array
+
+_ROWS_A_QUERY = 125_000  # some megabytes of text
+_READERS = 2
+_CONFIDENCE_STEPS = 2**30
+
+
+@dataclass(frozen=True)
+class Scan:
+    """An entry for each record, oldest first. A label is its place among the classes."""
+
+    milliseconds: Array
+    label: Array
+    truth: Array
+    """Below 0 without feedback. Past the last class for a label that the version lacks."""
+    confidence: Array
+    """NaN without probabilities."""
+    unfamiliar: Array
+    """1, 0, or -1 where the model could not tell."""
+    bag_key: Array
+    """0 without an id or without feedback."""
+
+
+def scan(database: Database, name: str, version: int, outcome: str, classes: list[str]) -> Scan:
+    """`classes` are spelt as labels are stored."""
+    own = Prediction.name == name, Prediction.version == version
+    base, places = len(classes) + 2, {label: place + 1 for place, label in enumerate(classes)}
+
+    def whole(value: Any) -> Any:
+        return sa.cast(value, sa.BigInteger)
+
+    def code(column: Any) -> Any:
+        return sa.case(places, value=column, else_=sa.case((column.is_(None), 0), else_=base - 1))
+
+    packed: Any = sa.func.coalesce(whole(Prediction.confidence * _CONFIDENCE_STEPS) + 1, 0) * 3
+    packed += sa.func.coalesce(sa.cast(Prediction.unfamiliar, sa.Integer) + 1, 0)
+    packed = (packed * base + code(Prediction.true_label)) * base + code(Prediction.label)
+    key = sa.case(
+        (Prediction.true_label.is_(None), 0), else_=sa.func.coalesce(Prediction.bag_key, 0)
+    )
+    columns = (
+        sa.func.group_concat(one)
+        if database.is_sqlite
+        else sa.func.string_agg(sa.cast(one, sa.Text), ",")
+        for one in (whole(Prediction.created_at * 1000), packed, key)
+    )
+    query = sa.select(*columns).where(*own, Prediction.outcome == outcome)
+
+    def read(start: int) -> Array:
+        with database.read() as session:
+            rows = query.where(Prediction.number.between(start, start + _ROWS_A_QUERY - 1))
+            texts = session.execute(rows).one()
+        return np.array([np.fromstring(text or "", np.int64, sep=",") for text in texts])
+
+    with database.read() as session:
+        first, last = (
+            session.scalar(sa.select(end(Prediction.number)).where(*own)) or 0
+            for end in (sa.func.min, sa.func.max)
+        )
+    with ThreadPoolExecutor(_READERS) as pool:
+        table = np.hstack(list(pool.map(read, range(first, last + 1, _ROWS_A_QUERY))))
+    times, rest, keys = table[:, np.argsort(table[0], kind="stable")]
+    rest, label = np.divmod(rest, base)
+    rest, truth = np.divmod(rest, base)
+    steps, unfamiliar = np.divmod(rest, 3)
+    confidence = np.where(steps > 0, (steps - 1) / _CONFIDENCE_STEPS, np.nan)
+    return Scan(times, label - 1, truth - 1, confidence, unfamiliar - 1, keys)
