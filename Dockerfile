@@ -16,7 +16,8 @@ RUN /opt/bagshift/bin/pip install --no-deps /source \
     && find /opt/bagshift -type d -name tests -prune -exec rm -r {} +
 
 FROM ${BASE}
-RUN useradd --system --uid 10001 bagshift && install -d -o bagshift /data /var/cache/bagshift
+RUN useradd --system --uid 10001 bagshift \
+    && install -d -o bagshift /data /var/cache/bagshift /var/lib/bagshift/store
 COPY --from=build /opt/bagshift /opt/bagshift
 ENV PATH=/opt/bagshift/bin:$PATH BAGSHIFT_DATA_DIR=/data NUMBA_CACHE_DIR=/var/cache/bagshift
 USER 10001

@@ -10,7 +10,14 @@ from typing import Annotated, Literal
 from urllib.parse import unquote
 
 import platformdirs
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    BeforeValidator,
+    Field,
+    IPvAnyNetwork,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
 from pydantic.functional_validators import field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -59,6 +66,9 @@ class Settings(BaseSettings):
     label_keys: Words = Field((), repr=False)
     key_names: Words = ()
     allow_no_keys: bool = False
+    keyless_peers: Annotated[
+        tuple[Literal["subnet"] | IPvAnyNetwork, ...], NoDecode, BeforeValidator(_split)
+    ] = ()
     allowed_hosts: Words = ()
     root_path: str = Field("", pattern=r"^[A-Za-z0-9._~/-]*$")
 

@@ -8,9 +8,11 @@ import hmac
 import ipaddress
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import chain
 from typing import Literal, TypeVar
 from urllib.parse import urlsplit
 
+import psutil
 from fastapi import Request
 from starlette.types import Scope
 
@@ -65,6 +67,8 @@ class Access:
 
     def identify(self, scope: Scope, headers: dict[bytes, bytes]) -> Caller | ServiceError:
         """Return who is asking, or the refusal that any route but an open one will give."""
+        if self._settings.keyless_peers and not self._callers:
+            self._check_peer(scope)
         try:
             if self._callers:
                 return self._holder(headers.get(b"authorization", b""))
@@ -82,6 +86,16 @@ class Access:
             cause = "send a valid API key, as the header `Authorization: Bearer KEY`"
             raise ServiceError(401, "unauthorized", cause)
         return found[0]
+
+    def _check_peer(self, scope: Scope) -> None:
+        name = (scope.get("client") or ("",))[0]
+        peer, interface = _address(name), (scope.get("server") or ("",))[0]
+        listed = self._settings.keyless_peers
+        networks = (_subnet(interface) if entry == "subnet" else entry for entry in listed)
+        if not (peer and (peer.is_loopback or any(one and peer in one for one in networks))):
+            cause = f"without API keys the service does not answer {quote(name)}"
+            advice = "set BAGSHIFT_API_KEYS, or add its network to BAGSHIFT_KEYLESS_PEERS"
+            raise ServiceError(403, "forbidden", f"{cause}: {advice}")
 
     def _check_local(self, scope: Scope, headers: dict[bytes, bytes]) -> None:
         if not self._settings.allow_no_keys and _is_outward((scope.get("server") or ("",))[0]):
@@ -110,12 +124,23 @@ def _host_name(host: str) -> str:
         return ""
 
 
+@lru_cache(maxsize=256)
 def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
         address = ipaddress.ip_address(name)
     except ValueError:
         return None
     return getattr(address, "ipv4_mapped", None) or address
+
+
+@lru_cache(maxsize=64)
+def _subnet(interface: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network | None:
+    """Return the network that one of this machine's addresses is directly attached to."""
+    own = _address(interface)
+    for entry in chain.from_iterable(psutil.net_if_addrs().values()):
+        if own and _address(entry.address) == own and (mask := _address(entry.netmask or "")):
+            return ipaddress.ip_network((own, int(mask).bit_count()), strict=False)
+    return None
 
 
 @lru_cache(maxsize=64)

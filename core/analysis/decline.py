@@ -7,22 +7,22 @@ With h_1 … h_n the hits in the order of the predictions, the evidence is the B
                             ∫ L(h_1 … h_n | p) dπ(p)
 
 of a fall after k labels against a steady accuracy p, with Jeffreys's prior π. While the accuracy
-is steady it is a supermartingale, so by Ville's inequality it ever reaches 1/α with a chance of at
-most α, on average over π. The hits of each true class give such a factor too, and a weighted mean
-of them all keeps the bound. `benchmarks.decline` measures that chance for fixed accuracies.
+is steady, Ville's inequality bounds the chance that it has reached 1/α after n labels by α times
+the sum of w_k up to n, on average over π. The hits of each true class give such a factor too, and a
+weighted mean of them all keeps the bound. `benchmarks.decline` measures the chance itself.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, log_expit, logit, logsumexp
+from scipy.special import expit, log_expit, logit
 
 from core.data.arrays import Array
 
-_ALPHA = 0.05
+_ALPHA = 0.1  # 10,000 labels use up half of the weights, so their bound is 5%
 _FIRST = 10
-_MOST_SPLITS = 200  # neighbours then lie a few per cent of their age apart
-_GRID = np.linspace(-8, 8, 33)
+_MOST_SPLITS = 80  # neighbours then lie about a tenth of their age apart
+_GRID = np.linspace(-7, 7, 15)
 """Where to integrate, in standard errors around the likeliest log-odds."""
 _NEWTON_STEPS = 4  # the start is close, and the grid forgives what is left
 
@@ -59,7 +59,9 @@ def find_decline(
     for place in np.flatnonzero(np.bincount(truths)[:n_classes] > _FIRST).tolist():
         own = truths == place
         found[place] = _weigh(hits[own], times[own], _OF_CLASS, 0.5 / n_classes)
-    if logsumexp([evidence for evidence, _ in found.values()]) < np.log(n_watched / _ALPHA):
+    if np.logaddexp.reduce([evidence for evidence, _ in found.values()]) < np.log(
+        n_watched / _ALPHA
+    ):
         return None
     likeliest = max(found, key=found.__getitem__)
     return Decline(found[likeliest][1], likeliest)
@@ -77,14 +79,15 @@ def _weigh(hits: Array, times: Array, prior: _Prior, weight: float) -> tuple[flo
     weights = np.diff(np.log(splits), prepend=np.log(_FIRST - 1)) / np.log(prior.last / _FIRST)
     right = np.concatenate([[0], np.cumsum(hits)])
     before, after = right[splits], right[n] - right[splits]
-    falls = [_evidence(before, splits, after, n - splits, np.log(r)) for r in prior.odds_ratios]
-    steady = _evidence(before[:1], splits[:1], after[:1], n - splits[:1], 0.0)
-    factors = logsumexp(falls, axis=0) - np.log(len(falls)) - steady
-    return float(logsumexp(factors, b=weight * weights)), float(times[splits[factors.argmax()]])
+    sizes = np.log([1, *prior.odds_ratios])[:, None]
+    steady, *falls = _evidence(before, splits, after, n - splits, sizes)
+    factors = np.logaddexp.reduce(falls) - np.log(len(falls)) - steady[0]
+    evidence = np.logaddexp.reduce(factors + np.log(weight * weights))
+    return float(evidence), float(times[splits[factors.argmax()]])
 
 
-def _evidence(before: Array, n_before: Array, after: Array, n_after: Array, fall: float) -> Array:
-    """Return the log of each split's likelihood, integrated over the log-odds before the fall."""
+def _evidence(before: Array, n_before: Array, after: Array, n_after: Array, fall: Array) -> Array:
+    """Return the log-likelihood of each fall and split, integrated over the log-odds before."""
     # Jeffreys's prior is half a hit and half a miss.
     right, count = before + 0.5, n_before + 1.0
     centre = logit((right + after) / (count + n_after)) + fall * n_after / (count + n_after)
@@ -95,8 +98,9 @@ def _evidence(before: Array, n_before: Array, after: Array, n_after: Array, fall
             (right + after - count * high - n_after * low) / information, -1, 1
         )
     spread = 1 / np.sqrt(information)
-    odds = centre + spread * _GRID[:, None]
-    logs = right * log_expit(odds) + (count - right) * log_expit(-odds)
-    logs += after * log_expit(odds - fall) + (n_after - after) * log_expit(fall - odds)
-    found: Array = logsumexp(logs, axis=0) + np.log(spread)
+    odds = centre + spread * _GRID[:, None, None]
+    logs = right * odds + count * log_expit(-odds)
+    logs += after * (odds - fall) + n_after * log_expit(fall - odds)
+    peak = logs.max(axis=0)
+    found: Array = peak + np.log(np.exp(logs - peak).sum(axis=0) * spread)
     return found

@@ -22,6 +22,7 @@ def flaky():
             server.seen.append((self.headers.get("idempotency-key"), body))
             if status := server.faults.pop(0) if server.faults else 200:
                 self.send_response(status)
+                self.send_header("location", "/moved?secret")
                 self.end_headers()
                 self.wfile.write(json.dumps({"code": "busy", "warnings": []}).encode())
 
@@ -47,12 +48,30 @@ def test_a_job_is_sent_again_with_the_same_key_and_body(flaky):
 
 
 @pytest.mark.parametrize(
+    "call", [lambda api: api.append("ds_1", BAGS), lambda api: api.rollback("m", "live")]
+)
+def test_an_append_or_a_rollback_is_sent_again_under_its_key(flaky, call):
+    flaky.faults = [None, 503]
+    call(flaky.api)
+    ((key, _),) = set(flaky.seen)
+    assert (len(flaky.seen), bool(key)) == (3, True)
+
+
+def test_a_lost_reply_and_a_redirect_are_named(flaky):
+    flaky.faults = [None, 308]
+    with pytest.raises(NoServiceError, match="may have been carried out"):
+        flaky.api.upload(BAGS)
+    with pytest.raises(
+        NoServiceError, match=r"redirects to http://127.0.0.1:\d+/moved \(status 308"
+    ):
+        flaky.api.models()
+
+
+@pytest.mark.parametrize(
     "call",
     [
         lambda api: api.upload(BAGS),
-        lambda api: api.append("ds_1", BAGS),
         lambda api: api.predict("m", BAGS),
-        lambda api: api.rollback("m", "live"),
         lambda api: api.delete_model("m:1"),
     ],
 )
