@@ -32,6 +32,7 @@ def as_parquet(frame: Any, more: Mapping[str, Sequence[str | None]] | None = Non
 
     table = as_arrow(frame)
     for name, cells in (more or {}).items():
+        table = table.drop_columns([name] * (name in table.column_names))
         table = table.append_column(name, pa.array(cells, pa.string()))
     parquet.write_table(table, file := io.BytesIO(), use_dictionary=False)
     return file.getvalue()

@@ -9,20 +9,24 @@ from bagshift.tables.options import FileOptions as FileOptions
 
 
 class EncoderOptions(TypedDict, total=False):
-    """How text, pictures and sound become bags. A model that was made so supplies the first two."""
+    """How text, pictures and sound become bags. A model made so supplies the first four."""
 
     encoder: str | None
     split: str
+    prefix: str
+    pixel_range: str
     text_column: str
     skip_unreadable: bool
     device: str
 
 
 class BagOptions(FileOptions, EncoderOptions, total=False):
-    """With matrices, each of the first five has an entry for each bag, or None for none.
+    """With matrices, each of the first seven has an entry for each bag, or None for none.
 
-    `labels` may instead be a table, several, or a mapping from ids, and `external_scores` a
-    function of one bag. `offsets` divide one matrix of all instances into bags.
+    A dict, or a Series or DataFrame that is indexed by the bags' ids, is joined by name. `labels`
+    may instead be a table or several, and `external_scores` a function of one bag. `attributes`
+    and `outcomes` are a DataFrame, a dict of columns, or a dict for each bag. `offsets` divide one
+    matrix of all instances into bags.
     """
 
     labels: Any
@@ -30,6 +34,8 @@ class BagOptions(FileOptions, EncoderOptions, total=False):
     groups: Any
     tasks: Any
     external_scores: Any
+    attributes: Any
+    outcomes: Any
     offsets: Any
     coords: Any
     feature_names: Sequence[str]

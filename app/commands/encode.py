@@ -2,7 +2,7 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -51,3 +51,25 @@ def encode(
         "{n_instances} instances of {n_features} features."
     )
     session.done(sentence.format(**facts), facts | {"feature_space": bags.feature_space})
+
+
+def cache(
+    action: Annotated[
+        Literal["show", "clear"], typer.Argument(help="Show its size, or delete its vectors.")
+    ] = "show",
+) -> None:
+    """Show or clear this machine's cache of encoded bags."""
+    from bagshift.encoders.cache import cache_folder, cached_files, size_limit, trim
+    from bagshift.errors import InputError
+
+    try:
+        size, limit = sum(stat.st_size for _, stat in cached_files()), size_limit()
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from None
+    if action == "clear":
+        trim(0)
+        typer.echo(f"Deleted {size / 1e6:,.1f} MB of vectors from {cache_folder()}.")
+    else:
+        typer.echo(
+            f"{cache_folder()} has {size / 1e6:,.1f} MB of vectors, of {limit / 1e6:,.0f} MB."
+        )

@@ -60,7 +60,9 @@ _RAW, _GOALS = "Text, pictures and sound", "What the model should do"
 _ENCODING = {
     "encoder": _flag(str, "A Hugging Face name or a folder; by default the model's own.", _RAW),
     "split": _flag(str, "An instance: sentences, paragraphs, 4x4, 256px, 0.1s or the like.", _RAW),
-    "text_column": _flag(str, "The column of a table that holds the text.", _RAW),
+    "prefix": _flag(str, "What to put before each passage; for e5, 'query: ' by default.", _RAW),
+    "pixel_range": _flag(str, "Black and white in pictures of over 8 bits, such as 0,4095.", _RAW),
+    "text_column": _flag(list[str], "The column of a table that holds the text.", _RAW),
     "skip_unreadable": _flag(
         bool, "Leave out empty and unreadable files.", _RAW, "--skip-unreadable"
     ),
@@ -68,7 +70,9 @@ _ENCODING = {
 }
 _READING = {
     field.name: _flag(
-        list[str] if get_origin(field.type) is tuple else field.type,
+        list[str]
+        if get_origin(field.type) is tuple or field.name.endswith("_column")
+        else field.type,
         field.metadata["help"],
         "How to read the file",
     )
@@ -115,7 +119,16 @@ def _params(param: list[str] | None, class_shares: list[str] | None, **goals: An
 
 
 def _set(**values: Any) -> _Flags:
-    return {name: value for name, value in values.items() if value not in (None, [])}
+    given = {name: value for name, value in values.items() if value not in (None, [])}
+    # These flags are lists only so that a second one does not replace the first in silence.
+    for name in [name for name in given if name.endswith("_column")]:
+        if len(set(given[name])) > 1:
+            advice = "; for several outcomes, use --outcome-columns" * (name == "label_column")
+            raise typer.BadParameter(
+                f"give it once{advice}", param_hint=f"--{name.replace('_', '-')}"
+            )
+        given[name] = given[name][0]
+    return given
 
 
 def _value(text: str) -> Any:

@@ -13,11 +13,16 @@ if TYPE_CHECKING:
 
 
 def read_table(
-    call: Call, options: ReadOptions, settings: Settings, ids: Sequence[str | None] = ()
+    call: Call,
+    options: ReadOptions,
+    settings: Settings,
+    ids: Sequence[str | None] = (),
+    outcomes: Sequence[str] = (),
 ) -> "BagTable":
     from core.formats import read_bag_table  # it loads Arrow, which only helpers do
 
     if call.labels:
         raise InputError("labels: send the table as the body, or as `file`", "invalid_field")
     with call.file() as path:
-        return read_bag_table(path, options=options, limits=call.limits(settings), ids=ids)
+        limits = call.limits(settings)
+        return read_bag_table(path, options=options, limits=limits, ids=ids, outcomes=outcomes)

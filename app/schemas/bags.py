@@ -1,10 +1,8 @@
-"""Bags in requests, and data sets."""
-
-from typing import Annotated, Any
+"""Bags in requests and replies."""
 
 from pydantic import Field
 
-from app.schemas.common import Id, Label, Page, Paging, Reply, Request, Time
+from app.schemas.common import Id, Label, Reply, Request
 
 
 class SparseInstance(Request):
@@ -42,10 +40,6 @@ class BagChange(_BagFields):
     index: int | None = Field(None, ge=0)
 
 
-class BagChanges(Request):
-    bags: list[BagChange] | None = None
-
-
 class WithBags(Request):
     """`bags` is declared for the schema's sake: `core.formats.json.bags` decodes and checks it."""
 
@@ -57,21 +51,6 @@ class WithBags(Request):
 
 class WithBagsOrDataset(WithBags):
     dataset: Id | None = Field(None, description="A stored data set, instead of `bags`.")
-
-
-class NewDataset(WithBags):
-    name: str | None = Field(None, max_length=200, description="Any text, to know it by.")
-    dry_run: bool = Field(False, description="Say how the bags would be read, and store nothing.")
-
-
-class DatasetName(Request):
-    name: str | None = Field(max_length=200)
-
-
-class BagPaging(Paging):
-    labelled: bool | None = Field(None, description="Only the bags with, or without, a label.")
-    id: str | None = Field(None, description="Only the bags with this id.")
-    index: list[Annotated[int, Field(ge=0)]] | None = Field(None, description="Only these bags.")
 
 
 class BagItem(Reply):
@@ -86,59 +65,6 @@ class BagItem(Reply):
     n_instances: int
 
 
-class BagPage(Page[BagItem]):
-    total: int = Field(description="How many bags pass the filters, on all pages.")
-    revision: int
-
-
 class LabelCount(Reply):
     label: Label
     count: int
-
-
-class TaskCount(Reply):
-    task: str
-    count: int
-
-
-class SizeBin(Reply):
-    low: int
-    high: int = Field(description="Inclusive, like `low`.")
-    count: int
-
-
-class BagSizes(Reply):
-    min: int
-    median: float
-    max: int
-    histogram: list[SizeBin]
-
-
-class _Description(Reply):
-    name: str | None
-    n_bags: int
-    n_instances: int
-    n_features: int
-    n_unlabelled: int
-    n_groups: int
-    label_counts: list[LabelCount]
-    task_counts: list[TaskCount] = Field(description="Up to a thousand tasks, largest first.")
-    bag_sizes: BagSizes
-    sparse: bool
-    has_coords: bool
-    has_feature_names: bool
-    has_external_scores: bool = False
-    feature_space: str | None
-    format: str
-    reading: dict[str, Any] = Field(description="How the file was read.")
-    warnings: list[str]
-
-
-class DatasetInfo(_Description):
-    id: str
-    created_at: Time
-    revision: int = Field(description="It starts at 1, and each change of the bags raises it.")
-
-
-class DatasetPreview(_Description):
-    preview: list[BagItem] = Field(description="The first few bags, and the first of each label.")

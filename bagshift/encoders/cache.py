@@ -5,6 +5,7 @@ import os
 import uuid
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,39 @@ import numpy as np
 import platformdirs
 
 from bagshift.encoders.recipe import Recipe
+from bagshift.errors import InputError
 
-_VERSION = 1  # raise it with any change to how files are split or encoded
+_DEFAULT_BYTES = 10 * 10**9  # some 400,000 pictures in 16 cells of 384 features
+_VERSION = 2  # raise it with any change to how files are split or encoded
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("BAGSHIFT_CACHE_DIR") or platformdirs.user_cache_dir("bagshift"))
+
+
+def size_limit() -> int:
+    if not (text := os.environ.get("BAGSHIFT_CACHE_BYTES") or str(_DEFAULT_BYTES)).isdecimal():
+        raise InputError(f"BAGSHIFT_CACHE_BYTES: expected a number of bytes, got {text!r}")
+    return int(text)
+
+
+def cached_files() -> list[tuple[Path, os.stat_result]]:
+    """List the bags' files, the longest unused first."""
+    found = []
+    for path in (cache_folder() / "bags").glob("*/*"):
+        with suppress(FileNotFoundError):  # Another run may be trimming too.
+            found.append((path, path.stat()))
+    return sorted(found, key=lambda entry: entry[1].st_mtime_ns)
+
+
+def trim(limit: int) -> None:
+    """Delete the bags that have gone unused for longest, until the others fit in `limit` bytes."""
+    files = cached_files()
+    excess = sum(stat.st_size for _, stat in files) - limit
+    for path, stat in files:
+        if excess > 0 or not limit:
+            path.unlink(missing_ok=True)
+            excess -= stat.st_size
 
 
 def short_hash(*parts: object) -> str:
@@ -28,7 +56,7 @@ class Cache:
     """A file for each bag: its `vectors`, and the `places` of its instances."""
 
     def __init__(self, recipe: Recipe) -> None:
-        name = short_hash(_VERSION, recipe.revision, recipe.kind, recipe.split)
+        name = short_hash(_VERSION, recipe.revision, recipe.kind, recipe.split, recipe.setting)
         self._folder = cache_folder() / "bags" / name
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
@@ -39,7 +67,8 @@ class Cache:
     def has(self, key: str) -> bool:
         """A damaged entry, as a power cut can leave, counts as absent."""
         try:
-            with zipfile.ZipFile(self._folder / f"{key}.npz") as file:
+            os.utime(path := self._folder / f"{key}.npz")
+            with zipfile.ZipFile(path) as file:
                 return file.testzip() is None
         except (OSError, zipfile.BadZipFile):
             return False

@@ -1,5 +1,6 @@
 """How raw files become bags, written so that a model's `feature_space` can hold it."""
 
+import json
 import re
 from dataclasses import dataclass
 from typing import Self
@@ -28,7 +29,13 @@ KINDS = {
         "up to 30 seconds, such as 0.1s or 2s",
     ),
 }
-_WRITTEN = re.compile(rf"(.+)@([0-9a-f]{{16,64}}) \(({'|'.join(KINDS)}), (\S+)\)")
+SETTINGS = {"prefix": "text", "pixel_range": "images"}
+"""The option that gives a recipe its setting, and the kind that has it."""
+_STRING = r'"(?:[^"\\\0-\x1f]|\\["\\bfnrt]|\\u[0-9a-f]{4})*"'
+_WRITTEN = re.compile(
+    rf"(.+)@([0-9a-f]{{16,64}}) \(({'|'.join(KINDS)}), ([^\s,]+)(?:, ({_STRING}))?\)"
+)
+_RANGE = re.compile(r"(-?\d+(?:\.\d+)?), ?(-?\d+(?:\.\d+)?)")
 
 
 @dataclass(frozen=True)
@@ -38,16 +45,31 @@ class Recipe:
     """The commit on Hugging Face, or the hash of a folder's files."""
     kind: str
     split: str
+    setting: str = ""
+    """For text its `prefix`, and for pictures their `pixel_range`."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch((kind := KINDS[self.kind]).splits, self.split):
             cause = f"for {self.kind}, expected {kind.splits_in_words}, got {self.split!r}"
             raise InputError(f"`split`: {cause}", "invalid_option")
+        ends = _RANGE.fullmatch(self.setting)
+        if (
+            self.kind == "images"
+            and self.setting
+            and not (ends and float(ends[1]) < float(ends[2]))
+        ):
+            cause = f"expected the values of black and white, such as 0,4095, got {self.setting!r}"
+            raise InputError(f"`pixel_range`: {cause}", "invalid_option")
 
     def __str__(self) -> str:
-        return f"{self.encoder}@{self.revision} ({self.kind}, {self.split})"
+        setting = f", {json.dumps(self.setting)}" if self.setting else ""
+        return f"{self.encoder}@{self.revision} ({self.kind}, {self.split}{setting})"
 
     @classmethod
     def read(cls, feature_space: str | None) -> Self | None:
         found = _WRITTEN.fullmatch(feature_space or "")
-        return cls(*found.groups()) if found else None
+        return (
+            cls(found[1], found[2], found[3], found[4], json.loads(found[5] or '""'))
+            if found
+            else None
+        )

@@ -13,8 +13,8 @@ from more_itertools import chunked
 
 from bagshift.display.reporter import Reporter
 from bagshift.encoders import hub
-from bagshift.encoders.cache import Cache, CachedBags
-from bagshift.encoders.recipe import Recipe
+from bagshift.encoders.cache import Cache, CachedBags, size_limit, trim
+from bagshift.encoders.recipe import SETTINGS, Recipe
 from bagshift.encoders.sources import Opener, Source, holds_raw, open_source
 from bagshift.errors import InputError
 
@@ -67,13 +67,18 @@ def encoded(
 ) -> Iterator[Encoded]:
     """Encode as `space` says, if it is a recipe. The encoder's own options leave `options`."""
     encoder, split = options.pop("encoder", None), options.pop("split", None)
+    given = {name: str(options.pop(name)) for name in SETTINGS if name in options}
     if space and not Recipe.read(space):
         cause = f"the bags would come from {encoder}, but features of {space!r} are needed"
         raise InputError(cause, "wrong_feature_space")
-    recipe, folder = hub.choose(encoder and str(encoder), split, Recipe.read(space), reporter)
+    recipe, folder = hub.choose(
+        encoder and str(encoder), split, Recipe.read(space), reporter, **given
+    )
+    limit = size_limit()
     run = _Run(recipe, options.pop("skip_unreadable", False), reporter)
     device = options.pop("device", None)
     with ExitStack() as stack:
+        stack.callback(trim, limit)
         source = open_source(bags, recipe.kind, options, stack, labelled=labelled)
         for note in source.notes:
             reporter.note(note)
@@ -95,7 +100,9 @@ class _Run:
         self._stop_at_faults()
         new = {key: name for name, key in keys.items() if not self.cache.has(key)}
         if new:
-            self._embed(self._network(folder, device), {k: (n, files[n]) for k, n in new.items()})
+            network = self._network(folder, device)
+            self._embed(network, {k: (n, files[n]) for k, n in new.items()})
+            self._reporter.warn(network.warnings())
         causes = {keys[name]: cause for name, cause in self._faults.items() if name in keys}
         self._faults |= {name: causes[key] for name, key in keys.items() if key in causes}
         keys = {name: key for name, key in keys.items() if name not in self._faults}
@@ -122,7 +129,7 @@ class _Run:
     def _network(self, folder: Path, device: str | None) -> Any:
         module = import_module(f"bagshift.encoders.{self._recipe.kind}")
         try:
-            return module.Encoder(folder, self._recipe.split, device)
+            return module.Encoder(folder, self._recipe, device)
         except Exception as error:  # transformers and torch have errors of many kinds
             cause = f"the encoder {self._recipe.encoder!r} cannot be loaded"
             raise InputError(f"{cause}: {error}", "invalid_encoder") from error

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-import soundfile
 import transformers
 from scipy.signal import resample_poly
 
 from bagshift.encoders.network import SAFELY, Embedded, Network
+from bagshift.encoders.recordings import windows
 
 _WINDOW_SECONDS = 30  # what Whisper hears at once
 _LEAST_SECONDS = 0.1  # a convolution needs some samples, so less is padded with silence
@@ -33,17 +33,14 @@ class Encoder(Network):
     def pieces(self, file: IO[bytes]) -> Iterator[tuple[Any, float]]:
         """Yield windows of whole stretches, in one channel and at the encoder's rate."""
         n_steps = max(1, int((self._padded_seconds or _WINDOW_SECONDS) / self._step + 1e-9))
-        try:
-            with soundfile.SoundFile(file) as sound:
-                rate, start = sound.samplerate, 0
-                size = round(n_steps * self._step * rate)
-                while len(block := sound.read(size, "float32", always_2d=True)):
-                    if not np.isfinite(block).all():
-                        raise ValueError("some of its samples are not numbers")
-                    yield resample_poly(block.mean(axis=1), self._rate, rate), start / rate
-                    start += len(block)
-        except soundfile.LibsndfileError as error:
-            raise ValueError(f"it is no sound that can be read ({error.error_string})") from None
+        start = 0
+        for block, rate in windows(file, n_steps * self._step):
+            yield resample_poly(block, self._rate, rate), start / rate
+            start += len(block)
+
+    def samples(self) -> list[Any]:
+        noise = np.random.default_rng(0).uniform(-0.5, 0.5, (2, self._rate // 2))
+        return [(wave, 0.0) for wave in noise.astype(np.float32)]
 
     def embed(self, pieces: list[Any]) -> list[Embedded]:
         least = int(_LEAST_SECONDS * self._rate)

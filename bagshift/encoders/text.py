@@ -7,6 +7,7 @@ from typing import IO, Any
 import numpy as np
 from sentence_transformers import SentenceTransformer
 
+from bagshift.encoders.hub import settings
 from bagshift.encoders.network import SAFELY, Embedded, Network
 from bagshift.encoders.passages import passages
 
@@ -17,7 +18,14 @@ class Encoder(Network):
     def load(self, folder: Path) -> None:
         safely: dict[str, Any] = SAFELY | {"model_kwargs": {"use_safetensors": True}}
         self._net: Any = SentenceTransformer(str(folder), device=str(self.device), **safely)
-        prompt = self._net.prompts.get(self._net.default_prompt_name) or ""
+        tokenizer = self._net.tokenizer
+        if len(tokenizer.get_vocab()) <= len(set(tokenizer.all_special_ids)) + 1:
+            raise ValueError("it has no tokenizer: tokenizer.json or its vocabulary is missing")
+        # sentence-transformers does not say which weights it lacked, so they are loaded once more.
+        modules = settings(folder, "modules.json") or [{}]
+        self._loaded(type(model := self._net[0].auto_model), folder / modules[0].get("path", ""))
+        self._spoil_missing(model)
+        prompt = self.setting or self._net.prompts.get(self._net.default_prompt_name) or ""
         self._room = min(self._net.max_seq_length, 8192) - len(
             self._net.tokenizer(prompt).input_ids
         )
@@ -28,8 +36,13 @@ class Encoder(Network):
             for start, end in self._fitting(text, *span):
                 yield text[start:end], start, end
 
+    def samples(self) -> list[Any]:
+        return [("Yes, it is good.", 0, 0), ("No.", 0, 0)]
+
     def embed(self, pieces: list[Any]) -> list[Embedded]:
-        vectors = self._net.encode([piece[0] for piece in pieces], show_progress_bar=False)
+        vectors = self._net.encode(
+            [piece[0] for piece in pieces], prompt=self.setting or None, show_progress_bar=False
+        )
         places = np.array([piece[1:] for piece in pieces], float)
         return list(zip(vectors[:, None].astype(np.float32), places[:, None], strict=True))
 

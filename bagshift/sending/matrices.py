@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from bagshift.errors import InputError, some
+from bagshift.tables.cells import cell_text
+from bagshift.tables.shapes import bag_name, check_shapes
 
-PER_BAG = ("ids", "labels", "groups", "tasks", "external_scores")
-FIELDS = (*PER_BAG, "coords", "feature_names", "feature_space")
+PER_BAG = ("ids", "labels", "groups", "tasks", "external_scores", "attributes", "outcomes")
+FIELDS = (*PER_BAG, "coords", "feature_names", "feature_space", "patch_size", "score_names")
 
 
 @dataclass
@@ -38,7 +40,7 @@ class Matrices:
 
     def name(self, index: int) -> str:
         ids = self.fields.get("ids")
-        return f"bag {index}" if ids is None or ids[index] is None else f"bag {str(ids[index])!r}"
+        return bag_name((ids and as_text(ids[index])) or None, index)
 
     def add(self, fields: Mapping[str, Any]) -> None:
         for name, values in fields.items():
@@ -52,9 +54,11 @@ def from_memory(bags: Any) -> Matrices:
         return stacked(bags.instances, bags.offsets, {n: getattr(bags, n, None) for n in FIELDS})
     if getattr(bags, "ndim", None) == 2:
         return stacked(bags, None, {})
-    if isinstance(bags, Mapping):
-        found = from_list(list(bags.values()))
-        found.add({"ids": list(bags)})
+    if hasattr(bags, "items"):  # a dict, or the Series that `groupby` makes
+        found = from_list([bag for _, bag in bags.items()])
+        keys = [key for key, _ in bags.items()]
+        is_named = isinstance(bags, Mapping) or bags.index.name or bags.index.dtype.kind == "O"
+        found.add({"ids": keys if is_named else None})
         return found
     if not hasattr(bags, "__iter__"):
         raise InputError(f"bags: expected matrices, a DataFrame or a path, got {type(bags)}")
@@ -69,23 +73,17 @@ def stacked(instances: Any, offsets: Any, fields: Mapping[str, Any]) -> Matrices
 
 
 def from_list(bags: Sequence[Any]) -> Matrices:
-    if not len(bags):
-        raise InputError("bags: there are none")
     shapes, dtypes, n_stored, is_sparse = [], {np.dtype(np.float32)}, 0, False
-    names = _columns(bags[0])
+    names = _columns(bags[0]) if len(bags) else None
     for index, bag in enumerate(bags):
         shapes.append((matrix := as_matrix(bag, f"bag {index}")).shape)
-        if not matrix.shape[0] or not matrix.shape[1]:
-            raise InputError(f"bag {index}: it has no instances", "empty_bag")
-        if matrix.shape[1] != shapes[0][1]:
-            cause = f"{matrix.shape[1]} features, but bag 0 has {shapes[0][1]}"
-            raise InputError(f"bag {index}: {cause}", "wrong_width")
         if _columns(bag) != names:
             cause = f"its columns are not those of bag 0, in order: {some(names or ['unnamed'])}"
             raise InputError(f"bag {index}: {cause}", "wrong_feature_names")
         dtypes.add(matrix.dtype)
         is_sparse |= hasattr(matrix, "nnz")
         n_stored += getattr(matrix, "nnz", 0)
+    check_shapes(shapes)
     offsets = np.cumsum([0, *(shape[0] for shape in shapes)])
     dtype = np.float32 if np.result_type(*dtypes) == np.float32 else np.float64
     fields = {"feature_names": names} if names else {}
@@ -119,15 +117,14 @@ def as_numbers(value: Any, owner: str) -> Any:
         raise InputError(f"{owner}: {cause}", "invalid_number") from None
 
 
-def per_bag(values: Any, name: str, count: int, unit: str = "bag") -> list[Any]:
+def per_bag(values: Any, name: str, count: int | None, unit: str = "bag") -> list[Any]:
     """Return Python's own values, with None for NaN and for pandas' missing ones."""
     if isinstance(values, str | Mapping) or not hasattr(values, "__iter__"):
         raise InputError(f"{name}: expected a list with an entry for each bag, got {type(values)}")
-    if hasattr(values, "columns"):
-        values = values.to_numpy()
     if getattr(values, "shape", ())[1:] == (1,):
         values = values[:, 0]
-    if len(listed := list(map(plain, values))) != count:
+    listed = [value if hasattr(value, "items") else plain(value) for value in values]
+    if count not in (None, len(listed)):
         raise InputError(f"{name}: expected {count}, one for each {unit}, got {len(listed)}")
     return listed
 
@@ -141,12 +138,10 @@ def plain(value: Any) -> Any:
 
 
 def as_text(value: object) -> str:
-    value = plain(value)
-    is_whole = isinstance(value, float) and value.is_integer()
-    return "" if value is None else f"{value:.0f}" if is_whole else str(value)
+    return cell_text(plain(value))
 
 
 def _columns(bag: Any) -> list[str] | None:
     """Return a DataFrame's column names, unless pandas made them up."""
-    names = list(getattr(bag, "columns", ()))
-    return None if names == list(range(len(names))) else list(map(str, names))
+    names = list(map(str, getattr(bag, "column_names", None) or getattr(bag, "columns", ())))
+    return None if names == list(map(str, range(len(names)))) else names

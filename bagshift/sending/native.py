@@ -79,10 +79,14 @@ def _members(bags: Matrices, small: dict[str, Any]) -> dict[str, _Member]:
 
 def _small_arrays(bags: Matrices) -> dict[str, Any]:
     fields, arrays = bags.fields, {"offsets": bags.offsets}
-    for name in ("ids", "groups", "tasks", "feature_names"):
+    for name in ("ids", "groups", "tasks", "feature_names", "score_names"):
         if name in fields:
             arrays[name] = np.array([as_text(value) for value in fields[name]])
     if labels := [label for label in fields.get("labels", ()) if label is not None]:
+        if any(isinstance(label, list | tuple | set) for label in labels):
+            texts = (list(v) if isinstance(v, tuple | set) else v for v in fields["labels"])
+            fields = fields | {"labels": [None if v is None else as_text(v) for v in texts]}
+            labels = [label for label in fields["labels"] if label is not None]
         filled = [labels[0] if label is None else label for label in fields["labels"]]
         if not all(isinstance(label, str | int | float) for label in labels):
             cause = "a label is a string, an integer or a boolean; for a table, give a DataFrame"
@@ -91,12 +95,27 @@ def _small_arrays(bags: Matrices) -> dict[str, Any]:
         arrays["labelled"] = np.array([label is not None for label in fields["labels"]])
     if "external_scores" in fields:
         arrays["external_scores"] = _scores(bags)
+    for name in ("attributes", "outcomes"):
+        if names := list(
+            dict.fromkeys(key for row in fields.get(name, ()) for key in _keys(row, name))
+        ):
+            rows = ([(row or {}).get(key) for key in names] for row in fields[name])
+            arrays[name] = np.array([list(map(as_text, row)) for row in rows])
+            arrays[f"{name.removesuffix('s')}_names"] = np.array(list(map(as_text, names)))
+    if "patch_size" in fields:
+        arrays["patch_size"] = np.array(fields["patch_size"], float)
     if (coords := fields.get("coords")) is not None:
         is_stacked = getattr(coords, "ndim", None) == 2
         arrays["coords"] = as_numbers(coords, "coords") if is_stacked else _coords(bags, coords)
     if "feature_space" in fields:
         arrays["feature_space"] = np.array(as_text(fields["feature_space"]))
     return arrays
+
+
+def _keys(row: Any, name: str) -> list[Any]:
+    if row is not None and not isinstance(row, dict):
+        raise InputError(f"{name}: expected a DataFrame, a dict of columns, or a dict for each bag")
+    return list(row or ())
 
 
 def _scores(bags: Matrices) -> Any:

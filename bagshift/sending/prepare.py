@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,19 +15,23 @@ from bagshift.errors import InputError
 from bagshift.frames import is_frame
 from bagshift.options import EncoderOptions, FileOptions, refuse_any, taken
 from bagshift.replies import Dataset, Reply
-from bagshift.sending import native, scoring, small, tables
+from bagshift.sending import by_name, native, scoring, small, tables
 from bagshift.sending.body import Body, Piece, of_path
+from bagshift.sending.frame_bags import without_keys
 from bagshift.sending.matrices import (
     FIELDS,
     PER_BAG,
     Matrices,
+    as_text,
     from_list,
     from_memory,
-    per_bag,
+    plain,
     stacked,
 )
+from bagshift.tables.options import ReadOptions
 
 _COLUMNS = {"ids": "bag", "labels": "label", "groups": "group", "tasks": "task"}
+_BY_ID = ("groups", "tasks")
 
 
 @dataclass
@@ -101,6 +106,7 @@ def prepared(
         if isinstance(bags, Path):
             matrices = scoring.read_native(bags)
         else:
+            bags = without_keys(bags, options, reporter)
             matrices = from_memory(bags) if offsets is None else stacked(bags, offsets, {})
         sent = _complete(matrices, options, function, reporter, in_order=True)
         body = Body([native.as_piece(matrices)], list(map(tables.as_piece, sent)))
@@ -120,20 +126,19 @@ def stage(
     """
     source, matrices = found.source, from_list(found.matrices)
     matrices.add(found.fields)
+    kept = set(found.ids)
     if source.is_ordered:
         is_table = tables.label_tables(options.get("labels"), in_order=True) is not None
-        for name in (options.keys() & PER_BAG) - ({"labels"} if is_table else set()):
-            by_id = dict(
-                zip(source.files, per_bag(options[name], name, len(source.files)), strict=True)
-            )
-            options[name] = [by_id[bag] for bag in found.ids]
+        names = (options.keys() & PER_BAG) - ({"labels"} if is_table else set())
+        given = by_name.in_order(taken(options, names), list(source.files), len(source.files))
+        read = [bag in kept for bag in source.files]
+        options |= {n: list(compress(v, read)) if n in PER_BAG else v for n, v in given.items()}
     sent = _complete(matrices, options, function, reporter, in_order=source.is_ordered)
     has_tables = bool(sent) or any(isinstance(table, bytes) for table in source.tables.values())
     if has_tables and len(found.ids) < len(source.files):
         options.setdefault("unmatched", "allow")  # the skipped files' rows
     (folder / "encoded").mkdir()
     native.write(matrices, file := folder / "encoded" / "bags.npz")
-    kept = set(found.ids)
     for name, table in source.tables.items():
         if not isinstance(table, bytes):
             table = tables.as_csv(table.names, (row for row in table.rows if row[0] in kept))
@@ -152,10 +157,13 @@ def _complete(
     """Move the per-bag options into the bags, and return the tables of labels."""
     if (sent := tables.label_tables(options.get("labels"), in_order=in_order)) is not None:
         options.pop("labels", None)
-    matrices.add(taken(options, FIELDS if in_order else ()))
+    given = taken(options, FIELDS if in_order else (*_BY_ID, *by_name.NAMED))
+    if not in_order and (lists := [n for n, v in given.items() if by_name.keyed(v, n)[0] is None]):
+        raise InputError(f"{lists[0]}: for files, give each bag's by its id, or name a column")
+    matrices.add(by_name.in_order(given, matrices.fields.get("ids"), len(matrices)))
     _only_reading(options)
     if function:
-        matrices.add({"external_scores": scoring.score_matrices(function, matrices, reporter)})
+        matrices.add(scoring.score_matrices(function, matrices, reporter))
     return sent or []
 
 
@@ -167,10 +175,12 @@ def _of_path(
     named: bool,
 ) -> Upload:
     sent = tables.label_tables(options.pop("labels", None), in_order=False) or []
-    _only_reading(options)
     pieces: list[Piece] = list(map(tables.as_piece, sent))
+    for name, values in taken(options, (*_BY_ID, *by_name.NAMED)).items():
+        pieces.append(_side_table(name, *by_name.keyed(values, name), options))
+    _only_reading(options)
     if function:
-        scores, options["score_columns"] = scoring.score_files(function, path, reporter)
+        scores, options["score_columns"] = scoring.score_files(function, path, options, reporter)
         pieces.append(scores)
     named = (named or bool(pieces)) and "format" not in options
     file = of_path(path, without=[Path(t) for t in sent if tables.is_path(t)], named=named)
@@ -178,14 +188,54 @@ def _of_path(
 
 
 def _of_frame(frame: Any, options: dict[str, Any]) -> Upload:
-    """A DataFrame is a table with a row for each instance, and lists become more columns."""
+    """A DataFrame is a table with a row for each instance.
+
+    What has an entry for each of its rows becomes more columns, and what names bags another table.
+    """
     if (sent := tables.label_tables(options.get("labels"), in_order=True)) is not None:
         options.pop("labels", None)
-    more = taken(options, _COLUMNS)
-    options |= {f"{_COLUMNS[name]}_column": f"{name}=" for name in more}
+    pieces, more = list(map(tables.as_piece, sent or ())), {}
+    index = list(map(plain, getattr(frame, "index", ())))
+    for name, values in taken(options, (*_COLUMNS, *by_name.NAMED)).items():
+        keys, entries = by_name.keyed(values, name)
+        if (
+            keys is not None
+            and keys != index
+            and sorted(map(str, keys)) == sorted(set(map(str, index)))
+        ):
+            by_key = dict(zip(keys, entries, strict=True))
+            keys, entries = None, [by_key.get(key) for key in index]
+        is_numbered = keys is not None and all(isinstance(key, int) for key in keys)
+        if keys not in (None, index) and not (is_numbered and len(entries) == len(frame)):
+            pieces.append(_side_table(name, keys, entries, options))
+        elif name in _COLUMNS:
+            more[f"{name}="] = entries
+            options[f"{_COLUMNS[name]}_column"] = f"{name}="
+        else:
+            more |= _named_columns(name, entries, options)
     _only_reading(options)
-    file = tables.as_parquet(frame, {f"{name}=": values for name, values in more.items()})
-    return Upload(Body([file], list(map(tables.as_piece, sent or ()))), options)
+    return Upload(Body([tables.as_parquet(frame, more)], pieces), options)
+
+
+def _side_table(
+    name: str, keys: list[Any] | None, entries: list[Any], options: dict[str, Any]
+) -> bytes:
+    """Write a field of some bags as a table, which the service joins to them by their ids."""
+    if keys is None:
+        raise InputError(f"{name}: for files, give each bag's by its id, or name a column")
+    columns = (
+        {_COLUMNS[name]: entries} if name in _COLUMNS else _named_columns(name, entries, options)
+    )
+    rows = zip(keys, *columns.values(), strict=True)
+    return tables.as_csv(["bag_id", *columns], (list(map(as_text, row)) for row in rows))
+
+
+def _named_columns(name: str, rows: list[Any], options: dict[str, Any]) -> dict[str, list[Any]]:
+    titles = list(dict.fromkeys(title for row in rows for title in row or ()))
+    option = f"{name.removesuffix('s')}_columns"
+    named = getattr(ReadOptions(**{option: options.get(option)}), option)
+    options[option] = [*named, *map(as_text, titles)]
+    return {as_text(title): [(row or {}).get(title) for row in rows] for title in titles}
 
 
 def _only_reading(options: Mapping[str, Any]) -> None:

@@ -11,7 +11,7 @@ from bagshift import frames
 from bagshift.errors import InputError
 from bagshift.frames import is_frame
 from bagshift.sending.body import Piece, of_file
-from bagshift.sending.matrices import per_bag, plain
+from bagshift.sending.matrices import as_text, per_bag
 from bagshift.tables.cells import cell_text
 
 
@@ -53,7 +53,7 @@ def as_piece(table: Any) -> Piece:
         return of_file(Path(table))
     if is_frame(table):
         return as_parquet(table, {})
-    return as_csv(["bag_id", "label"], ([plain(key), plain(value)] for key, value in table.items()))
+    return as_csv(["bag_id", "label"], (list(map(as_text, pair)) for pair in table.items()))
 
 
 def as_parquet(frame: Any, more: Mapping[str, Any]) -> bytes:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from urllib.parse import unquote
 
 from bagshift.tables.cells import is_missing, whole
 from bagshift.tables.names import loose
@@ -16,6 +17,8 @@ _ANY_ENDING = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,9}$")
 _FOLDERS = re.compile(r"^.*[/\\]", re.DOTALL)
 _LIST_MARKS = re.compile(r"[;,|+&\n]| / | and ")
 _WORD_END = re.compile(r"(?<=[^\W_])(?=[\W_]|$)")
+_HASH = re.compile(r"^[0-9a-f]{8}-")
+_UPLOAD = re.compile(r"(^|/)upload/")
 _SHOWN = 120  # From each end of an id: a path with a barcode and a UUID is shown whole.
 
 
@@ -32,6 +35,10 @@ class Matcher:
                 return name
         stem = _stem(whole(text))
         found = self._stems.get(stem) or self._stems.get(_stem(_ANY_ENDING.sub("", stem)), [])
+        if not found and not (found := self._stems.get(_stem(unquote(text)), [])):
+            # Two hashes before one name are two files.
+            alike = self._uploads.get(_as_uploaded(unquote(text)), [])
+            found = [n for n in alike if not (_HASH.match(stem) and _HASH.match(_stem(n)))]
         if len(found) > 1:  # Namesakes differ by their folders, which the cell may name too.
             found = [name for name in found if _end_alike(_folders(name), _folders(text))]
         return found[0] if len(found) == 1 else None
@@ -74,6 +81,13 @@ class Matcher:
         return stems
 
     @cached_property
+    def _uploads(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for name in self.ids:
+            names[_as_uploaded(name)].append(name)
+        return names
+
+    @cached_property
     def _padded(self) -> dict[str, list[str]]:
         numbers: dict[str, list[str]] = defaultdict(list)
         for stem in filter(str.isdecimal, self._stems):
@@ -114,6 +128,14 @@ def quote_ids(ids: Sequence[str], most: int = 8) -> str:
 
 def _stem(name: str) -> str:
     return loose(_ENDINGS.sub("", _FOLDERS.sub("", name)))
+
+
+def _as_uploaded(name: str) -> str:
+    """Label Studio puts eight hex digits before a file's name, and drops or changes odd marks."""
+    stem = _stem(name)
+    if _UPLOAD.search(name) or re.match(r"(?!\d{8}|[a-f]{8})[0-9a-f]{8}-(?![0-9a-f]{4}-)", stem):
+        stem = _HASH.sub("", stem)
+    return re.sub(r"[()\[\],']", "", stem.replace(" ", "_"))
 
 
 def _folders(name: str) -> list[str]:

@@ -43,6 +43,9 @@ COORDS = {
     for name in (f"{axis}coord", *(stem + axis for stem in ("coord", "coords", "tile", "patch")))
 }
 
+UNNAMED_SCORE = "external_score_"
+"""Starts the name of a score whose number is its place, not its class."""
+
 ANY_ID = {"id", "ids", "name"}
 """Names that a column of row numbers has as often as one of bag ids."""
 

@@ -37,6 +37,7 @@ Format: TypeAlias = Literal[
     "svmlight",
     "matlab",
     "h5",
+    "h5ad",
     "zip",
     "tar",
     "json",

@@ -1,6 +1,7 @@
 """The first step of reading a cohort: giving each of its files a role."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -46,7 +47,10 @@ def give_roles(members: Sequence[Member], context: Context) -> Roles:
         tables |= dict.fromkeys(_json_tables(rest, bags, context), "table")
         if bags := [bag for bag in bags if bag not in tables]:
             break
-    if pickles and len(pickles) >= len(bags) and all(bag.suffix in TABLE_SUFFIXES for bag in bags):
+    # Beside pickles, tables, settings and Slideflow's .index.npz are no bags.
+    notes = (*TABLE_SUFFIXES, *BAG_FAMILIES[1])
+    others = [bag for bag in bags if not bag.path.name.lower().endswith(".index.npz")]
+    if pickles and len(pickles) >= len(others) and all(bag.suffix in notes for bag in others):
         raise InputError(f"{quote(str(pickles[0].path))}: {PICKLE_ADVICE}", "pickle_refused")
     refuse_two_sets(bags)
     known |= tables | dict.fromkeys(bags, "bags")
@@ -54,6 +58,13 @@ def give_roles(members: Sequence[Member], context: Context) -> Roles:
     for member in members:
         roles[known.get(member, "other")].append(member)
     return roles
+
+
+def bag_ids(members: Sequence[Member]) -> list[str]:
+    """A file's name is its bag's id; where two share a name, their folders are part of it."""
+    counts = Counter(member.bare.name for member in members)
+    ids = [m.bare.name if counts[m.bare.name] == 1 else str(m.bare) for m in members]
+    return [unicodedata.normalize("NFC", name) for name in ids]
 
 
 def is_named_for_labels(member: Member) -> bool:

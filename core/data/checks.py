@@ -8,6 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
+from bagshift.tables.shapes import bag_name as bag_name
+from bagshift.tables.shapes import check_shapes, empty_bag
 from core.data.arrays import Array, Ints, Matrix, as_real, unusable_values
 from core.data.labels import as_text
 from core.errors import MAX_PROBLEMS, InputError, quote, quote_some
@@ -24,10 +26,6 @@ class _Unchecked(Protocol):
 def name_bag(bags: _Unchecked, index: int) -> str:
     """Name a bag by its id, or else by its index from 0."""
     return bag_name(bags.ids[index] if bags.ids else None, index)
-
-
-def bag_name(bag_id: object, index: int) -> str:
-    return f"bag {index}" if bag_id is None else f"bag {quote(bag_id, 200)}"
 
 
 def name_instance(bags: _Unchecked, row: int) -> str:
@@ -71,7 +69,7 @@ def check_contents(bags: _Unchecked) -> None:
     """Refuse empty bags, unsound sparse indices, and numbers that cannot be computed with."""
     if not (sizes := bags.offsets[1:] - bags.offsets[:-1]).all():
         empty = np.flatnonzero(sizes == 0)[:MAX_PROBLEMS]
-        raise InputError([_empty(name_bag(bags, int(index))) for index in empty], "empty_bag")
+        raise InputError([empty_bag(name_bag(bags, int(index))) for index in empty], "empty_bag")
     matrix = bags.instances
     if sparse.issparse(bags.instances):
         _check_sparse_indices(bags)
@@ -84,17 +82,7 @@ def check_contents(bags: _Unchecked) -> None:
 
 
 def check_parts(parts: Sequence[Matrix]) -> None:
-    """Check that one matrix for each bag can be stacked."""
-    if not parts:
-        raise InputError("there are no bags", "empty_bag")
-    for index, part in enumerate(parts):
-        if part.ndim != 2:
-            raise InputError(f"bag {index}: expected instances × features, got {part.shape}")
-        if 0 in part.shape:
-            raise InputError(_empty(f"bag {index}"), "empty_bag")
-        if part.shape[1] != parts[0].shape[1]:
-            cause = f"{part.shape[1]} features, but bag 0 has {parts[0].shape[1]}"
-            raise InputError(f"bag {index}: {cause}", "wrong_width")
+    check_shapes([part.shape for part in parts])
 
 
 def checked_coords(coords: object, n_rows: int) -> Array | None:
@@ -128,10 +116,6 @@ def checked_names(names: Iterable[object] | None, width: int) -> tuple[str, ...]
         repeated = [name for name, count in Counter(given).items() if count > 1]
         raise InputError(f"feature_names: {quote_some(repeated)} came more than once")
     return given
-
-
-def _empty(bag: str) -> str:
-    return f"{bag}: it is empty, but a bag needs at least one instance"
 
 
 def _name_cell(bags: _Unchecked, index: int) -> str:

@@ -13,3 +13,4 @@ from .options import ReadOptions as ReadOptions
 from .options import match_ids as match_ids
 from .reader import read_file as read_file
 from .reader import sniff as sniff
+from .score_names import class_order as class_order

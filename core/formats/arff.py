@@ -141,7 +141,8 @@ def _flags_around(column: int, attributes: Sequence[Attribute]) -> range:
 
 def _which_label(table: Table, columns: Sequence[int]) -> InputError:
     rivals = quote_some([table.name(column) for column in columns], 30)
-    cause = "each could be the label; choose one with `label_column`"
+    cause = "each could be the label; choose one with `label_column`, or all of them with"
+    cause += f" `outcome_columns={columns[0] + 1}-{columns[-1] + 1}`"
     return InputError(f"attributes {rivals}: {cause}", "ambiguous_file")
 
 
@@ -158,7 +159,9 @@ def _read_relational(
         layout.roles["bag"] = 0
     if "label" not in layout.roles:
         rivals = [column for column in layout.undecided(table.width) if column > nested]
-        if len(rivals) > 1 and context.model is None:
+        if len(rivals) > 1 and all(attributes[column].kind == "nominal" for column in rivals):
+            layout.roles |= {f"outcomes:{table.name(column)}": column for column in rivals}
+        elif len(rivals) > 1 and context.model is None:
             raise _which_label(table, rivals)
         layout.roles["label"] = rivals[0] if len(rivals) == 1 else None
     layout.ignored += layout.undecided(table.width)

@@ -17,8 +17,14 @@ ROLES = {"bag" if entry.name == "id" else entry.name: entry for entry in BAG_FIE
 SCORES = "external_scores"
 NAMED_ROLES = tuple(role for role, entry in ROLES.items() if entry.is_named)
 """The roles that give each bag a dict."""
+NAMED_OPTIONS = {role: f"{role.removesuffix('s')}_columns" for role in NAMED_ROLES}
 KEY_ROLES = tuple(role for role in ROLES if role not in (SCORES, *NAMED_ROLES))
 """The roles that one column of names fills; the bag's is the first."""
+SHARED_OPTIONS = (
+    *("ignore_columns", "score_columns", *NAMED_OPTIONS.values()),
+    *(f"{role}_column" for role in KEY_ROLES),
+)
+"""The options that may name a column of any of a cohort's tables."""
 
 
 @dataclass
@@ -28,7 +34,8 @@ class Draft:
     instances: Matrix
     offsets: Array | None = None
     per_bag: dict[str, Sequence[Any]] = field(default_factory=dict)
-    """For some of `ROLES`, a value or None for each bag."""
+    """For some of `ROLES`, a value or None for each bag. A table's column fills a role such as
+    `outcomes:TP53`, and a label may be a set of names, until `fold_named` makes dicts of them."""
     coords: Array | None = None
     feature_names: Sequence[Any] | None = None
     feature_space: str | None = None
@@ -75,8 +82,10 @@ class Context(FileContext):
     """Whether the file is one of several, each of them a bag."""
     outcomes: Sequence[str] = ()
     """The outcomes that the model or the data set already has."""
-    found: set[tuple[str, str]] = field(default_factory=set)
-    """Each option that named a column of some table, with that name."""
+    score_names: list[str] = field(default_factory=list)
+    """The names of the external scores, where a table or the file gives them."""
+    found: dict[str, set[str]] = field(default_factory=dict)
+    """For each option, the names in it that some table had."""
 
     @property
     def accepts_missing(self) -> bool:

@@ -13,6 +13,7 @@ _READERS = {
     "svmlight": "svmlight:read_svmlight",
     "matlab": "matlab:read_matlab",
     "h5": "hdf5:read_slide",
+    "h5ad": "hdf5:read_slide",
     "json": "json.files:read_json",
     "jsonl": "json.files:read_json",
 }

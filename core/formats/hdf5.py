@@ -6,7 +6,9 @@ object is reached through `child` and read through `read_dataset`, which refuse 
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from pkgutil import resolve_name
+from typing import Any, cast
 
 import h5py
 import numpy as np
@@ -26,6 +28,9 @@ _ENCODER = ("encoder", "extractor", "feature_space")
 def read_slide(file: File, context: Context) -> Draft:
     with h5py.File(file, "r") as root:
         held = list(root)
+        if "obs" in held and "var" in held:
+            reader = resolve_name("core.formats.anndata:read_anndata")  # It loads Arrow.
+            return cast(Draft, reader(root, context))
         if (key := next((name for name in FEATURE_KEYS if name in held), None)) is None:
             found = quote_some(held) or "nothing"
             raise InputError(f"expected the data set 'features' or 'feats', but it holds {found}")
@@ -34,11 +39,34 @@ def read_slide(file: File, context: Context) -> Draft:
         wanted = _OF_MANY_BAGS if "offsets" in held or "bag_ids" in held else ["coords", SCORES]
         arrays = {name: read_dataset(child(root, name), context) for name in wanted if name in held}
         encoder, name = _attribute(_ENCODER, node, root), _attribute(["name"], node)
+        size = _patch_size(root)
     draft = from_features(features, arrays, context, is_slide=key != "X")
     if name and draft.n_bags == 1 and not context.is_bag:
         draft.per_bag["bag"] = [name]
-    draft.feature_space = encoder
+    draft.feature_space, draft.patch_size = encoder, None if draft.coords is None else size
     return draft
+
+
+def read_patch_size(file: File) -> float | None:
+    with suppress(OSError), h5py.File(file, "r") as root:
+        return _patch_size(root)
+    return None
+
+
+def _patch_size(root: Any) -> float | None:
+    """A tile's side in the units of `coords`: pixels of level 0, or STAMP's micrometres."""
+    attributes = {**root.attrs, **(child(root, "coords").attrs if "coords" in root else {})}
+
+    def number(name: str) -> float:
+        values = np.ravel(attributes.get(name, 0))
+        return float(values[0]) if values.size and values.dtype.kind in "fiu" else 0
+
+    # CLAM counts `patch_size` at the level from which it cut the patches.
+    scale = number("downsample") or ("patch_level" in attributes and not number("patch_level"))
+    in_um = number("tile_size") * (cell_text(attributes.get("unit")) == "um")
+    size = number("patch_size_level0") or number("tile_size_um") or in_um
+    size = size or number("patch_size") * scale
+    return size if 0 < size < math.inf else None
 
 
 def _attribute(names: Sequence[str], *nodes: Any) -> str | None:

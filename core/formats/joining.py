@@ -31,6 +31,7 @@ class Joiner:
         self._coords = Spool(context)
         self._coords_widths: set[tuple[int, ...] | None] = set()
         self._sizes: list[int] = []
+        self._patch_sizes: set[float | None] = set()
         self._per_bag: dict[str, list[Any]] = {role: [] for role in ROLES}
 
     @property
@@ -51,6 +52,10 @@ class Joiner:
         n_bags = draft.n_bags
         self._sizes += [1] * n_bags if draft.offsets is None else np.diff(draft.offsets).tolist()
         self._context.check("max_bags", len(self._sizes), "bags")
+        for role in draft.per_bag:
+            if role not in self._per_bag:
+                self._per_bag[role] = [None] * (len(self._sizes) - n_bags)
+        self._patch_sizes.add(draft.patch_size)
         for role, values in self._per_bag.items():
             values.extend(draft.per_bag.get(role, [None] * n_bags))
 
@@ -62,6 +67,8 @@ class Joiner:
             self._context.warn("`coords` were left out, because not all bags have them alike")
         elif self._coords.n_rows:
             draft.coords = self._coords.finish()
+            # Slides that were scanned at different magnifications have no one size.
+            draft.patch_size = self._patch_sizes.pop() if len(self._patch_sizes) == 1 else None
         return draft
 
     def _aligned(self, draft: Draft, name: str) -> Matrix:

@@ -20,7 +20,7 @@ _CSR = ("data", "indices", "indptr", "shape")
 PER_BAG = {entry.plural: role for role, entry in ROLES.items() if not entry.is_named}
 _NAMES = {role: f"{role.removesuffix('s')}_names" for role in NAMED_ROLES}
 _KNOWN = {"X", "offsets", "labelled", "coords", "feature_names", "feature_space", "format"}
-_KNOWN |= {"patch_size", *_NAMES, *_NAMES.values()}
+_KNOWN |= {"patch_size", "score_names", *_NAMES, *_NAMES.values()}
 
 
 def read_array(file: File, context: Context) -> Draft:
@@ -86,6 +86,10 @@ def _from_native(arrays: dict[str, Array], context: Context) -> Draft:
         draft.per_bag[role] = _named(arrays, role, draft.n_bags, context)
     if (size := arrays.get("patch_size")) is not None:
         draft.patch_size = size.item() if size.size == 1 else size.tolist()
+    if "score_names" in arrays and SCORES in arrays:
+        context.score_names[:] = map(cell_text, arrays["score_names"].reshape(-1).tolist())
+        if any(len(row) != len(context.score_names) for row in draft.per_bag[SCORES]):
+            raise InputError(f"score_names: expected one for each column of `{SCORES}`")
     if "feature_names" in arrays:
         draft.feature_names = _entries(arrays["feature_names"], "feature_names", draft.n_bags)
     if "labelled" in arrays and "labels" in arrays:

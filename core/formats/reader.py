@@ -19,12 +19,14 @@ from bagshift.tables.detection import unpacked
 from bagshift.tables.members import ARCHIVES, Member, folder_members
 from bagshift.tables.options import DEFAULT_LIMITS, DEFAULT_OPTIONS, Limits, ReadOptions
 from core.data.arrays import unusable_values
-from core.data.bags import Bags, replace
+from core.data.bags import Bags, replace, with_fields
 from core.data.labels import count_labels
 from core.errors import MAX_PROBLEMS, InputError, LimitError, quote, quote_some
-from core.formats.context import SCORES, Context, Draft
+from core.formats.context import KEY_ROLES, SCORES, Context, Draft
 from core.formats.dispatch import read_plain
 from core.formats.missing import MISSING_ADVICE, impute, values_of
+from core.formats.named import check_found, fold_named
+from core.formats.score_names import class_order
 from core.model.form import Model
 
 _Path: TypeAlias = str | PathLike[str]
@@ -63,16 +65,19 @@ def read_file(
     options: ReadOptions = DEFAULT_OPTIONS,
     limits: Limits = DEFAULT_LIMITS,
     model: Model | None = None,
+    outcomes: Sequence[str] = (),
 ) -> Reading:
     """Read a file, whose format is told from its content, or a folder.
 
     `model` is the one that the bags are meant for: it settles what the file leaves open.
+    Labels such as `a;b` say no to those of its outcomes, or of `outcomes`, that they do not list.
     """
     paths = [Path(labels)] if isinstance(labels, str | PathLike) else list(map(Path, labels or ()))
     tables = [
         Member(PurePosixPath("labels"), partial(p.open, "rb"), p.stat().st_size) for p in paths
     ]
     context = Context(options, limits, model=model, has_tables=bool(tables))
+    context.outcomes = outcomes or getattr(model, "outcomes", ())
     try:
         kind, draft = _read_path(Path(path), tables, context)
         with parsing(kind):
@@ -107,6 +112,9 @@ def _finish(draft: Draft, context: Context) -> Bags:
     if (wanted := context.options.score_columns) and SCORES not in draft.per_bag:
         cause = f"no table has scores in the columns {quote_some(wanted)}"
         raise InputError(f"score_columns: {cause}", "unknown_column")
+    check_found(context)
+    _warn_of_unused(draft, context)
+    draft.per_bag = fold_named(draft.per_bag, context)
     _check_shape(draft, context)
     imputed = impute(draft, context) if context.accepts_missing and draft.instances.size else None
     draft.feature_space = context.options.feature_space or draft.feature_space
@@ -122,8 +130,35 @@ def _finish(draft: Draft, context: Context) -> Bags:
         advised = [p + f"; {MISSING_ADVICE}" * (n in gaps) for n, p in enumerate(error.problems)]
         raise InputError(advised, error.code) from None
     context.check("max_classes", len(count_labels(bags.labels or ())), "distinct labels")
+    bags = _in_class_order(bags, context)
     _warn_of_slips(bags, context)
     return replace(bags, imputed=imputed)
+
+
+def _warn_of_unused(draft: Draft, context: Context) -> None:
+    """An array has no columns, so an option that names one must not pass in silence."""
+    if context.options.embedding and "embedding" not in context.details.get(
+        "first_file", context.details
+    ):
+        raise InputError("embedding: this option is for .h5ad files", "invalid_option")
+    for role in KEY_ROLES:
+        wanted, option = context.wanted(role) or "none", f"{role}_column"
+        if wanted.lower() != "none" and option not in context.found and role not in draft.per_bag:
+            context.warn(f"`{option}` was not used: no table has a column {quote(wanted)}")
+
+
+def _in_class_order(bags: Bags, context: Context) -> Bags:
+    if not (names := context.score_names) or bags.external_scores is None:
+        return bags
+    context.details["score_names"] = names
+    if context.model is None or not context.model.needs_external_scores:
+        return bags
+    if (order := class_order(names, context.model.classes)) is None:
+        return bags
+    context.details["score_names"] = ordered = [names[place] for place in order]
+    context.warn(f"the scores were put in the order of the model's classes: {quote_some(ordered)}")
+    rows = [row and [row[place] for place in order] for row in bags.external_scores]
+    return with_fields(bags, external_scores=rows)
 
 
 def _check_shape(draft: Draft, context: Context) -> None:

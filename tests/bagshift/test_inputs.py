@@ -137,9 +137,9 @@ def test_a_large_upload_is_not_held_twice(api):
 @pytest.mark.parametrize(
     ("bags", "options", "words"),
     [
-        ([], {}, "there are none"),
+        ([], {}, "there are no bags"),
         ([BAGS[0], np.zeros((2, 4))], {}, "bag 1: 4 features, but bag 0 has 3"),
-        ([BAGS[0], np.zeros((0, 3))], {}, "bag 1: it has no instances"),
+        ([BAGS[0], np.zeros((0, 3))], {}, "bag 1: it is empty"),
         ([[[1, 2], [3]]], {}, "bag 0: expected numbers"),
         (["Some text."], {}, "give `encoder`"),
         (BAGS, {"labels": LABELS[1:]}, "labels: expected 6, one for each bag, got 5"),

@@ -1,5 +1,6 @@
 """Listing and splitting raw input, which needs no encoder. `tests/encode` runs the encoders."""
 
+import os
 import sys
 import tarfile
 import zipfile
@@ -11,7 +12,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from app.commands import encode
 from bagshift import InputError
+from bagshift.encoders import cache
 from bagshift.encoders.passages import passages
 from bagshift.encoders.recipe import Recipe
 from bagshift.encoders.sources import holds_raw, open_source
@@ -150,6 +153,8 @@ def test_no_text_is_lost_in_splitting(text, split):
 def test_a_recipe_is_read_back_from_a_feature_space():
     recipe = Recipe("/my models/a@b (2)", "0" * 40, "sound", "0.25s")
     assert (Recipe.read(str(recipe)), Recipe.read("uni-v2")) == (recipe, None)
+    recipe = Recipe("net", "0" * 40, "text", "sentences", 'é"): ')
+    assert Recipe.read(str(recipe)) == recipe
     for kind, split in (("sound", "0s"), ("sound", "31s"), ("images", "4x3"), ("text", "4x4")):
         with pytest.raises(InputError, match="split"):
             Recipe("net", "0" * 40, kind, split)
@@ -159,3 +164,52 @@ def test_without_the_extra_the_error_says_what_to_install(api, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(InputError, match=r"bagshift\[encode\].*pip install"):
         api.upload(TEXTS, encoder="some/encoder")
+
+
+def test_only_the_columns_that_are_used_are_sent():
+    table = FRAME.assign(author="Ann Lee", city=["Rome", "Oslo"], age=[30, 40])
+    (rest,) = opened(table, attribute_columns=["age"])[0].tables.values()
+    assert rest.names == ["bag_id", "age", "label"]
+    source, texts = opened(table.drop(columns=["id", "label"]).assign(name=["Ann", "Bob"]))
+    assert (source.tables, list(texts)) == ({}, ["row-1", "row-2"])
+    assert "'city', 'age', which were not sent; `label_column`" in source.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options"),
+    [
+        ("t.tsv", "needs a full refund\t{0}\nneeds a full refund\t{1}\n", {"label_column": 1}),
+        ("t.txt", "text\toutcome\n{0}\tneeds a full refund\n{1}\tneeds a full refund\n", {}),
+        ("t.json", '[{{"text": ["{0}"], "label": "{2}"}},\n{{"text": "{1}", "label": "{2}"}}]', {}),
+        ("t.csv", "id,bag_id,text,label\n1,row-1,{0},{2}\n2,row-2,{1},{2}\n", {}),
+    ],
+)
+def test_no_row_or_label_of_a_table_of_texts_is_lost(tmp_path, name, content, options):
+    texts, label = (
+        ["The tent went up in minutes.", "A pole snapped at night."],
+        "needs a full refund",
+    )
+    (tmp_path / name).write_text(content.format(*texts, label))
+    source, found = opened(tmp_path / name, **options, **({"text_column": 2} if options else {}))
+    assert found == {"row-1": texts[0], "row-2": texts[1]}
+    assert next(iter(source.tables.values())).rows == [["row-1", label], ["row-2", label]]
+
+
+def test_a_guess_of_the_encoding_is_named(tmp_path):
+    (tmp_path / "a.txt").write_text(text := "Палатка встала за минуту.", "cp1251")
+    source, texts = opened(tmp_path)
+    assert (texts, "cp1251" in source.warnings[0]) == ({"a.txt": text}, True)
+
+
+def test_the_cache_drops_what_was_unused_longest(tmp_path, monkeypatch):
+    monkeypatch.setenv("BAGSHIFT_CACHE_DIR", str(tmp_path))
+    stored = cache.Cache(Recipe("net", "0" * 40, "text", "sentences"))
+    for key in "abc":
+        stored.store(key, np.ones((100, 100)), np.ones((100, 2)))
+    for age, (path, _) in enumerate(sorted(cache.cached_files())):
+        os.utime(path, (age, age))
+    assert stored.has("a")
+    cache.trim(170_000)
+    assert [stored.has(key) for key in "abc"] == [True, False, True]
+    encode.cache("clear")
+    assert cache.cached_files() == []

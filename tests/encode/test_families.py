@@ -1,11 +1,17 @@
 """Other families of encoders, each as a local folder with a tiny network of random weights."""
 
 import json
+from types import SimpleNamespace
 
+import huggingface_hub
+import numpy as np
 import pytest
 import soundfile
 import transformers as hf
+from safetensors.torch import load_file, save_file
 
+from bagshift import InputError
+from bagshift.encoders import text
 from tests.encode.test_images import picture
 from tests.encode.test_sound import beep
 from tests.encode.tools import encode
@@ -61,3 +67,39 @@ def test_text_with_a_plain_transformer(tmp_path):
     save_network(config, tmp_path)
     ((vectors, starts),) = encode(["Yes. " + "yes " * 16], tmp_path).values()
     assert (vectors.shape, starts[:, 0].tolist()) == ((3, 16), [0, 5, 37])
+
+
+def test_a_masked_autoencoder_sees_every_patch_in_its_place(tmp_path):
+    test_pictures(hf.ViTMAEConfig(**SEEING), tmp_path)
+
+
+def test_a_network_that_is_not_whole_or_not_repeatable_is_refused(tmp_path, monkeypatch):
+    config = hf.BertConfig(**SMALL, vocab_size=7)
+    save_network(config, tmp_path)
+    with pytest.raises(InputError, match="no tokenizer"):
+        encode(["Yes."], tmp_path)
+    test_text_with_a_plain_transformer(tmp_path)
+    weights = load_file(path := tmp_path / "model.safetensors")
+    save_file({k: v for k, v in weights.items() if "pooler" not in k}, path)
+    assert encode(["Yes."], tmp_path)
+    monkeypatch.setattr(text.Encoder, "embed", lambda *_: [(np.random.default_rng().random(4), 0)])
+    with pytest.raises(InputError, match="other vectors each time"):
+        encode(["Yes, yes."], tmp_path)
+    monkeypatch.undo()
+    save_file({f"other.{k}": v for k, v in weights.items()}, path)
+    with pytest.raises(InputError, match="lack the weights"):
+        encode(["Yes."], tmp_path)
+    (tmp_path / "config.json").write_text('{"architecture": "resnet18", "pretrained_cfg": {}}')
+    with pytest.raises(InputError, match="timm"):
+        encode(["Yes."], tmp_path)
+
+
+def test_a_gated_repository_says_what_to_do(monkeypatch):
+    def refuse(*_, **__):
+        error = OSError("401 Client Error")
+        error.response = SimpleNamespace(status_code=401)
+        raise error
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
+    with pytest.raises(InputError, match=r"gated.*HF_TOKEN"):
+        encode(["Yes."], "some/model")

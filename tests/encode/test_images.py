@@ -1,8 +1,13 @@
+import io
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from PIL import Image
 
 from bagshift import InputError
+from bagshift.encoders.pictures import upright
 from tests.encode.tools import IMAGES, distance, encode
 
 
@@ -68,3 +73,40 @@ def test_unreadable_files_are_named_or_skipped(api, tmp_path):
     assert [(bag.id, bag.label) for bag in api.bags(stored)] == [("good.png", "b")]
     for words in ("'empty.jpg': it is empty", "'cut.png'", "a stack of 2 pages"):
         assert words in api.heard[0]
+
+
+def decoded(image, ends=None, **options):
+    if not isinstance(image, bytes):
+        image.save(file := io.BytesIO(), **options)
+        image = file.getvalue()
+    return np.asarray(upright(io.BytesIO(image), ends, set()), float)
+
+
+def deep_png(values):
+    def chunk(kind, data):
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    header = struct.pack(">2I5B", values.shape[1], len(values), 16, 2, 0, 0, 0)
+    rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in values))
+    return (
+        b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
+    )
+
+
+def test_deep_pictures_keep_their_brightness():
+    shares = np.asarray(picture()) / 255 * 0.8
+    for white in (255, 1023, 4095, 65535):
+        values = (shares * white).round().astype(np.uint16)
+        grey = decoded(Image.fromarray(values), format="PNG")
+        np.testing.assert_allclose(grey, shares * 255, atol=1)
+        np.testing.assert_allclose(decoded(deep_png(np.dstack([values] * 3)))[..., 1], grey, atol=1)
+    dim = Image.fromarray(np.float32(shares / 4))
+    assert decoded(dim, format="TIFF").max() == pytest.approx(51)
+    scan = Image.fromarray(np.float32(shares * 1000 - 500))
+    with pytest.raises(ValueError, match="pixel_range"):
+        decoded(scan, format="TIFF")
+    np.testing.assert_allclose(decoded(scan, (-500, 500), format="TIFF"), shares * 255, atol=0.01)
+    with pytest.raises(ValueError, match="animation of 2 frames"):
+        decoded(picture(), format="PNG", save_all=True, append_images=[picture((9, 9, 50, 50))])

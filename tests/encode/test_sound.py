@@ -1,8 +1,11 @@
+import io
+
 import numpy as np
 import pytest
 import soundfile
 
 from bagshift import InputError
+from bagshift.encoders.recordings import windows
 from tests.encode.tools import SOUND, distance, encode
 
 
@@ -44,3 +47,18 @@ def test_a_file_without_sound_is_named(tmp_path):
     (tmp_path / "text.mp3").write_text("not a recording")
     with pytest.raises(InputError, match=r"'none.wav': it is empty; 'text.mp3': it is no sound"):
         encode(tmp_path, SOUND, skip_unreadable=True)
+
+
+def heard(content):
+    return np.concatenate([block for block, _ in windows(io.BytesIO(content), 0.7)])
+
+
+def test_no_sound_is_cut_off_or_cancelled():
+    wave = beep(16_000, seconds=2)
+    soundfile.write(file := io.BytesIO(), np.column_stack([wave, -wave]), 16_000, format="WAV")
+    np.testing.assert_allclose(heard(file.getvalue()), wave, atol=1e-4)
+    soundfile.write(file := io.BytesIO(), wave, 16_000, format="MP3")
+    mp3 = file.getvalue()
+    assert len(heard(mp3)) == len(wave)
+    assert len(heard(mp3.replace(b"Xing", b"\0" * 4))) == pytest.approx(len(wave), rel=0.1)
+    assert len(heard(mp3 * 2)) == pytest.approx(2 * len(wave), rel=0.1)

@@ -135,3 +135,12 @@ def test_neither_code_nor_pickles_are_loaded(copy):
     (copy / "model.safetensors").rename(copy / "pytorch_model.bin")
     with pytest.raises(InputError, match="not safetensors"):
         encode(["Hello."], copy)
+
+
+def test_a_prefix_is_part_of_the_recipe(copy, tmp_path):
+    folder = copy.rename(tmp_path / "e5-small-v2")
+    assert hub.choose(str(folder), None, None, Reporter())[0].setting == "query: "
+    right = encode(["query: A cat.", "A cat."], TEXT)
+    np.testing.assert_allclose(encode(["A cat."], folder)["0"][0], right["0"][0], atol=1e-5)
+    bare = encode(["A cat."], folder, prefix="")
+    np.testing.assert_allclose(bare["0"][0], right["1"][0], atol=1e-5)

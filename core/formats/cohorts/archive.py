@@ -1,6 +1,5 @@
 """A cohort in a zip, a tar or a folder: roles for its files, then its bags, then their labels."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +14,7 @@ from bagshift.tables.detection import PICKLE_ADVICE, unpacked
 from bagshift.tables.matching import quote_ids
 from bagshift.tables.members import Member, check_members
 from bagshift.tables.raw import advice_for
-from bagshift.tables.roles import MOST_TABLES, Roles, give_roles, is_named_for_labels
+from bagshift.tables.roles import MOST_TABLES, Roles, bag_ids, give_roles, is_named_for_labels
 from bagshift.tables.scratch import size_of
 from bagshift.tables.suffixes import ARRAY_SUFFIXES, PICKLES, TABLE_SUFFIXES
 from core.data import checks as bag_checks
@@ -25,6 +24,7 @@ from core.errors import InputError, LimitError, quote, quote_some
 from core.formats.cohorts.label_table import SideTable, label_bags
 from core.formats.context import KEY_ROLES, ROLES, Context, Draft
 from core.formats.dispatch import read_plain
+from core.formats.hdf5 import read_patch_size
 from core.formats.joining import Joiner
 from core.formats.tables.grouping import Keys
 
@@ -77,6 +77,9 @@ class _Cohort:
         self.used: set[Member] = set()
         self.empty: dict[Member, str] = {}
         self._companions: dict[tuple[str, str], list[Member]] = {}
+        for member in roles["coordinates"]:
+            for key in keys_of(member) if member.suffix in (".h5", ".hdf5") else ():
+                self._companions.setdefault(("patches", key), []).append(member)
         for role in ("coordinates", "labels"):
             for member in roles[role]:
                 for key in keys_of(member) if member.suffix in (".npy", ".npz") else ():
@@ -95,7 +98,7 @@ class _Cohort:
             raise InputError(f"{cause}, but found {held or 'nothing'}")
         joiner, all_ids = Joiner(context), []
         formats: Counter[str] = Counter()
-        for member, name in zip(members, _bag_ids(members), strict=True):
+        for member, name in zip(members, bag_ids(members), strict=True):
             ids = [name]
             with context.part(title := quote(str(member.path), 200)):
                 try:
@@ -123,6 +126,10 @@ class _Cohort:
             if coords.ndim == 2 and len(coords) == draft.instances.shape[0]:
                 draft.coords = coords
                 self.used.add(found)
+        lacks_size = draft.coords is not None and draft.patch_size is None
+        if lacks_size and (found := self._companion("patches", member)):
+            with found.seekable() as file:  # CLAM says the size only in its file of patches.
+                draft.patch_size = read_patch_size(file)
         wanted = (self._context.wanted("label") or "").lower() != "none"
         if wanted and draft.n_bags == 1 and (found := self._companion("labels", member)):
             if (label := self._array(found)).size != 1:
@@ -164,13 +171,6 @@ def _describe(roles: Roles, cohort: _Cohort, context: Context) -> None:
         context.warn(f"these files were not read: {names}{advice}")
 
 
-def _bag_ids(members: Sequence[Member]) -> list[str]:
-    """A file's name is its bag's id; where two share a name, their folders are part of it."""
-    counts = Counter(member.bare.name for member in members)
-    ids = [m.bare.name if counts[m.bare.name] == 1 else str(m.bare) for m in members]
-    return [unicodedata.normalize("NFC", name) for name in ids]
-
-
 def _partitions(member: Member, context: Context) -> dict[str, Any]:
     """Hive and Spark move a column into the names of folders, as in label=tumour/part-0."""
     found = {}
@@ -201,7 +201,11 @@ def _read_member(member: Member, name: str, alone: bool, context: Context) -> tu
             with unpacked(file, own := context.inner(options=options, is_bag=is_bag)) as found:
                 kind, draft = read_plain(*found, own)
             own.raise_problems()
-            if "label" in draft.per_bag or draft.n_bags not in (1, draft.instances.shape[0]):
+            if (
+                "label" in draft.per_bag
+                or "outcomes" in draft.per_bag
+                or draft.n_bags not in (1, draft.instances.shape[0])
+            ):
                 break
     if "first_file" not in context.details:
         columns = own.details.pop("column_roles", None)
@@ -221,5 +225,5 @@ def _read_member(member: Member, name: str, alone: bool, context: Context) -> tu
     for role, values in draft.per_bag.items():
         if len(values) != draft.n_bags:
             cause = f"expected {draft.n_bags}, one for each bag, got {len(values)}"
-            raise InputError(f"{ROLES[role].plural}: {cause}")
+            raise InputError(f"{ROLES[role].plural if role in ROLES else role}: {cause}")
     return kind, draft

@@ -14,7 +14,9 @@ from bagshift.tables.options import DEFAULT_LIMITS, DEFAULT_OPTIONS, Limits, Rea
 from core.errors import MAX_PROBLEMS, InputError, quote, quote_some
 from core.formats.cohorts.joins import Sheet, join_to_bags, open_sheet, starts_with_data
 from core.formats.cohorts.label_table import spare_columns
+from core.formats.cohorts.predictions import set_answers_aside
 from core.formats.context import KEY_ROLES, SCORES, Context, check_lengths
+from core.formats.named import fold_named
 from core.formats.tables.columns import assign_role, given_layout
 from core.formats.tables.grouping import Keys
 from core.formats.tables.scores import check_scores, looks_like_scores, score_cells
@@ -25,7 +27,10 @@ _GUARD = re.compile(r"^'(?=[\t\r\n]|\s*[-=+@＝＋－＠])")
 
 @dataclass(frozen=True)
 class BagTable:
-    """Each row has the `key`, and the fields that the table has a column for, None if empty."""
+    """A row for each `key`, with the fields that the table has a column for.
+
+    A blank cell is None, also within `attributes` and `outcomes`.
+    """
 
     key: str
     """One of "id", "index" and "prediction_id"."""
@@ -33,6 +38,7 @@ class BagTable:
     warnings: list[str]
     by_patient: bool = False
     allows_unmatched: bool = False
+    score_names: Sequence[str] = ()
 
     def changes(self, bag_ids: Sequence[str | None]) -> dict[int, dict[str, Any]]:
         """Return the fields to set, by the bag's index. Rows about one bag must agree."""
@@ -49,18 +55,27 @@ class BagTable:
                 raise InputError(cause + advice, "unmatched_ids")
             self.warnings.append(cause)
         changes: dict[int, dict[str, Any]] = {}
-        conflicts = []
+        conflicts: list[str] = []
         for row, indices in zip(self.rows, matched, strict=True):
-            for index, name in ((i, name) for i in indices for name in row if name != self.key):
-                fields = changes.setdefault(index, {})
-                if fields.get(name) is None:
-                    fields[name] = row[name]
-                elif row[name] not in (None, fields[name]):
-                    both = f"{quote(fields[name])} and {quote(row[name])}"
-                    conflicts.append(f"bag {quote(bag_ids[index] or index)}, {name}: both {both}")
+            fields = {name: value for name, value in row.items() if name != self.key}
+            for index in indices:
+                _merge(changes.setdefault(index, {}), fields, bag_ids[index] or index, conflicts)
         if conflicts:
             raise InputError(conflicts[:MAX_PROBLEMS], "conflicting_labels")
         return changes
+
+
+def _merge(held: dict[str, Any], more: dict[str, Any], bag: object, conflicts: list[str]) -> None:
+    """Add a row to what is held of its bag. A blank yields to a value."""
+    for name, value in more.items():
+        if isinstance(value, dict):
+            _merge(held.setdefault(name, {}), value, bag, conflicts)
+        elif held.get(name) is None:
+            held[name] = value
+        elif value not in (None, held[name]):
+            conflicts.append(
+                f"bag {quote(bag)}, {name}: both {quote(held[name])} and {quote(value)}"
+            )
 
 
 def read_bag_table(
@@ -69,9 +84,13 @@ def read_bag_table(
     options: ReadOptions = DEFAULT_OPTIONS,
     limits: Limits = DEFAULT_LIMITS,
     ids: Sequence[str | None] = (),
+    outcomes: Sequence[str] = (),
 ) -> BagTable:
-    """Read a table with a row for each bag. The bags' `ids`, if known, help to find its key."""
-    context, matcher = Context(options, limits), Matcher(filter(None, ids))
+    """Read a table with a row for each bag. The bags' `ids`, if known, help to find its key.
+
+    A column that is named after one of their `outcomes` holds its labels.
+    """
+    context, matcher = Context(options, limits, outcomes=outcomes), Matcher(filter(None, ids))
 
     def is_data(rows: list[list[str]]) -> bool:
         if matcher.ids or rows[0][:2] == ["0", "1"]:
@@ -80,7 +99,7 @@ def read_bag_table(
 
     with Path(path).open("rb") as file:
         sheet = open_sheet(file, "the table", is_data, context)
-    # An empty cell removes a value, so none may be empty by accident.
+    # An empty cell may remove a value, so none may be empty by accident.
     if broken := context.details.get("broken_cells"):
         cause = "they hold an error or a formula with no stored value"
         raise InputError(f"cells {quote_some(broken)}: {cause}", "corrupt_file")
@@ -93,7 +112,7 @@ def read_bag_table(
     layout.roles["bag"] = column
     _find_fields(sheet, context)
     keys = _read_keys(sheet, key, column, context)
-    fields = {
+    fields: dict[str, Sequence[Any]] = {
         role: Keys(sheet.columns[place]).values(role, context)
         for role, place in layout.keys.items()
         if role != "bag"
@@ -102,20 +121,25 @@ def read_bag_table(
         cells = score_cells([sheet.columns[place] for place in layout.scores])
         fields[SCORES] = Keys(cells).values(SCORES, context)
         check_scores(fields[SCORES], lambda row: f"bag {quote(keys[row])}", context)
+    fields = fold_named(fields, context)
     check_lengths(fields, limits)
-    rows = [
-        {key: value} | {name: values[row] for name, values in fields.items()}
-        for row, value in enumerate(keys)
-        if value is not None
-    ]
-    if n_empty := sum(row.get("label", "") is None for row in rows):
-        context.warn(f"{n_empty} rows have no label, which removes any that their bags had")
-    if len(rows) < len(keys):
-        context.warn(f"rows with no {key} were left out: {len(keys) - len(rows)} in all")
+    if n_unnamed := keys.count(None):
+        context.warn(f"rows with no {key} were left out: {n_unnamed} in all")
     context.raise_problems()
+    rows: dict[object, dict[str, Any]] = {}
+    conflicts: list[str] = []
+    for value, *cells in zip(keys, *fields.values(), strict=True):
+        if value is not None:
+            row = dict(zip(fields, cells, strict=True))
+            _merge(rows.setdefault(value, {key: value}), row, value, conflicts)
+    if conflicts:
+        raise InputError(conflicts[:MAX_PROBLEMS], "conflicting_labels")
     if not rows:
         raise InputError(f"{sheet.table.title(column)}: it is empty; see `bag_column`")
-    return BagTable(key, rows, context.warnings, by_patient, options.unmatched == "allow")
+    allows = options.unmatched == "allow"
+    return BagTable(
+        key, [*rows.values()], context.warnings, by_patient, allows, context.score_names
+    )
 
 
 def _named(sheet: Sheet, name: str) -> int | None:
@@ -149,22 +173,20 @@ def _find_key(sheet: Sheet, matcher: Matcher) -> tuple[str, int]:
 
 def _find_fields(sheet: Sheet, context: Context) -> None:
     layout = sheet.layout
-    if (column := _named(sheet, "true_label")) is not None:
-        layout.roles.setdefault("label", column)
-    if _named(sheet, "model") is not None and _named(sheet, "label") is not None:
-        # In a table of predictions, these two columns start as the model's own answers.
-        layout.roles.setdefault("task", None)
-        if "label" not in layout.roles:
-            cause = "in a table of predictions, 'label' holds the model's own answers"
-            advice = "add a column 'true_label', or set `label_column=label` if you corrected them"
-            raise InputError(f"{cause}: {advice}", "ambiguous_file")
+    if set_answers_aside(sheet):  # Its task and group only repeat what the model was given.
+        layout.roles = {"task": None, "group": None, **layout.roles}
+    for name in () if context.options.outcome_columns else context.outcomes:
+        column = None if name.isdecimal() else _named(sheet, name)
+        if column in layout.features(sheet.table.width):
+            layout.roles.setdefault(f"outcomes:{name}", column)
     for role in KEY_ROLES[1:]:
         assign_role(sheet.table, layout, role)
     spare = spare_columns(sheet)
     if "label" not in layout.roles and spare:
         names = quote_some([sheet.table.name(column) for column in spare])
+        has_more = layout.scores or context.outcomes or any(":" in role for role in layout.keys)
         are_scores = any(looks_like_scores(sheet.name(c), sheet.columns[c]) for c in spare)
-        if len(spare) == 1 and not (layout.scores or are_scores):
+        if len(spare) == 1 and not (are_scores or has_more):
             layout.roles["label"] = spare[0]
             context.warn(f"the column {names} was taken for the labels")
         else:

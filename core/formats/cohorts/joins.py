@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import PurePath
 
 from bagshift.tables import names as usual
 from bagshift.tables.cells import is_missing, is_number, is_word, whole
@@ -12,12 +13,11 @@ from bagshift.tables.detection import unpacked
 from bagshift.tables.header import counts_up
 from bagshift.tables.matching import Matcher
 from bagshift.tables.opening import TABLES
+from bagshift.tables.suffixes import RAW_SUFFIXES
 from bagshift.tables.table import Table
 from core.errors import InputError, quote_some
-from core.formats.context import KEY_ROLES, Context
+from core.formats.context import SHARED_OPTIONS, Context
 from core.formats.tables.columns import Layout, given_layout
-
-_OPTIONS = ("ignore_columns", "score_columns", *(f"{role}_column" for role in KEY_ROLES))
 
 
 @dataclass(eq=False)
@@ -45,6 +45,7 @@ class Sheet:
 
     def may_be_keys(self) -> list[int]:
         taken = {*self.layout.ignored, *self.layout.scores, self.layout.roles.get("label")}
+        taken |= set(self.layout.named("outcomes"))
         return [column for column in range(self.table.width) if column not in taken]
 
 
@@ -97,7 +98,7 @@ def open_sheet(
             context.check("max_bags", table.count_bags(0, False), "rows, at least")
         columns = table.columns(range(table.width))
     context.raise_problems()
-    layout = given_layout(table, context, _OPTIONS)
+    layout = given_layout(table, context, SHARED_OPTIONS)
     # pandas' index counts the rows, unless it has words or is all that a Series has for ids.
     table.has_index &= table.width > 2 and not any(map(is_word, columns[0]))
     layout.ignored += [0] * table.has_index
@@ -146,6 +147,8 @@ def join_to_bags(sheet: Sheet, matcher: Matcher) -> Join | None:
         # Any column of small numbers would match in this way, so only that of ids may.
         ids = [best.column] if best else [c for c in columns if sheet.is_named(c, "bag")]
         best = _choose([_join(sheet, column, "id", matcher.find_padded) for column in ids])
+    if best and given is None and not best.is_sure:
+        _refuse_counter(best, matcher)
     if best and (best.is_sure or sheet.is_named(best.column, "bag")):
         # Some slides may have their patient's name as it is, and others a suffix to it.
         columns = [best.column] * sheet.is_named(best.column, "group")
@@ -153,6 +156,17 @@ def join_to_bags(sheet: Sheet, matcher: Matcher) -> Join | None:
     columns = named if best else [c for c in columns if c in named or not is_chance(sheet, c)]
     wider = _choose([_join(sheet, c, "prefix", matcher.find_by_prefix) for c in columns])
     return wider if wider and (best is None or len(wider.bags) > len(best.bags)) else best
+
+
+def _refuse_counter(join: Join, matcher: Matcher) -> None:
+    """A task's number matches 1.jpg by chance, if another column names files of that kind."""
+    sheet, ending = join.sheet, PurePath(next(iter(matcher.ids))).suffix.lower()
+    for column in sheet.may_be_keys() if ending in RAW_SUFFIXES else ():
+        if sheet.columns[column][0].strip().lower().endswith(ending):
+            names = quote_some([sheet.table.name(c) for c in (join.column, column)])
+            cause = "the first matches the files' numbers, but the second names other files"
+            advice = "choose one with `bag_column`"
+            raise InputError(f"columns {names}: {cause}; {advice}", "ambiguous_file")
 
 
 def _join(

@@ -22,11 +22,13 @@ from core.formats.cohorts.joins import (
     open_sheet,
     starts_with_data,
 )
-from core.formats.context import KEY_ROLES, ROLES, SCORES, Context, Draft
+from core.formats.cohorts.predictions import set_answers_aside
+from core.formats.context import KEY_ROLES, SCORES, Context, Draft
 from core.formats.tables.columns import assign_role, describe, show_columns
 from core.formats.tables.grouping import Keys, per_bag
 from core.formats.tables.scores import demand_scores, looks_like_scores, score_cells
 
+_OF_FEATURES = ("coords_columns", "ignore_columns")
 _ADVICE = "name it with `label_column`, or set `label_column=none`"
 
 
@@ -55,7 +57,8 @@ def label_bags(
     sources, joins = _join_tables(tables, Matcher([*ids, *absent]), context)
     joins = _find_fields(joins, sources, draft, context)
     _check_coverage(joins, ids, context)
-    for role in [role for role in ROLES if role != "bag"]:
+    named = dict.fromkeys(role for join in joins for role in join.sheet.layout.keys if ":" in role)
+    for role in [*KEY_ROLES[1:], SCORES, *named]:
         if (values := _values(role, joins, ids, context)) is not None:
             _merge(role, values, ids, draft, context)
     for join in joins:
@@ -105,13 +108,13 @@ def _join_tables(
 def _suffice(joins: Sequence[Join], sources: dict[Sheet, SideTable]) -> bool:
     sent = {sheet for sheet, table in sources.items() if table.is_sent}
     is_joined = sent <= {join.sheet for join in joins if join.by != "prefix"}
-    return is_joined and not _only_scores(sources)
+    return is_joined and not _lack_labels(sources)
 
 
-def _only_scores(sources: dict[Sheet, SideTable]) -> bool:
-    """Whether the tables that were sent hold scores and no labels, which the archive may have."""
+def _lack_labels(sources: dict[Sheet, SideTable]) -> bool:
+    """Whether the sent tables hold scores or attributes, and leave the labels to the archive."""
     return all(
-        sheet.layout.scores
+        (sheet.layout.scores or sheet.layout.named("attributes"))
         and not any(sheet.is_named(c, "label") for c in range(sheet.table.width))
         for sheet, table in sources.items()
         if table.is_sent
@@ -147,18 +150,21 @@ def _find_fields(
         if not (join.by == "key" or sheet.is_named(join.column, "group")):
             layout.roles["bag"] = join.column
         with _reporting(sources[sheet], len(sources), context):
+            if context.wanted("label") is None and not layout.scores:
+                set_answers_aside(sheet)
             for role in KEY_ROLES[1:]:
                 # A name in the options rules out the usual names, in every table.
                 if context.wanted(role) is None:
                     assign_role(sheet.table, layout, role)
         if join.by == "prefix" and context.wanted("group") is None:
             layout.roles.setdefault("group", join.column)
-    rivals = [join for join in joins if sources[join.sheet].is_sent or _only_scores(sources)]
+    rivals = [join for join in joins if sources[join.sheet].is_sent or _lack_labels(sources)]
     meant = [join for join in rivals if sources[join.sheet].is_meant]
     labelling = _labelling(meant, joins, True, context) or _labelling(rivals, joins, False, context)
     helpful = (join for join in rivals if join.sheet.layout.keys.keys() - {"bag"})
     wanted = [join for join in helpful if join in meant or not labelling]
     wanted += [*labelling, *(join for join in rivals if join.sheet.layout.scores)]
+    wanted += [join for join in joins if any(":" in role for role in join.sheet.layout.keys)]
     for join in reversed(joins):
         wanted += [join.parent] if join.parent and join in wanted else []
         if join not in labelling:
@@ -175,7 +181,8 @@ def _labelling(
 ) -> list[Join]:
     """Choose the tables with the labels: by the column's name, or as the only column left."""
     named = [join for join in joins if "label" in join.sheet.layout.keys]
-    if named or context.wanted("label") is not None or context.problems:
+    has_outcomes = any(join.sheet.layout.named("outcomes") for join in joins)
+    if named or has_outcomes or context.wanted("label") is not None or context.problems:
         return named
     spare = [
         (join, column)
@@ -242,7 +249,7 @@ def _check_options(joins: Sequence[Join], labelled: bool, draft: Draft, context:
 
 def _check_coverage(joins: Sequence[Join], ids: Sequence[str], context: Context) -> None:
     """A slip in an id shows as a bag without a row, or as a row without a bag."""
-    main = [j for j in joins if "label" in j.sheet.layout.keys or j.sheet.layout.scores] or joins
+    main = [j for j in joins if j.sheet.layout.is_labelling] or joins
     covered = set().union(*(join.bags for join in main))
     lacking = [name for name in ids if name not in covered and joins]
     faults = [("the table of labels has no row for these bags", lacking, True)]
@@ -292,9 +299,13 @@ def _merge(role: str, given: list[Any], ids: Sequence[str], draft: Draft, contex
     pairs = list(zip(draft.per_bag.get(role, [None] * len(ids)), given, strict=True))
     draft.per_bag[role] = [own if value is None else value for own, value in pairs]
     for name, (own, value) in zip(ids, pairs if role == "label" else (), strict=False):
-        if own is not None and value is not None and find_class(own, [value]) is None:
+        if None not in (own, value) and own != value and _differ(own, value):
             cause = f"two labels, {quote(own)} in its file and {quote(value)} in the table"
             context.report(f"bag {quote(name)}: {cause}", "conflicting_labels")
+
+
+def _differ(own: Any, value: Any) -> bool:
+    return frozenset in (type(own), type(value)) or find_class(own, [value]) is None
 
 
 def _describe(join: Join, source: SideTable, context: Context) -> None:
@@ -308,9 +319,9 @@ def _describe(join: Join, source: SideTable, context: Context) -> None:
         sheet.context.warn(f"the bags were matched to {key}, which may be chance; see `bag_column`")
     for warning in sheet.context.warnings:
         context.warn(f"{sheet.title}: {warning}")
-    if "label" in layout.keys or "labels" not in context.details:
+    if "label" in layout.keys or layout.named("outcomes") or "labels" not in context.details:
         roles = describe(sheet.table, layout) | {"bag_column": sheet.table.name(join.column)}
-        named = {option: name for option, name in roles.items() if option.endswith("_column")}
+        named = {option: name for option, name in roles.items() if option not in _OF_FEATURES}
         context.details["labels"] = sheet.context.details | named
         context.details |= {} if source.is_sent else {"labels_file": str(source.file.path)}
     name = sheet.title.strip("'")

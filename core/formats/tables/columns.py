@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 
 from bagshift.tables import names as usual
 from bagshift.tables.cells import holds_keys, holds_text
-from bagshift.tables.names import find_column
 from bagshift.tables.raw import RAW_ADVICE, is_prose
 from bagshift.tables.table import Table
 from core.errors import InputError, quote, quote_some
-from core.formats.context import KEY_ROLES, SCORES, Context
+from core.formats.context import KEY_ROLES, NAMED_OPTIONS, SCORES, Context
 
 
 @dataclass
@@ -26,6 +25,14 @@ class Layout:
     def keys(self) -> dict[str, int]:
         return {role: column for role, column in self.roles.items() if column is not None}
 
+    @property
+    def is_labelling(self) -> bool:
+        return bool("label" in self.keys or self.scores or self.named("outcomes"))
+
+    def named(self, role: str) -> list[int]:
+        """Return the columns of attributes, or of outcomes."""
+        return [column for key, column in self.keys.items() if key.startswith(f"{role}:")]
+
     def features(self, width: int) -> list[int]:
         taken = {*self.roles.values(), *self.coords, *self.ignored, *self.scores}
         return [column for column in range(width) if column not in taken]
@@ -37,20 +44,17 @@ class Layout:
 
 def given_layout(table: Table, context: Context, optional: Iterable[str] = ()) -> Layout:
     """Return what the options say. Those in `optional` may name a column of another table."""
-    layout, lacking = Layout(), []
+    layout = Layout()
+    lacking: list[str] = []
 
     def find(option: str, wanted: str) -> list[int]:
-        if (column := find_column(wanted, table.names, table.width)) is not None:
-            return [column]
-        items = [c for c, name in enumerate(table.names or ()) if name.startswith(f"{wanted}[")]
-        if option.endswith("s") and items:
-            return items
-        if option.endswith("s") and "," in wanted:
+        columns, problems = usual.find_columns(option, wanted, table.names, table.width)
+        lacking.extend(() if option in optional else problems)
+        if columns and problems:  # Another table may have the rest of `a,b`.
             return [column for part in wanted.split(",") for column in find(option, part.strip())]
-        if option not in optional and wanted.lower() != "none":
-            known = quote_some(table.names) if table.names else f"numbered 1 to {table.width}"
-            lacking.append(f"{option}: no one column is {quote(wanted)}; the columns are {known}")
-        return []
+        if columns:
+            context.found.setdefault(option, set()).add(wanted)
+        return columns
 
     for role in KEY_ROLES:
         wanted = context.wanted(role)
@@ -62,6 +66,9 @@ def given_layout(table: Table, context: Context, optional: Iterable[str] = ()) -
     for prefix, columns in (lists | {"score": layout.scores}).items():
         for wanted in getattr(context.options, option := f"{prefix}_columns"):
             columns += find(option, wanted)
+    for role, option in NAMED_OPTIONS.items():
+        for wanted in getattr(context.options, option):
+            layout.roles |= {f"{role}:{table.name(c)}": c for c in find(option, wanted)}
     if layout.scores and "score_columns" in optional:  # They are all in one table.
         optional = ()
         for wanted in context.options.score_columns:
@@ -69,7 +76,9 @@ def given_layout(table: Table, context: Context, optional: Iterable[str] = ()) -
     if len(set(layout.scores)) < len(layout.scores):
         lacking.append("score_columns: a column is named twice")
     if lacking:
-        raise InputError(lacking, "unknown_column")
+        raise InputError(list(dict.fromkeys(lacking)), "unknown_column")
+    if layout.scores and table.names:
+        context.score_names[:] = [table.names[column] for column in layout.scores]
     return layout
 
 
@@ -78,7 +87,8 @@ def assign_role(table: Table, layout: Layout, role: str, worst: int = 9) -> None
     if role in layout.roles or table.names is None:
         return
     ranked: dict[int, list[int]] = {}
-    for column in layout.undecided(table.width):
+    # To keep the hospital as an attribute does not stop it being the task.
+    for column in layout.undecided(table.width) + layout.named("attributes") * (role != "label"):
         rank = usual.rank(table.names[column], role)
         if rank is None or rank > worst:
             continue
@@ -134,6 +144,11 @@ def describe(table: Table, layout: Layout) -> dict[str, object]:
     roles = {role: layout.roles.get(role) for role in KEY_ROLES}
     return {
         **{f"{role}_column": None if c is None else table.name(c) for role, c in roles.items()},
+        **{
+            option: [table.name(column) for column in layout.named(role)]
+            for role, option in NAMED_OPTIONS.items()
+            if layout.named(role)
+        },
         "coords_columns": [table.name(column) for column in layout.coords],
         "ignore_columns": [table.name(column) for column in sorted(layout.ignored)[:100]],
     }
@@ -145,7 +160,8 @@ def show_columns(
     """Add each column's role to the preview. A table with a `key` has no features."""
     rest = [column for column in layout.features(table.width) if column != key]
     roles = {"key": [] if key is None or key == layout.roles.get("bag") else [key]}
-    roles |= {role: [column] for role, column in layout.keys.items()}
+    roles |= {role: [column] for role, column in layout.keys.items() if ":" not in role}
+    roles |= {role: layout.named(role) for role in NAMED_OPTIONS}
     roles |= {SCORES: layout.scores, "coords": layout.coords, "feature": rest * (key is None)}
     roles["ignored"] = sorted(layout.ignored + rest * (key is not None))
     for role, columns in roles.items():

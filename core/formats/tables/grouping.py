@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from bagshift.tables.cells import clean_ids, is_placeholder
+from bagshift.tables.cells import attribute_values, clean_ids, is_placeholder
 from core.data.arrays import Array, Ints, Matrix
 from core.data.labels import find_class, label_key
 from core.errors import MAX_PROBLEMS, quote, quote_some
 from core.formats.context import ROLES, SCORES, Context, Draft
 from core.formats.spool import take_rows
-from core.formats.tables.labels import clean_labels
+from core.formats.tables.labels import clean_labels, read_labels
 from core.formats.tables.scores import check_scores, parse_scores
 
 
@@ -41,14 +41,18 @@ class Keys:
         """Return the values in order of appearance, and each row's place there, or -1."""
         codes = np.asarray(self._codes)
         values: Sequence[Any]
+        role = role.partition(":")[0]
         if role == SCORES:
             values = list(map(parse_scores, self.distinct))
         elif role == "label" and self.declared:
             found = (find_class(cell, self.declared) for cell in self.distinct)
             values = [None if place is None else label_key(self.declared[place]) for place in found]
-        elif role == "label":
+        elif role == "attributes":
+            values = attribute_values(list(self.distinct))
+        elif role in ("label", "outcomes"):
             counts = np.bincount(codes, minlength=len(self.distinct)).tolist()
-            values = clean_labels(dict(zip(self.distinct, counts, strict=True)), context)
+            clean = read_labels if role == "label" else clean_labels
+            values = clean(dict(zip(self.distinct, counts, strict=True)), context)
         else:
             known = role in ("bag", "id")
             values = clean_ids([c if known or not is_placeholder(c) else "" for c in self.distinct])
@@ -85,7 +89,7 @@ def gather(
         draft.offsets = np.append(0, np.cumsum(np.bincount(owners)))
     context.check("max_bags", draft.n_bags, "bags")
     ids = draft.per_bag.get("bag") or range(draft.n_bags)
-    for role in filter(keys.__contains__, ROLES):
+    for role in keys:
         if role != "bag":
             draft.per_bag[role] = per_bag(role, keys[role], owners, ids, place, context)
     _warn_of_case("id", draft.per_bag.get("bag", ()), context)
@@ -112,9 +116,9 @@ def per_bag(
             values, lambda n: f"bag {quote(ids[owners[first[n]]])} ({place(first[n])})", context
         )
         context.raise_problems()
-    elif role != "label":
+    elif role in ("group", "task"):
         _warn_of_case(role, values, context)
-    ordered = role == "label" and not any(isinstance(value, str) for value in values)
+    ordered = role.startswith(("label", "outcomes")) and all(isinstance(v, int) for v in values)
     if ordered:
         codes = np.append(np.argsort(np.argsort(values)), -1)[codes]
         values.sort()
@@ -126,9 +130,11 @@ def per_bag(
             rows = np.flatnonzero((owners == bag) & (codes >= 0))
             pair = rows[0], rows[(codes[rows] != codes[rows[0]]).argmax()]
             found = " and ".join(f"{quote(values[codes[row]])} ({place(row)})" for row in pair)
-            plural = ROLES[role].plural
+            kind, _, name = role.partition(":")
+            plural = ROLES[kind].plural
+            what = f"values of {quote(name)}" if name else plural
             context.report(
-                f"bag {quote(ids[bag])}: two {plural}, {found}{advice}", f"conflicting_{plural}"
+                f"bag {quote(ids[bag])}: two {what}, {found}{advice}", f"conflicting_{plural}"
             )
     values.append(None)
     return [values[code] for code in chosen.tolist()]

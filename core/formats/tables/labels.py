@@ -5,10 +5,19 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from typing import Any
 
-from bagshift.tables.cells import WITH_POINT, is_missing, is_placeholder, plain, whole
+from bagshift.tables.cells import (
+    WITH_POINT,
+    cell_text,
+    is_missing,
+    is_placeholder,
+    listed,
+    plain,
+    whole,
+)
 from core.data.labels import Label, label_key
-from core.errors import quote_some
+from core.errors import InputError, quote, quote_some
 from core.formats.context import Context
 
 _MAY_BE_PLACEHOLDER = re.compile(
@@ -17,8 +26,45 @@ _MAY_BE_PLACEHOLDER = re.compile(
 _LISTED = re.compile(r"[;|]|^\[.*,.*\]$")
 
 
+def read_labels(counts: Mapping[str, int], context: Context) -> list[Any]:
+    """Return the label of each distinct cell; a set of names for each if any lists several."""
+    separator, lists = context.options.label_separator, {cell: listed(cell) for cell in counts}
+    for cell, items in lists.items():
+        if any(isinstance(item, list | dict) for item in items or ()):
+            cause = "it holds spans or annotations, not classes; export a plain label for each bag"
+            raise InputError(f"the label {quote(cell)}: {cause}", "invalid_label")
+    if separator or any(len(items or ()) > 1 for items in lists.values()):
+        return [names_in(cell, separator) for cell in counts]
+    return clean_labels(counts, context)
+
+
+def names_in(cell: str, separator: str | None) -> frozenset[str] | None:
+    """Return the names that a cell lists: none for `[]` or `none`, and None if it is blank."""
+    if (items := listed(cell)) is None:
+        if _label_key(cell) is None:
+            return None
+        items = cell.split(separator) if separator else [cell]
+    names = (" ".join(whole(plain(cell_text(item))).split()) for item in items)
+    return frozenset(name for name in names if not is_missing(name))
+
+
 def clean_labels(counts: Mapping[str, int], context: Context) -> list[Label | None]:
     """Return the label of each distinct cell; those that differ only in form become one."""
+    cells = {cell: _only_item(cell) for cell in counts}
+    merged: Counter[str] = Counter()
+    for cell, count in counts.items():
+        merged[cells[cell]] += count
+    labels = dict(zip(merged, _clean_labels(merged, context), strict=True))
+    return [labels[cell] for cell in cells.values()]
+
+
+def _only_item(cell: str) -> str:
+    """Labelling tools write one label as a list of one, and no label as an empty list."""
+    items = listed(cell)
+    return cell if items is None or len(items) > 1 else cell_text(next(iter(items), None))
+
+
+def _clean_labels(counts: Mapping[str, int], context: Context) -> list[Label | None]:
     spellings: dict[Label, dict[str, int]] = {}
     keys = [_label_key(cell) for cell in counts]
     if any(map(is_placeholder, counts)):  # Exports that have these also write "Unknown".
@@ -51,15 +97,17 @@ def _warn_of_odd_classes(classes: Sequence[str], context: Context) -> None:
     if doubtful and not any("+" in name for name in classes):
         advice = "empty those cells if it stands for no label"
         context.warn(f"the label {quote_some(doubtful)} was read as a class; {advice}")
-    parts = {name: frozenset(re.split(r"\s*[;|,/]\s*", name)) for name in classes}
+    parts = {name: frozenset(re.split(r"\s*[;|,/#&]\s*", name)) for name in classes}
     shared = Counter(parts.values())
     lists = [
         name
         for name, own in parts.items()
-        if len(own) > 1 and (_LISTED.search(name) or shared[own] > 1 or own & parts.keys())
+        if len(own) > 1
+        and (_LISTED.search(name) or shared[own] > 1 or own & parts.keys())
+        and "" not in own
     ]
     if lists:
-        cause = "a bag has one label, so each was read as a class of its own"
+        cause = "a bag has one label, unless `label_separator` makes an outcome of each name"
         context.warn(f"the labels {quote_some(lists)} look like lists of several labels; {cause}")
 
 

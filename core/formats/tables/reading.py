@@ -37,7 +37,8 @@ def read_cells(
             for cells in table.column_batches(column):
                 add(place, cells)
         return found, matrices
-    assert isinstance(table, TextTable)
+    if not isinstance(table, TextTable):
+        return [Keys(cells) for cells in table.columns(keys)], []
     if blocks:
         decimal = find_decimal(map(table.cells, chain(*blocks)), table.marks, context)
         context.details["decimal"] = decimal

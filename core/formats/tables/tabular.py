@@ -17,7 +17,7 @@ from bagshift.tables.table import Table
 from bagshift.tables.text import open_lines
 from core.data.arrays import Array
 from core.errors import InputError, LimitError, quote_some
-from core.formats.context import KEY_ROLES, SCORES, Context, Draft
+from core.formats.context import SCORES, SHARED_OPTIONS, Context, Draft
 from core.formats.tables.columns import (
     Layout,
     complete_by_names,
@@ -57,8 +57,7 @@ def data_layout(table: Table, context: Context, optional: Sequence[str] = ()) ->
     options = context.options.but(label_column=None)
     if context.is_bag:
         options = options.but(bag_column=None, group_column=None, task_column=None)
-    shared = ["ignore_columns", "score_columns", *(f"{role}_column" for role in KEY_ROLES)]
-    return given_layout(table, context.inner(options=options), shared)
+    return given_layout(table, context.inner(options=options), SHARED_OPTIONS)
 
 
 def read_table(table: Table, context: Context, layout: Layout | None = None) -> Draft:

@@ -33,7 +33,7 @@ def matlab(**variables):
 
 
 def test_relational_arff(read, refusal):
-    assert "'toxic', 'soluble'" in str(refusal(RELATIONAL))
+    assert list(read(RELATIONAL).bags.outcomes[0]) == ["toxic", "soluble"]
     bags = read(RELATIONAL, label_column="toxic").bags
     assert (bags.ids, bags.groups, bags.labels) == (("a", "b, c"), ("p1", "p2"), (1, None))
     assert bags.feature_names == ("net charge", "element=c", "element=h")

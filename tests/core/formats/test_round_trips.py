@@ -80,8 +80,8 @@ def test_the_forms_of_musk_agree():
 
 
 @needs_data
-def test_the_multi_label_file_needs_its_label(refusal):
+def test_the_multi_label_file_gives_outcomes_or_one_label():
     path = DATA / "files" / "miml_birds.arff"
-    assert "label_column" in str(refusal(path.read_bytes()))
+    assert len(read_bags(path).outcomes[0]) == 19
     bags = read_bags(path, label_column="SWTH")
     assert (len(bags), bags.n_instances, bags.n_features) == (257, 2062, 38)
