@@ -2,6 +2,7 @@
 
 import contextlib
 import resource
+import subprocess
 
 import numpy as np
 import psutil
@@ -20,6 +21,7 @@ from tests.app.harness import (
     upload_source,
 )
 from tests.app.postgres import PASSWORD, Postgres, find_binaries
+from tests.app.storage.slides import answers, reader, slides, upload
 from tests.conftest import require
 
 
@@ -123,3 +125,32 @@ def test_a_full_disk_is_named_and_harms_nothing(cluster):
     if database.is_sqlite:
         with database.read() as session:
             assert session.scalar(sa.text("PRAGMA integrity_check")) == "ok"
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    mounting = ["mount", "-t", "tmpfs", "-o", "size=96m", "tmpfs", disk]
+    if subprocess.run(mounting, capture_output=True, check=False).returncode:
+        pytest.skip("no right to mount a small disk")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@pytest.mark.parametrize("store", ["folder", "database"])
+def test_on_a_disk_that_is_really_full_a_data_set_can_be_deleted(small_disk, tmp_path, store):
+    own = {"data_dir": small_disk} | ({"store_url": store} if store == "database" else {})
+    with Cluster(tmp_path, f"sqlite:///{small_disk}/bagshift.db") as cluster:
+        http = cluster.serve("--job-workers", "0", **own).http
+        kept, doomed, model = upload(http, rows=5), upload(http, count=100), reader(http)
+        before = answers(http, model, kept)
+        eventually((small_disk / "bagshift.db-reserve").exists)
+        eventually(lambda: not (small_disk / "bagshift.db-wal").stat().st_size)
+        with contextlib.suppress(OSError), (small_disk / "filler").open("wb", 0) as filler:
+            while True:
+                filler.write(bytes(4096))
+        refused(http.post("/datasets", json={"bags": make_bags()}), 507, "disk_full")
+        ok(http.post("/predict", json={"model": model, "bags": [[[1] * 64]]}))
+        ok(http.delete(f"/datasets/{doomed}"), 204)
+        eventually(lambda: http.post("/datasets", content=slides()).status_code == 201, 30)
+        assert answers(http, model, kept) == before
