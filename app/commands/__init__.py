@@ -8,7 +8,7 @@ import typer
 from app.commands import datasets, encode, jobs, models, questions, records, storage
 
 _PANELS = {
-    "Prepare bags": (encode.encode, datasets.upload, datasets.label),
+    "Prepare bags": (encode.encode, encode.cache, datasets.upload, datasets.label),
     "Make a model": (jobs.train, jobs.adapt, jobs.calibrate),
     "Ask a model": (questions.predict, questions.evaluate, questions.drift, questions.suggest),
     "Watch it in service": (records.predictions, records.feedback, records.performance),

@@ -16,6 +16,11 @@ _Name = Annotated[str, typer.Option(help="The result becomes the next version of
 _Source = Annotated[str, typer.Option(help="The model to start from: name, name:3 or name:alias.")]
 _Seed = Annotated[int | None, typer.Option(help="The same seed gives the same model.")]
 _Description = Annotated[str | None, typer.Option(help="A note, kept with the model.")]
+_Metric = Annotated[
+    Literal["accuracy", "balanced_accuracy", "auc"] | None,
+    typer.Option(help="What the fit aims at, and what decides the verdict."),
+]
+_Outcome = Annotated[str | None, typer.Option(help="Fit only this one of several outcomes.")]
 _Wait = Annotated[bool, typer.Option(help="Wait for the job, and print its report.")]
 _Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -31,11 +36,18 @@ def train(
     ] = None,
     seed: _Seed = None,
     description: _Description = None,
-    wait: _Wait = True,
+    metric: _Metric = None,
+    outcome: _Outcome = None,
+    wait: _Metric = Annotated[
+    Literal["accuracy", "balanced_accuracy", "auc"] | None,
+    typer.Option(help="What the fit aims at, and what decides the verdict."),
+]
+_Outcome = Annotated[str | None, typer.Option(help="Fit only this one of several outcomes.")]
+_Wait = True,
 ) -> None:
     """Train a model on labelled bags."""
     fields = {"name": name, "method": method, "seed": seed, "description": description}
-    _submit(session, session.api.train, data, fields, params, wait)
+    _submit(session, session.api.train, data, fields | {"outcome": outcome}, params, metric, wait)
 
 
 @client_command
@@ -56,13 +68,20 @@ def adapt(
     ] = False,
     seed: _Seed = None,
     description: _Description = None,
-    wait: _Wait = True,
+    metric: _Metric = None,
+    outcome: _Outcome = None,
+    wait: _Metric = Annotated[
+    Literal["accuracy", "balanced_accuracy", "auc"] | None,
+    typer.Option(help="What the fit aims at, and what decides the verdict."),
+]
+_Outcome = Annotated[str | None, typer.Option(help="Fit only this one of several outcomes.")]
+_Wait = True,
 ) -> None:
     """Adapt a model to a new site's bags, and report whether that helped."""
     fields = {"name": name, "method": method, "seed": seed, "description": description}
     switches = {"standalone": standalone, "new_classes": new_classes}
     params |= {switch: True for switch, is_on in switches.items() if is_on}
-    _submit(session, session.api.adapt, data, fields | {"source": source}, params, wait)
+    _submit(session, session.api.adapt, data, fields | {"source": source, "outcome": outcome}, params, metric, wait)
 
 
 @client_command
@@ -73,11 +92,18 @@ def calibrate(
     name: _Name,
     params: dict[str, Any],
     description: _Description = None,
-    wait: _Wait = True,
+    metric: _Metric = None,
+    outcome: _Outcome = None,
+    wait: _Metric = Annotated[
+    Literal["accuracy", "balanced_accuracy", "auc"] | None,
+    typer.Option(help="What the fit aims at, and what decides the verdict."),
+]
+_Outcome = Annotated[str | None, typer.Option(help="Fit only this one of several outcomes.")]
+_Wait = True,
 ) -> None:
     """Keep a model's scores, and fit only its probabilities, threshold and review band."""
     fields = {"source": source, "name": name, "method": "calibrate", "description": description}
-    _submit(session, session.api.adapt, data, fields, params, wait)
+    _submit(session, session.api.adapt, data, fields | {"outcome": outcome}, params, metric, wait)
 
 
 @group.callback()
@@ -129,8 +155,10 @@ def _submit(
     data: Data,
     fields: dict[str, Any],
     params: dict[str, Any],
+    metric: str | None,
     wait: bool,
 ) -> None:
+    params |= {"metric": metric} if metric else {}
     job = start(data.bags, params=params or None, wait=False, **fields, **data.options)
     if wait:
         session.screen.note(f"Job {job.id} is {job.status}.")

@@ -1,9 +1,10 @@
 """The bags of a request, wherever they come from: JSON, a file or a stored data set."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from app.requests.calls import LIGHT_BYTES, Context, Served
+from app.requests.calls import Context, Served
 from app.requests.parsing import ParsedRequest
 from app.settings import Settings
 from app.storage.bag_blobs import load_dataset
@@ -24,15 +25,15 @@ class ReceivedBags:
 
 
 def take_bags(
-    context: Context, parsed: ParsedRequest[Any], served: Served | None = None
+    context: Context, parsed: ParsedRequest[Any], served: Served | None = None, outcomes: Sequence[str] = ()
 ) -> ReceivedBags:
     """Read the request's bags, or its `indices`. A model supplies the width and the medians."""
-    context.leave_loop_if(parsed.bags is None)
     database, indices = context.database, getattr(parsed.fields, "indices", None)
     if dataset_id := named_dataset(parsed):
-        bags, found = load_dataset(database, dataset_id, indices)
+        classes = served.model.classes if served and served.model.needs_external_scores else None
+        bags, found = load_dataset(database, dataset_id, indices, classes)
         return ReceivedBags(bags, indices=found)
-    received = _sent_bags(context, parsed, served)
+    received = _sent_bags(context, parsed, served, outcomes)
     if indices is None:
         return received
     _check_indices(indices, len(received.bags))
@@ -46,7 +47,7 @@ def _check_indices(indices: list[int], n_bags: int) -> None:
         raise InputError("indices: a bag is named more than once")
 
 
-def _sent_bags(context: Context, parsed: ParsedRequest[Any], served: Served | None) -> ReceivedBags:
+def _sent_bags(context: Context, parsed: ParsedRequest[Any], served: Served | None, outcomes: Sequence[str]) -> ReceivedBags:
     if parsed.options is None:
         return ReceivedBags(_json_bags(context, parsed, served))
     from core.formats import read_file
@@ -58,6 +59,7 @@ def _sent_bags(context: Context, parsed: ParsedRequest[Any], served: Served | No
             options=parsed.options,
             limits=parsed.call.limits(context.settings),
             model=served.model if served else None,
+            outcomes=outcomes,
         )
     return ReceivedBags(reading.bags, reading.format, reading.details, reading.warnings)
 
@@ -91,7 +93,6 @@ def _json_bags(context: Context, parsed: ParsedRequest[Any], served: Served | No
         feature_names=fields.feature_names,
         feature_space=fields.feature_space,
         limits=limits,
-        fast_only=context.on_loop and len(parsed.call.view()) > LIGHT_BYTES,
         **width,
     )
 

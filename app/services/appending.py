@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
+from more_itertools import chunked
 from scipy import sparse
 from sqlalchemy.orm import Session
 
@@ -33,6 +34,7 @@ _OF_ONE_FILE = {"format", "feature_space", "unmatched"}
 """Options that are never carried over: each would hide that the next file does not fit."""
 _LAYOUT = {"delimiter", "decimal", "encoding", "header", "skip_rows", "sheet", "bag_folder"}
 _ROLES = ("bag_column", "label_column", "group_column", "task_column")
+_NAMED_ROLES = ("attribute_columns", "outcome_columns", "coords_columns")
 
 
 class _AsModel(Served):
@@ -62,7 +64,7 @@ def append_bags(context: Context, call: Call) -> Result:
     drop_body(call)
     bags, warnings = fitted(received.bags, call.ref, form)
     warnings = [*received.warnings, *wild_warnings(bags), *warnings]
-    rows = bag_rows.rows_of(bags, exact_hashes(bags).tolist())
+    rows = bag_rows.rows_of(bags, exact_hashes(bags).tolist(), received.reading.get("score_names", ()))
     warnings += _lacking(dataset.summary, rows)
     hash_migrated(database, dataset)
     while True:
@@ -97,16 +99,20 @@ def fitted(bags: Bags, dataset_id: str, form: Form) -> tuple[Bags, list[str]]:
 
 def hash_migrated(database: Database, dataset: Dataset) -> None:
     """Give the bags of an earlier release the hashes by which copies are known."""
-    while True:
-        with database.read() as session:
-            lacking = sa.select(Bag.position).filter_by(dataset=dataset.number, content=None)
-            if not (indices := session.scalars(lacking.limit(20 * bag_rows.BATCH_ROWS)).all()):
-                return
+    if dataset.form.get("is_hashed", True):
+        return
+    with database.read() as session:
+        lacking = sa.select(Bag.position).filter_by(dataset=dataset.number, content=None)
+        all_lacking = session.scalars(lacking.order_by(Bag.position)).all()
+    for indices in chunked(all_lacking, 10 * bag_rows.BATCH_ROWS):
         contents = exact_hashes(load_dataset(database, dataset.id, indices)[0]).tolist()
         update = sa.update(Bag).filter_by(dataset=dataset.number, position=sa.bindparam("at"))
         values = [{"at": at, "content": one} for at, one in zip(indices, contents, strict=True)]
         with database.write() as session:
             session.connection().execute(update, values)
+    with database.write() as session:
+        if (row := session.get(Dataset, dataset.number)) is not None:
+            row.form = row.form | {"is_hashed": True}
 
 
 def _append(
@@ -204,17 +210,18 @@ def _read_as_first(
     if parsed.options is None:
         return take_bags(context, parsed, target)
     reading = dataset.summary["reading"]
-    found = {name: reading[name] for name in _ROLES if reading.get(name)}
+    found = {name: reading[name] for name in (*_ROLES, *_NAMED_ROLES) if reading.get(name)}
     if parsed.call.labels or "labels_file" in reading:
         beside = reading.get("labels", {})
         found |= {name: beside[name] for name in _ROLES[1:] if beside.get(name)}
     own = given_options(parsed).keys() | _OF_ONE_FILE
     carried = {name: value for name, value in (found | form.options).items() if name not in own}
+    outcomes = [outcome["name"] for outcome in dataset.summary.get("outcomes", ())]
     dropped, first_error = dict[str, Any](), None
     while True:
         options = dataclasses.replace(parsed.options, **carried)
         try:
-            received = take_bags(context, dataclasses.replace(parsed, options=options), target)
+            received = take_bags(context, dataclasses.replace(parsed, options=options), target, outcomes)
             break
         except LimitError:
             raise

@@ -1,13 +1,16 @@
 """Setting, correcting and removing the labels and other fields of bags, and removing bags."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import msgspec
 import sqlalchemy as sa
 from more_itertools import chunked
+from sqlalchemy.orm import Session
 
 from app.errors import ServiceError
 from app.requests.calls import Call, Context, Result, replied
@@ -18,12 +21,19 @@ from app.services.revisions import Revision, revise
 from app.settings import Settings
 from app.storage import bag_rows, rewriting
 from app.storage.bag_blobs import find_dataset, form_of
-from app.storage.bag_rows import Fields, Row
-from app.storage.tables import Bag
+from app.storage.bag_rows import SCORE_NAMES, Fields, Row
+from app.storage.tables import Bag, Dataset
 from core.data import BAG_FIELDS, as_text
 from core.errors import MAX_PROBLEMS, InputError, LimitError, quote, quote_some
 from core.formats import ReadOptions, check_lengths
 
+if TYPE_CHECKING:
+    from core.formats import BagTable
+
+_Read: TypeAlias = Callable[[Sequence[str | None]], "BagTable"]
+_Matched: TypeAlias = tuple["BagTable", dict[int, Fields]]
+
+_MANY_BAGS = 2000  # matching a table to fewer ids takes about as long as reading it twice
 _EDITABLE = {field.name: field for field in BAG_FIELDS if field.name != "id"}
 _LABELLERS = {"index", "id", "label", "outcomes"}
 _CHANGE = msgspec.json.Decoder(dict[str, Any])
@@ -70,22 +80,47 @@ def _table_changes(
     with context.database.read() as session:
         dataset = find_dataset(session, parsed.call.ref)
         _check_not_features(options.score_columns, form_of(dataset).feature_names or ())
-        ids: list[str | None] = [None] * dataset.next_index
-        for index, fields in bag_rows.fields_now(
-            session, dataset.number, Bag.position < len(ids)
-        ).items():
-            ids[index] = fields.get("id")
-    table = read_table(parsed.call, options, context.settings, ids)
-    if table.key == "prediction_id":
+        outcomes = [outcome["name"] for outcome in dataset.summary.get("outcomes", ())]
+        read = partial(read_table, parsed.call, options, context.settings, outcomes=outcomes)
+        table, changes = _exactly(session, dataset, parsed.call, read) or _loosely(session, dataset, read)
+    if parsed.fields.blank == "keep":
+        changes = {index: _without(new, lambda one: one is None) for index, new in changes.items()}
+    for new in changes.values() if table.score_names else ():
+        new |= {SCORE_NAMES: tuple(table.score_names)} if new.get("external_scores") else {}
+    # No other bag ever gets an index, so these hold in any later revision.
+    return [{"index": index, "id": None} | new for index, new in changes.items()], table.warnings
+
+
+def _loosely(session: Session, dataset: Dataset, read: _Read) -> _Matched:
+    """Match a table's keys to all the ids, which they may spell otherwise or only begin."""
+    ids: list[str | None] = [None] * dataset.next_index
+    bags = bag_rows.fields_now(session, dataset.number, Bag.position < len(ids))
+    for index, fields in bags.items():
+        ids[index] = fields.get("id")
+    if (table := read(ids)).key == "prediction_id":
         cause = "the table names predictions, not bags: name its ids with `bag_column`"
         raise InputError(cause, "unknown_column")
-    keeps = parsed.fields.blank == "keep"
-    # No other bag ever gets an index, so these hold in any later revision.
-    changes = [
-        {"index": index, "id": None} | (_without(new, lambda one: one is None) if keeps else new)
-        for index, new in table.changes(ids).items()
-    ]
-    return changes, table.warnings
+    if table.key == "id" and not table.by_patient:
+        keys = {row["id"] for row in table.rows}
+        counts = Counter(one for one in ids if one in keys)
+        if shared := [one for one, count in counts.items() if count > 1]:
+            cause = f"several bags have the id {quote_some(shared)}: name each by its `index`"
+            raise InputError(cause, "unmatched_ids")
+    return table, table.changes(ids)
+
+
+def _exactly(session: Session, dataset: Dataset, call: Call, read: _Read) -> _Matched | None:
+    """Spare a short table the cost of all the ids, if its keys are ids just as they stand."""
+    if dataset.next_index < _MANY_BAGS or len(body := call.view()) > dataset.next_index:
+        return None
+    cells = set(re.split(r"[,;\t\r\n\"]+", bytes(body).decode(errors="replace")))
+    rows = bag_rows.named(session, dataset.number, "id", cells)
+    with suppress(InputError):
+        table = read(ids := [row.fields["id"] for row in rows])
+        is_plain = table.key == "id" and not table.by_patient and len({*ids}) == len(ids)
+        if is_plain and {one["id"] for one in table.rows} <= {*ids}:
+            return table, {rows[place].index: new for place, new in table.changes(ids).items()}
+    return None
 
 
 def _check_not_features(score_columns: Sequence[str], feature_names: Sequence[str]) -> None:
@@ -184,7 +219,7 @@ def _merge(given: Fields, change: Fields) -> None:
                 f"bag {_name(change)} is given the {name} {both}", "conflicting_labels"
             )
 
-    for name in change.keys() & _EDITABLE.keys():
+    for name in change.keys() - {"index", "id"}:
         put(given, name, list(change[name]) if isinstance(change[name], tuple) else change[name])
 
 

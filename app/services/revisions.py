@@ -16,7 +16,7 @@ from app.services.dataset_summary import Tally, names_of, preview, summarise, ta
 from app.settings import Settings
 from app.storage import bag_rows, rewriting
 from app.storage.bag_blobs import find_dataset, form_of
-from app.storage.bag_rows import BATCH_ROWS, Fields, Row
+from app.storage.bag_rows import BATCH_ROWS, SCORE_NAMES, Fields, Row
 from app.storage.tables import Dataset, PastBag
 from core.data import BAG_FIELDS, Label, find_class
 from core.errors import LimitError, quote
@@ -39,6 +39,8 @@ class Revision:
     def change(self, row: Row, given: Fields) -> None:
         """Give a bag these values. None removes one; attributes and outcomes go name by name."""
         fields = dict(row.fields)
+        if "external_scores" in given:
+            fields.pop(SCORE_NAMES, None)
         for name, value in self._spelled(given).items():
             pairs, before = self._pairs[name in _LABELS], fields.pop(name, None)
             if name in _NAMED:
@@ -48,7 +50,7 @@ class Revision:
                 merged = (before | named).items()
                 value = {key: one for key, one in merged if one is not None or key not in named}
                 value = value or None
-            else:
+            elif name != SCORE_NAMES:
                 pairs.append((before, value))
             if value is not None:
                 fields[name] = value
@@ -199,6 +201,6 @@ def _described(dataset: Dataset) -> dict[str, Any]:
 def _values(fields: Fields) -> Iterator[tuple[bool, Any]]:
     """Yield each of a bag's values but its id, with whether it is a label."""
     for name, value in fields.items():
-        for one in value.values() if name in _NAMED else [value] * (name != "id"):
+        for one in value.values() if name in _NAMED else [value] * (name not in ("id", SCORE_NAMES)):
             if one is not None:
                 yield name in _LABELS, one

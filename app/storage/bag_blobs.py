@@ -1,5 +1,6 @@
 """Loading stored bags: their fields from the rows, and their numbers from the files."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import msgspec
@@ -13,9 +14,10 @@ from app.storage import bag_files, bag_rows, cache
 from app.storage.bag_files import Form
 from app.storage.bag_rows import Fields
 from app.storage.database import Database
-from app.storage.tables import Bag, Dataset, Job, PastBag
-from core.data import Bags, replace
+from app.storage.tables import Bag, Dataset, Job, ModelVersion, PastBag
+from core.data import Bags, Label, replace
 from core.errors import InputError, quote
+from core.formats import class_order
 
 
 def find_dataset(session: Session, dataset_id: str) -> Dataset:
@@ -30,9 +32,12 @@ def form_of(dataset: Dataset) -> Form:
 
 
 def load_dataset(
-    database: Database, dataset_id: str, indices: Sequence[int] | None = None
+    database: Database, dataset_id: str, indices: Sequence[int] | None = None, classes: Sequence[Label] | None = None
 ) -> tuple[Bags, list[int]]:
-    """Load a data set, or some of its bags. Their indices have gaps where bags were removed."""
+    """Load a data set, or some of its bags. Their indices have gaps where bags were removed.
+
+    `classes` are those of the external model, if any, that the bags' scores are for.
+    """
 
     def choose(session: Session) -> tuple[Dataset, dict[int, Fields]]:
         dataset = find_dataset(session, dataset_id)
@@ -48,7 +53,7 @@ def load_dataset(
             raise InputError(f"indices: there is no bag {lacking} among {count}")
         return dataset, {index: found[index] for index in indices}
 
-    return load(database, choose)
+    return load(database, choose, classes)
 
 
 def load_job_bags(database: Database, job_id: str) -> Bags:
@@ -59,13 +64,18 @@ def load_job(database: Database, job_id: str) -> tuple[Bags, list[int]]:
     """Load a job's bags as they were when it was submitted, with their indices."""
 
     def choose(session: Session) -> tuple[Dataset, dict[int, Fields]]:
-        query = sa.select(Dataset, Job.recipe, Job.next_index).where(Job.id == job_id)
+        query = sa.select(Dataset, Job.recipe, Job.next_index, Job.source).where(Job.id == job_id)
         found = session.execute(query.where(Dataset.number == Job.bags)).first()
         if found is None:
             raise not_found(f"job {quote(job_id)} has ended")
-        dataset, recipe, end = found
+        dataset, recipe, end, source = found
         revision = recipe.get("revision") or 1
-        return dataset, bag_rows.fields_then(session, dataset.number, revision, end or 0)
+        bags = bag_rows.fields_then(session, dataset.number, revision, end or 0)
+        name, _, number = (source or ":0").partition(":")
+        version = session.get(ModelVersion, (name, int(number)))
+        if version is not None and version.summary.get("needs_external_scores"):
+            _order_scores(bags, version.summary["classes"])
+        return dataset, bags
 
     return load(database, choose)
 
@@ -93,7 +103,7 @@ def load_outline(database: Database, dataset_id: str) -> Bags:
 
 
 def load(
-    database: Database, choose: Callable[[Session], tuple[Dataset, dict[int, Fields]]]
+    database: Database, choose: Callable[[Session], tuple[Dataset, dict[int, Fields]]], classes: Sequence[Label] | None = None
 ) -> tuple[Bags, list[int]]:
     """Load the bags that `choose` names, and start again if a file is replaced meanwhile."""
     tried = None
@@ -103,6 +113,8 @@ def load(
             indices = np.fromiter(_not_empty(bags), np.int64)
             files = bag_files.files_with(session, dataset.number, np.sort(indices))
             form = form_of(dataset)
+        if classes:
+            _order_scores(bags, classes)
         known = np.concatenate([[-1], *(bag_files.members_of(file)[0] for file, _ in files)])
         places = np.searchsorted(known, indices, side="right") - 1
         try:
@@ -113,6 +125,14 @@ def load(
         except FileNotFoundError as error:
             if tried == (tried := [blob.id for _, blob in files]):
                 raise cache.damaged(error.filename) from None
+
+
+def _order_scores(bags: dict[int, Fields], classes: Sequence[Label]) -> None:
+    """Put scores whose columns were named after the classes in the classes' order."""
+    order_of = functools.cache(lambda *names: class_order(names, classes))
+    for fields in bags.values():
+        if (names := fields.get(bag_rows.SCORE_NAMES)) and (order := order_of(*names)):
+            fields["external_scores"] = [fields["external_scores"][place] for place in order]
 
 
 def _not_empty(bags: dict[int, Fields]) -> dict[int, Fields]:

@@ -37,6 +37,8 @@ class Form(msgspec.Struct):
     medians: list[float] | None
     options: dict[str, Any] = {}
     """What the user said about the first file."""
+    is_hashed: bool = True
+    """Whether each bag's row has the hash of its numbers. Those of earlier releases have none."""
 
     @classmethod
     def of(cls, bags: Bags) -> "Form":

@@ -16,6 +16,8 @@ from core.data import BAG_FIELDS, Bags
 Fields: TypeAlias = dict[str, Any]
 """A bag's values by the names of `BAG_FIELDS`, without those that it lacks."""
 
+SCORE_NAMES = "score_names"
+"""Beside a bag's external scores: their columns' names, which may tell their classes."""
 BATCH_ROWS = 5000  # written in some tens of milliseconds, and within the limits on parameters
 RELEASED = 0
 """The `until` of what the bags had under schema 0001."""
@@ -36,7 +38,7 @@ class Row(msgspec.Struct, gc=False):
         return "label" in self.fields or any(label is not None for label in outcomes)
 
 
-def rows_of(bags: Bags, contents: Sequence[int | None] | None = None) -> list[Row]:
+def rows_of(bags: Bags, contents: Sequence[int | None] | None = None, score_names: Sequence[str] = ()) -> list[Row]:
     """Return the rows of new bags, numbered from zero."""
     each = zip(bags.sizes.tolist(), contents or [None] * len(bags), strict=True)
     rows = [Row(index, size, content, {}) for index, (size, content) in enumerate(each)]
@@ -44,6 +46,8 @@ def rows_of(bags: Bags, contents: Sequence[int | None] | None = None) -> list[Ro
         for row, value in zip(rows, getattr(bags, field.plural) or (), strict=False):
             if value is not None:
                 row.fields[field.name] = list(value) if field.is_numeric else value
+    for row in rows if score_names else ():
+        row.fields |= {SCORE_NAMES: score_names} if "external_scores" in row.fields else {}
     return rows
 
 
@@ -75,7 +79,7 @@ def having(
 ) -> Iterator[Row]:
     """Yield the rows with one of these values in an indexed column, in no order."""
     for some in chunked(set(values), BATCH_ROWS):
-        yield from _rows(session, _ROW.where(Bag.dataset == dataset, column.in_(some)))
+        yield from _rows(session, _ROW.where(_within(dataset, column), column.in_(some)))
 
 
 def named(session: Session, dataset: int, field: str, names: Collection[str]) -> list[Row]:
@@ -87,7 +91,7 @@ def named(session: Session, dataset: int, field: str, names: Collection[str]) ->
 def count_named(session: Session, dataset: int, field: str, names: Iterable[str]) -> Counter[str]:
     """Count the bags that have each `id` or `group`."""
     column, by_key = getattr(Bag, f"{field}_key"), {key_of(name): name for name in names}
-    query = sa.select(column, sa.func.count()).where(Bag.dataset == dataset).group_by(column)
+    query = sa.select(column, sa.func.count()).where(_within(dataset, column)).group_by(column)
     found = (session.execute(query.where(column.in_(some))) for some in chunked(by_key, BATCH_ROWS))
     return Counter({by_key[key]: count for counts in found for key, count in counts})
 
@@ -160,6 +164,13 @@ def forget_past_groups(session: Session, groups: Collection[str]) -> None:
     for *key, stored in session.execute(sa.select(*PastBag.__table__.c)).all():
         if (fields := _decode(stored)).pop("group", None) in groups:
             session.get_one(PastBag, tuple(key)).fields = _encode(fields)
+
+
+def _within(dataset: int, column: InstrumentedAttribute[Any]) -> sa.ColumnElement[bool]:
+    """Both planners take a new data set for a small one, and would rather read all its rows than
+    use this column's index. Adding zero hides the primary key from them.
+    """
+    return (Bag.dataset if column is Bag.position else Bag.dataset + 0) == dataset
 
 
 def _rows(session: Session, query: sa.Executable) -> list[Row]:

@@ -104,7 +104,7 @@ class BagFile(Base):
 
 def _index_of_known(column: str) -> Index:
     known = text(f"{column} IS NOT NULL")
-    return Index(f"ix_bags_{column}", "dataset", column, sqlite_where=known, postgresql_where=known)
+    return Index(f"ix_bags_{column}", column, sqlite_where=known, postgresql_where=known)
 
 
 class Bag(Base):
@@ -112,8 +112,8 @@ class Bag(Base):
 
     __tablename__ = "bags"
     __table_args__ = (
-        Index("ix_bags_labelled", "dataset", "labelled", "position"),
-        Index("ix_bags_content", "dataset", "content"),
+        Index("ix_bags_labelled", "labelled", "dataset", "position"),
+        _index_of_known("content"),
         _index_of_known("id_key"),
         _index_of_known("group_key"),
         {"sqlite_with_rowid": False},

@@ -74,6 +74,7 @@ class Datasets(Base):
 
         `labels` may be a table. Otherwise each field is a list with an entry for every bag, or a
         mapping whose keys are the bags' ids, or their indices if they have none or `by` says so.
+        A bag's `outcomes` and `attributes` are a dict with the names that are to change.
         A blank cell, NaN or empty text leaves a value alone, unless `blank` is "remove".
         """
         from bagshift.sending.tables import is_path
@@ -163,6 +164,7 @@ class Datasets(Base):
 def _changes(
     fields: Mapping[str, Any], key: str, indices: Callable[[], list[int]]
 ) -> list[dict[str, Any]]:
+    from bagshift.sending.by_name import NAMED, keyed
     from bagshift.sending.matrices import per_bag, plain
     from bagshift.sending.tables import is_keyed
 
@@ -174,6 +176,10 @@ def _changes(
 
     changes: dict[tuple[str, Any], dict[str, Any]] = defaultdict(dict)
     for name, values in fields.items():
+        if name in NAMED and is_frame(values):
+            keys, rows = keyed(values, name)
+            values = [{k: "" if v is None else v for k, v in row.items()} for row in rows]
+            values = values if keys is None else dict(zip(keys, values, strict=True))
         if is_keyed(values):
             entries = {(key, _key(plain(bag), key)): sent(value) for bag, value in values.items()}
         else:

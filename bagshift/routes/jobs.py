@@ -21,12 +21,13 @@ _RECONNECT_SECONDS = 60  # long enough for a restart of the service
 
 
 class Jobs(Models):
-    def train(self, bags: Any, *, name: str, **options: Unpack[JobOptions]) -> Job:
+    def train(self, bags: Any, *, name: str, outcome: str | None = None, **options: Unpack[JobOptions]) -> Job:
         """Train the next version of `name` on labelled bags, and wait unless `wait=False`.
 
-        `method`, `params`, `seed` and `description` are those of POST /train.
+        `method`, `params`, `seed` and `description` are those of POST /train. `outcome` picks one
+        of the bags' outcomes; without it, all are fitted.
         """
-        job = self._submit("/train", bags, options, name=name)
+        job = self._submit("/train", bags, options, name=name, outcome=outcome)
         return self.wait(job) if options.get("wait", True) else job
 
     def adapt(
@@ -37,6 +38,7 @@ class Jobs(Models):
         name: str,
         classes: Iterable[Label] | None = None,
         external: External = "probabilities",
+        outcome: str | None = None,
         **options: Unpack[JobOptions],
     ) -> Job:
         """Adapt a model to a new site's bags, of which any number may have labels; as `train`.
@@ -51,11 +53,11 @@ class Jobs(Models):
             key = options.get("idempotency_key")
             with self._registered(source, f"{name}-source", list(classes), external, key) as ref:
                 scored = {"external_scores": source, **options}
-                job = self._submit("/adapt", bags, scored, name=name, source=ref)
+                job = self._submit("/adapt", bags, scored, name=name, source=ref, outcome=outcome)
         else:
             ref = ref_of(source)
             refuse_any(given(classes=classes), "this goes with a function; a model has its own")
-            job = self._submit("/adapt", bags, options, name=name, source=ref)
+            job = self._submit("/adapt", bags, options, name=name, source=ref, outcome=outcome)
         return self.wait(job) if options.get("wait", True) else job
 
     def wait(self, job: str | Job) -> Job:

@@ -75,12 +75,11 @@ def _create_bag_tables() -> None:
         *(sa.Column(name, sa.BigInteger) for name in ("id_key", "group_key")),
         sqlite_with_rowid=False,
     )
-    op.create_index("ix_bags_labelled", "bags", ["dataset", "labelled", "position"])
-    op.create_index("ix_bags_content", "bags", ["dataset", "content"])
-    for name in ("id_key", "group_key"):
+    op.create_index("ix_bags_labelled", "bags", ["labelled", "dataset", "position"])
+    for name in ("content", "id_key", "group_key"):
         known = sa.text(f"{name} IS NOT NULL")
         op.create_index(
-            f"ix_bags_{name}", "bags", ["dataset", name], sqlite_where=known, postgresql_where=known
+            f"ix_bags_{name}", "bags", [name], sqlite_where=known, postgresql_where=known
         )
     op.create_table(
         "past_bags",
@@ -103,7 +102,7 @@ def _convert_dataset(number: int, state: str) -> None:
     medians = [value for run in arrays.pop("imputed.medians", ()) for value in _values(run)]
     form = {name: contents[name] for name in ("n_features", "feature_names", "feature_space")}
     form["n_axes"] = sum(run["count"] for run in arrays.get("coords", ())) // sum(sizes)
-    form |= {"is_sparse": "X" not in arrays, "medians": medians or None}
+    form |= {"is_sparse": "X" not in arrays, "medians": medians or None, "is_hashed": False}
     values = {"state": state, "touched_at": 0, "next_index": len(sizes), "form": form}
     datasets = _table("datasets", ["number", *values])
     op.get_bind().execute(datasets.update().where(datasets.c.number == number).values(values))

@@ -10,7 +10,7 @@ from app.storage import rewriting
 from app.storage.bag_blobs import load_dataset, load_job_bags
 from app.storage.tables import BagFile, PastBag
 from core.data import Bags
-from tests.app.harness import eventually, make_bags, ok, refused, unique, upload_source
+from tests.app.harness import eventually, make_bags, npz, ok, refused, unique, upload_source
 from tests.app.services.test_changing_datasets import change, column, store
 from tests.app.storage.slides import files_in
 
@@ -180,3 +180,27 @@ def test_jobs_keep_their_revisions_and_tiny_files_are_joined(sqlite_cluster):
     bags, indices = load_dataset(database, dataset)
     assert np.ravel(bags.instances).tolist() == [0, 2, 3, *range(10, 80), 2]
     assert (indices, bags.labels[-2]) == ([0, *range(2, 75)], 1)
+
+
+def test_stored_scores_are_matched_to_the_classes_by_their_names(api):
+    query = "bag_column=id&score_columns=p_yes&score_columns=p_no"
+    first = ok(api.post(f"/datasets?{query}", content="id,p_yes,p_no,x\na,.9,.1,1\nb,.9,.1,2"), 201)
+    path = f"/datasets/{first['id']}"
+    ok(api.post(f"{path}/bags", content="id,p_no,p_yes,x\nc,.2,.8,3\nd,.2,.8,4"))
+    ok(change(api, path, {"id": "b", "external_scores": [0.7, 0.3]}))
+    table = "id,yes,no\nd,.4,.6\n"
+    ok(api.patch(f"{path}/bags?score_columns=yes&score_columns=no", content=table))
+    fields = {"name": unique(), "classes": ["no", "yes"], "external": "probabilities"}
+    asked = {"model": ok(api.post("/models", json=fields), 201)["ref"], "dataset": first["id"]}
+    found = ok(api.post("/predict", json=asked))["predictions"]
+    assert [one["label"] for one in found] == ["yes", "no", "yes", "no"]
+
+
+def test_a_short_table_means_the_same_to_a_large_data_set(api):
+    ids = [f"Slide-{n}" for n in range(2500)] + ["twin", "twin"]
+    file = npz(X=np.arange(2502)[:, None], ids=ids)
+    path = f"/datasets/{ok(api.post('/datasets', content=file), 201)['id']}"
+    for table in ("id,label\nSlide-7,a\n", "label,slide\nb,Slide-9.svs\nb,Slide-8\n"):
+        ok(api.patch(f"{path}/bags", content=table))
+    assert column(api, path, "index", labelled=True) == [7, 8, 9]
+    refused(api.patch(f"{path}/bags", content="id,label\ntwin,a\n"), 422, "unmatched_ids", "twin")
