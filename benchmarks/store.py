@@ -45,7 +45,8 @@ def disk_used(client: BenchmarkClient) -> int:
             paths += [path for path in own if str(path.readlink()).endswith("(deleted)")]
     for path in paths:
         with suppress(OSError):
-            sizes[(status := path.stat()).st_ino] = 512 * status.st_blocks
+            status = path.stat()
+            sizes[status.st_ino] = 512 * status.st_blocks
     return sum(sizes.values())
 
 

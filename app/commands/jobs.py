@@ -38,12 +38,7 @@ def train(
     description: _Description = None,
     metric: _Metric = None,
     outcome: _Outcome = None,
-    wait: _Metric = Annotated[
-    Literal["accuracy", "balanced_accuracy", "auc"] | None,
-    typer.Option(help="What the fit aims at, and what decides the verdict."),
-]
-_Outcome = Annotated[str | None, typer.Option(help="Fit only this one of several outcomes.")]
-_Wait = True,
+    wait: _Wait = True,
 ) -> None:
     """Train a model on labelled bags."""
     fields = {"name": name, "method": method, "seed": seed, "description": description}
@@ -70,18 +65,21 @@ def adapt(
     description: _Description = None,
     metric: _Metric = None,
     outcome: _Outcome = None,
-    wait: _Metric = Annotated[
-    Literal["accuracy", "balanced_accuracy", "auc"] | None,
-    typer.Option(help="What the fit aims at, and what decides the verdict."),
-]
-_Outcome = Annotated[str | None, typer.Option(help="Fit only this one of several outcomes.")]
-_Wait = True,
+    wait: _Wait = True,
 ) -> None:
     """Adapt a model to a new site's bags, and report whether that helped."""
     fields = {"name": name, "method": method, "seed": seed, "description": description}
     switches = {"standalone": standalone, "new_classes": new_classes}
     params |= {switch: True for switch, is_on in switches.items() if is_on}
-    _submit(session, session.api.adapt, data, fields | {"source": source, "outcome": outcome}, params, metric, wait)
+    _submit(
+        session,
+        session.api.adapt,
+        data,
+        fields | {"source": source, "outcome": outcome},
+        params,
+        metric,
+        wait,
+    )
 
 
 @client_command
@@ -94,12 +92,7 @@ def calibrate(
     description: _Description = None,
     metric: _Metric = None,
     outcome: _Outcome = None,
-    wait: _Metric = Annotated[
-    Literal["accuracy", "balanced_accuracy", "auc"] | None,
-    typer.Option(help="What the fit aims at, and what decides the verdict."),
-]
-_Outcome = Annotated[str | None, typer.Option(help="Fit only this one of several outcomes.")]
-_Wait = True,
+    wait: _Wait = True,
 ) -> None:
     """Keep a model's scores, and fit only its probabilities, threshold and review band."""
     fields = {"source": source, "name": name, "method": "calibrate", "description": description}

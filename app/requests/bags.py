@@ -25,7 +25,10 @@ class ReceivedBags:
 
 
 def take_bags(
-    context: Context, parsed: ParsedRequest[Any], served: Served | None = None, outcomes: Sequence[str] = ()
+    context: Context,
+    parsed: ParsedRequest[Any],
+    served: Served | None = None,
+    outcomes: Sequence[str] = (),
 ) -> ReceivedBags:
     """Read the request's bags, or its `indices`. A model supplies the width and the medians."""
     database, indices = context.database, getattr(parsed.fields, "indices", None)
@@ -47,7 +50,9 @@ def _check_indices(indices: list[int], n_bags: int) -> None:
         raise InputError("indices: a bag is named more than once")
 
 
-def _sent_bags(context: Context, parsed: ParsedRequest[Any], served: Served | None, outcomes: Sequence[str]) -> ReceivedBags:
+def _sent_bags(
+    context: Context, parsed: ParsedRequest[Any], served: Served | None, outcomes: Sequence[str]
+) -> ReceivedBags:
     if parsed.options is None:
         return ReceivedBags(_json_bags(context, parsed, served))
     from core.formats import read_file

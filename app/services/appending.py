@@ -64,7 +64,9 @@ def append_bags(context: Context, call: Call) -> Result:
     drop_body(call)
     bags, warnings = fitted(received.bags, call.ref, form)
     warnings = [*received.warnings, *wild_warnings(bags), *warnings]
-    rows = bag_rows.rows_of(bags, exact_hashes(bags).tolist(), received.reading.get("score_names", ()))
+    rows = bag_rows.rows_of(
+        bags, exact_hashes(bags).tolist(), received.reading.get("score_names", ())
+    )
     warnings += _lacking(dataset.summary, rows)
     hash_migrated(database, dataset)
     while True:
@@ -221,7 +223,9 @@ def _read_as_first(
     while True:
         options = dataclasses.replace(parsed.options, **carried)
         try:
-            received = take_bags(context, dataclasses.replace(parsed, options=options), target, outcomes)
+            received = take_bags(
+                context, dataclasses.replace(parsed, options=options), target, outcomes
+            )
             break
         except LimitError:
             raise

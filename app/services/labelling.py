@@ -82,7 +82,9 @@ def _table_changes(
         _check_not_features(options.score_columns, form_of(dataset).feature_names or ())
         outcomes = [outcome["name"] for outcome in dataset.summary.get("outcomes", ())]
         read = partial(read_table, parsed.call, options, context.settings, outcomes=outcomes)
-        table, changes = _exactly(session, dataset, parsed.call, read) or _loosely(session, dataset, read)
+        table, changes = _exactly(session, dataset, parsed.call, read) or _loosely(
+            session, dataset, read
+        )
     if parsed.fields.blank == "keep":
         changes = {index: _without(new, lambda one: one is None) for index, new in changes.items()}
     for new in changes.values() if table.score_names else ():

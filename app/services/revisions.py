@@ -201,6 +201,8 @@ def _described(dataset: Dataset) -> dict[str, Any]:
 def _values(fields: Fields) -> Iterator[tuple[bool, Any]]:
     """Yield each of a bag's values but its id, with whether it is a label."""
     for name, value in fields.items():
-        for one in value.values() if name in _NAMED else [value] * (name not in ("id", SCORE_NAMES)):
+        for one in (
+            value.values() if name in _NAMED else [value] * (name not in ("id", SCORE_NAMES))
+        ):
             if one is not None:
                 yield name in _LABELS, one

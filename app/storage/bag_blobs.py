@@ -32,7 +32,10 @@ def form_of(dataset: Dataset) -> Form:
 
 
 def load_dataset(
-    database: Database, dataset_id: str, indices: Sequence[int] | None = None, classes: Sequence[Label] | None = None
+    database: Database,
+    dataset_id: str,
+    indices: Sequence[int] | None = None,
+    classes: Sequence[Label] | None = None,
 ) -> tuple[Bags, list[int]]:
     """Load a data set, or some of its bags. Their indices have gaps where bags were removed.
 
@@ -103,7 +106,9 @@ def load_outline(database: Database, dataset_id: str) -> Bags:
 
 
 def load(
-    database: Database, choose: Callable[[Session], tuple[Dataset, dict[int, Fields]]], classes: Sequence[Label] | None = None
+    database: Database,
+    choose: Callable[[Session], tuple[Dataset, dict[int, Fields]]],
+    classes: Sequence[Label] | None = None,
 ) -> tuple[Bags, list[int]]:
     """Load the bags that `choose` names, and start again if a file is replaced meanwhile."""
     tried = None

@@ -38,7 +38,9 @@ class Row(msgspec.Struct, gc=False):
         return "label" in self.fields or any(label is not None for label in outcomes)
 
 
-def rows_of(bags: Bags, contents: Sequence[int | None] | None = None, score_names: Sequence[str] = ()) -> list[Row]:
+def rows_of(
+    bags: Bags, contents: Sequence[int | None] | None = None, score_names: Sequence[str] = ()
+) -> list[Row]:
     """Return the rows of new bags, numbered from zero."""
     each = zip(bags.sizes.tolist(), contents or [None] * len(bags), strict=True)
     rows = [Row(index, size, content, {}) for index, (size, content) in enumerate(each)]

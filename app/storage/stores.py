@@ -36,7 +36,7 @@ def open_store(database: Database, store_id: str) -> Backend:
 
 def choose_first_store(database: Database, session: Session) -> None:
     """Give a new database its store, in the transaction that makes its tables."""
-    asked = database.settings.store_url or getattr(database.settings, "new_store_url", None)
+    asked = database.settings.store_url or database.settings.new_store_url
     if asked:
         use_store(database, session, checked_url(asked))
     elif database.is_sqlite:

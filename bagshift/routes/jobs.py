@@ -21,7 +21,9 @@ _RECONNECT_SECONDS = 60  # long enough for a restart of the service
 
 
 class Jobs(Models):
-    def train(self, bags: Any, *, name: str, outcome: str | None = None, **options: Unpack[JobOptions]) -> Job:
+    def train(
+        self, bags: Any, *, name: str, outcome: str | None = None, **options: Unpack[JobOptions]
+    ) -> Job:
         """Train the next version of `name` on labelled bags, and wait unless `wait=False`.
 
         `method`, `params`, `seed` and `description` are those of POST /train. `outcome` picks one
