@@ -18,7 +18,7 @@ from bagshift.tables.context import Context, File
 from bagshift.tables.errors import InputError, LimitError, quote
 from bagshift.tables.header import frame
 from bagshift.tables.names import is_text, is_usual
-from bagshift.tables.scratch import COPY_BYTES
+from bagshift.tables.scratch import COPY_BYTES, count_lines
 from bagshift.tables.table import Row, Table
 from bagshift.tables.text import open_lines
 
@@ -51,10 +51,8 @@ def open_delimited(file: File, context: Context) -> Table:
 def _count_cells(file: File, skipped: int, context: Context, column: int, distinct: bool) -> int:
     """Count with Arrow's parser, which is many times as fast, if the lines are over the limit."""
     most, name = context.limits.max_bags, f"f{column}"
-    file.seek(0)
-    if sum(chunk.count(b"\n") for chunk in iter(partial(file.read, COPY_BYTES), b"")) < most:
+    if count_lines(file) < most:
         return 0
-    file.seek(0)
     encoding, delimiter = context.details["encoding"], context.details["delimiter"]
     hashes, count = np.empty(0, np.int64), 0
     with suppress(pa.ArrowInvalid, pa.ArrowKeyError, UnicodeError):  # Reading will name the fault.

@@ -10,7 +10,7 @@ from bagshift.tables.cells import cell_text
 from bagshift.tables.context import Context, File
 from bagshift.tables.errors import InputError, LimitError
 from bagshift.tables.names import is_text, is_usual
-from bagshift.tables.scratch import size_of
+from bagshift.tables.scratch import count_lines, size_of
 from bagshift.tables.table import Row, TextTable
 from bagshift.tables.text import open_lines
 
@@ -18,13 +18,18 @@ _Lines = Callable[[], Iterator[str]]
 _Records = Callable[[], Iterator[tuple[int, Any]]]
 
 
-def open_records(file: File, context: Context) -> TextTable:
-    """A column for every field that any object has; one within another is named `outer.inner`."""
-    lines, most = open_lines(file, context), context.limits.max_bags
+def open_records(file: File, context: Context, *, is_bounded: bool = True) -> TextTable:
+    """A column for every field that any object has; one within another is named `outer.inner`.
+
+    If `is_bounded`, a row is about a bag or a text, so there may be no more than of those.
+    """
+    lines = open_lines(file, context)
     head = list(islice(filter(str.strip, lines()), 2))
     by_line = len(head) == 2 and bool(re.fullmatch(r"\s*\{.*\}\s*", head[0]))
     if not by_line:
         context.check("max_in_memory_bytes", size_of(file), "bytes of JSON")
+    elif is_bounded:
+        context.check("max_bags", count_lines(file), "lines")
     records = _by_line(lines) if by_line else _of_document("".join(lines()))
     unit = "line" if by_line else "entry"
     names: dict[str, None] = {}
@@ -41,9 +46,7 @@ def open_records(file: File, context: Context) -> TextTable:
 
     if not names:
         raise InputError("the table has no rows", "empty_file")
-    table = TextTable(rows, [name.strip() for name in names], len(names), context, unit=unit)
-    table.count_bags = lambda _, distinct: 0 if distinct or number <= most else most + 1
-    return table
+    return TextTable(rows, [name.strip() for name in names], len(names), context, unit=unit)
 
 
 def _by_line(lines: _Lines) -> _Records:

@@ -24,3 +24,11 @@ def size_of(file: File) -> int:
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     return size
+
+
+def count_lines(file: File) -> int:
+    """Count a file's line feeds, and rewind it."""
+    file.seek(0)
+    count = sum(chunk.count(b"\n") for chunk in iter(partial(file.read, COPY_BYTES), b""))
+    file.seek(0)
+    return count

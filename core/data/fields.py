@@ -9,7 +9,9 @@ import numpy as np
 
 from core.data.arrays import MAX_MAGNITUDE
 from core.data.labels import Label, as_label, as_text
-from core.errors import InputError, quote
+from core.errors import InputError, LimitError, quote
+
+_MOST_SCORES = 100_000  # far more than any model has classes; checking more takes seconds
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ def as_scores(value: object) -> tuple[float, ...] | None:
     if value is None:
         return None
     numbers: Any = value if isinstance(value, list | tuple) else [value]
+    if len(numbers) > _MOST_SCORES:
+        raise InputError(
+            f"{len(numbers):,} scores, but a bag has one for each class", LimitError.code
+        )
     if not numbers or not all(isinstance(number, Real) for number in numbers):
         cause = f"expected a number, or a list with one for each class, got {quote(value)}"
         raise InputError(cause, "invalid_external_scores")

@@ -80,6 +80,8 @@ class Context(FileContext):
     """Whether tables of labels come with the bags."""
     is_bag: bool = False
     """Whether the file is one of several, each of them a bag."""
+    held: Array | None = None
+    """The file's bytes, mapped, if its large arrays may stay there."""
     outcomes: Sequence[str] = ()
     """The outcomes that the model or the data set already has."""
     score_names: list[str] = field(default_factory=list)

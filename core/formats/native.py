@@ -24,7 +24,9 @@ _KNOWN |= {"patch_size", "score_names", *_NAMES, *_NAMES.values()}
 
 
 def read_array(file: File, context: Context) -> Draft:
-    return _one_bag(read_npy(file, size_of(file), "the array"), context.is_bag, context)
+    return _one_bag(
+        read_npy(file, size_of(file), "the array", context.held), context.is_bag, context
+    )
 
 
 def _one_bag(array: Array, is_slide: bool, context: Context) -> Draft:
@@ -48,7 +50,7 @@ def _one_bag(array: Array, is_slide: bool, context: Context) -> Draft:
 def read_native(file: File, context: Context) -> Draft:
     with open_zip(file, context) as archive:
         context.spend("npz", sum(member.file_size for member in archive.infolist()), size_of(file))
-    arrays = read_npz(file, context.limits.max_unpacked_bytes)
+    arrays = read_npz(file, context.limits.max_unpacked_bytes, context.held)
     key = next((name for name in FEATURE_KEYS if name in arrays), "X")
     is_native = key == "X" and "bag_ids" not in arrays
     if is_native or key not in arrays:

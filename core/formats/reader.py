@@ -66,11 +66,14 @@ def read_file(
     limits: Limits = DEFAULT_LIMITS,
     model: Model | None = None,
     outcomes: Sequence[str] = (),
+    in_place: bool = False,
 ) -> Reading:
     """Read a file, whose format is told from its content, or a folder.
 
     `model` is the one that the bags are meant for: it settles what the file leaves open.
     Labels such as `a;b` say no to those of its outcomes, or of `outcomes`, that they do not list.
+    With `in_place`, large arrays are mapped where they lie, which may be at an odd address, so
+    the file must not change, and they are fit to be stored but slow to compute with.
     """
     paths = [Path(labels)] if isinstance(labels, str | PathLike) else list(map(Path, labels or ()))
     tables = [
@@ -79,7 +82,7 @@ def read_file(
     context = Context(options, limits, model=model, has_tables=bool(tables))
     context.outcomes = outcomes or getattr(model, "outcomes", ())
     try:
-        kind, draft = _read_path(Path(path), tables, context)
+        kind, draft = _read_path(Path(path), tables, context, in_place)
         with parsing(kind):
             bags = _finish(draft, context)
     except InputError as error:
@@ -90,12 +93,16 @@ def read_file(
     return Reading(bags, kind, context.details, context.warnings)
 
 
-def _read_path(path: Path, tables: Sequence[Member], context: Context) -> tuple[str, Draft]:
+def _read_path(
+    path: Path, tables: Sequence[Member], context: Context, in_place: bool
+) -> tuple[str, Draft]:
     if path.is_dir():
         return "folder", _cohorts().read_members(folder_members(path, context), tables, context)
     with path.open("rb") as packed, unpacked(packed, context) as (file, kind), parsing(kind):
         if kind in ARCHIVES:
             return kind, _cohorts().read_members(ARCHIVES[kind](file, context), tables, context)
+        if in_place and file is packed and kind in ("npy", "npz"):
+            context.held = np.asarray(np.memmap(packed, np.uint8, "c"))
         kind, draft = read_plain(file, kind, context)
         if tables:
             _cohorts().label_bags(draft, _cohorts().sent_tables(tables), context)

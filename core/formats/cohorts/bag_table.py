@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -112,6 +113,13 @@ def read_bag_table(
     layout.roles["bag"] = column
     _find_fields(sheet, context)
     keys = _read_keys(sheet, key, column, context)
+    if not any(value is not None for value in keys):
+        context.raise_problems()
+        raise InputError(f"{sheet.table.title(column)}: it is empty; see `bag_column`")
+    if n_unnamed := keys.count(None):
+        context.warn(f"rows with no {key} were left out: {n_unnamed} in all")
+        named = [value is not None for value in keys]
+        keys, *sheet.columns = (list(compress(cells, named)) for cells in (keys, *sheet.columns))
     fields: dict[str, Sequence[Any]] = {
         role: Keys(sheet.columns[place]).values(role, context)
         for role, place in layout.keys.items()
@@ -123,19 +131,14 @@ def read_bag_table(
         check_scores(fields[SCORES], lambda row: f"bag {quote(keys[row])}", context)
     fields = fold_named(fields, context)
     check_lengths(fields, limits)
-    if n_unnamed := keys.count(None):
-        context.warn(f"rows with no {key} were left out: {n_unnamed} in all")
     context.raise_problems()
     rows: dict[object, dict[str, Any]] = {}
     conflicts: list[str] = []
     for value, *cells in zip(keys, *fields.values(), strict=True):
-        if value is not None:
-            row = dict(zip(fields, cells, strict=True))
-            _merge(rows.setdefault(value, {key: value}), row, value, conflicts)
+        row = dict(zip(fields, cells, strict=True))
+        _merge(rows.setdefault(value, {key: value}), row, value, conflicts)
     if conflicts:
         raise InputError(conflicts[:MAX_PROBLEMS], "conflicting_labels")
-    if not rows:
-        raise InputError(f"{sheet.table.title(column)}: it is empty; see `bag_column`")
     allows = options.unmatched == "allow"
     return BagTable(
         key, [*rows.values()], context.warnings, by_patient, allows, context.score_names

@@ -52,11 +52,11 @@ def read_json(file: File, context: Context) -> Draft:
     if not is_bag and context.options.format != "jsonl":
         context.details["format"] = "json"
         if _FLAT_LIST.match(b"".join(line for _, line in islice(lines(), 20))[:100_000]):
-            return read_table(open_records(file, context), context)
+            return read_table(open_records(file, context, is_bounded=False), context)
         return _read_document(lines(), context)
     context.details["format"] = "jsonl"
     if is_object and b"[" not in STRING.sub(b"", first) and b'"instances"' not in first:
-        return read_table(open_records(file, context), context)
+        return read_table(open_records(file, context, is_bounded=False), context)
     return _decode(lines(), "line", context.width, context)
 
 

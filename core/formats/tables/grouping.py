@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bagshift.tables.cells import attribute_values, clean_ids, is_placeholder
+from bagshift.tables.cells import attribute_values, clean_ids, is_number, is_placeholder
 from core.data.arrays import Array, Ints, Matrix
 from core.data.labels import find_class, label_key
 from core.errors import MAX_PROBLEMS, quote, quote_some
@@ -41,7 +41,7 @@ class Keys:
         """Return the values in order of appearance, and each row's place there, or -1."""
         codes = np.asarray(self._codes)
         values: Sequence[Any]
-        role = role.partition(":")[0]
+        role, _, name = role.partition(":")
         if role == SCORES:
             values = list(map(parse_scores, self.distinct))
         elif role == "label" and self.declared:
@@ -49,6 +49,10 @@ class Keys:
             values = [None if place is None else label_key(self.declared[place]) for place in found]
         elif role == "attributes":
             values = attribute_values(list(self.distinct))
+            texts = [value for value in values if isinstance(value, str)]
+            if 0 < 2 * len(words := [text for text in texts if not is_number(text)]) <= len(texts):
+                cause = f"since {quote_some(words, 3)} is no number"
+                context.warn(f"the attribute {quote(name)} was read as text, {cause}")
         elif role in ("label", "outcomes"):
             counts = np.bincount(codes, minlength=len(self.distinct)).tolist()
             clean = read_labels if role == "label" else clean_labels

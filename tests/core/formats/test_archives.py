@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from core import read_bags
-from core.formats import spool
+from core import InputError, read_bags
+from core.data import npy
+from core.formats import read_file, spool
 from tests.core.formats.writers import hdf5, saved, tarred, workbook, zipped
 
 SLIDES = {f"s{n}.npy": saved(np.save, np.full((2, 3), n, np.float32)) for n in (10, 2, 1)}
@@ -125,3 +126,19 @@ def test_a_folder_larger_than_memory_is_mapped(tmp_path, monkeypatch):
     bags = read_bags(tmp_path)
     assert bags.instances[:, 0].tolist() == [1, 1, 2, 2, 10, 10, 0.1]
     assert not bags.instances.flags.owndata
+
+
+@pytest.mark.parametrize("save", [np.save, lambda file, array: np.savez(file, X=array)])
+def test_arrays_may_stay_where_they_lie(tmp_path, monkeypatch, save):
+    monkeypatch.setattr(npy, "SPILL_BYTES", 16)
+    values = np.arange(6000, dtype=np.float32).reshape(-1, 3)
+    (path := tmp_path / "bags").write_bytes(content := saved(save, values))
+    base = found = read_file(path, in_place=True).bags.instances
+    np.testing.assert_array_equal(found, values)
+    while not isinstance(base, np.memmap):
+        base = base.base
+    assert base.size == len(content)
+    path.unlink()
+    path.write_bytes(content[:-9] if save is np.save else content[:9000] + b"\1" + content[9001:])
+    with pytest.raises(InputError, match=r"damaged|ends in the middle"):
+        read_file(path, in_place=True)

@@ -114,6 +114,7 @@ def test_a_table_of_changes(tmp_path):
     assert rows("id,label\na,owl\n", ["jay", "owl"], label_separator=";") == [
         {"id": "a", "outcomes": {"jay": False, "owl": True}}
     ]
+    assert rows("id,age\n,years\na,61\n", attribute_columns="age")[0]["attributes"] == {"age": 61}
     download = "id,label_TP53,probability_TP53_wild,true_label_TP53\na,wild,0.9,mutant\n"
     assert rows(download, ["TP53"]) == [{"id": "a", "outcomes": {"TP53": "mutant"}}]
 
