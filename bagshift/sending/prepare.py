@@ -12,7 +12,7 @@ from typing import Any
 from bagshift.display.reporter import Reporter
 from bagshift.encoders.run import Encoded, encoded, is_raw
 from bagshift.errors import InputError
-from bagshift.frames import is_frame
+from bagshift.frames import as_arrow, is_frame
 from bagshift.options import EncoderOptions, FileOptions, refuse_any, taken
 from bagshift.replies import Dataset, Reply
 from bagshift.sending import by_name, native, scoring, small, tables
@@ -31,6 +31,7 @@ from bagshift.sending.matrices import (
 from bagshift.tables.options import ReadOptions
 
 _COLUMNS = {"ids": "bag", "labels": "label", "groups": "group", "tasks": "task"}
+_PEEKED = 100  # rows, which are enough to rule out a column of features
 _BY_ID = ("groups", "tasks")
 
 
@@ -198,23 +199,32 @@ def _of_frame(frame: Any, options: dict[str, Any]) -> Upload:
     index = list(map(plain, getattr(frame, "index", ())))
     for name, values in taken(options, (*_COLUMNS, *by_name.NAMED)).items():
         keys, entries = by_name.keyed(values, name)
-        if (
-            keys is not None
-            and keys != index
-            and sorted(map(str, keys)) == sorted(set(map(str, index)))
-        ):
-            by_key = dict(zip(keys, entries, strict=True))
-            keys, entries = None, [by_key.get(key) for key in index]
-        is_numbered = keys is not None and all(isinstance(key, int) for key in keys)
-        if keys not in (None, index) and not (is_numbered and len(entries) == len(frame)):
+        if keys is not None and keys != index and _name_bags(keys, frame, index):
             pieces.append(_side_table(name, keys, entries, options))
-        elif name in _COLUMNS:
+            continue
+        if keys is not None and keys != index and set(keys) == set(index):
+            entries = list(map(dict(zip(keys, entries, strict=True)).get, index))
+        if name in _COLUMNS:
             more[f"{name}="] = entries
             options[f"{_COLUMNS[name]}_column"] = f"{name}="
         else:
             more |= _named_columns(name, entries, options)
     _only_reading(options)
     return Upload(Body([tables.as_parquet(frame, more)], pieces), options)
+
+
+def _name_bags(keys: list[Any], frame: Any, index: list[Any]) -> bool:
+    """Whether a field's keys are bags' ids, and not the DataFrame's index or other row numbers."""
+    if len(keys) != len(frame):
+        return True
+    names = set(map(as_text, keys))
+    columns = (column for column in as_arrow(frame).columns if column.type.num_fields == 0)
+    if any(
+        names >= set(map(as_text, c[:_PEEKED].to_pylist())) and len(c.unique()) == len(keys)
+        for c in columns
+    ):
+        return True
+    return set(keys) != set(index) and not all(isinstance(key, int) for key in keys)
 
 
 def _side_table(

@@ -49,7 +49,7 @@ _FOREIGN = {
     rb"\s*<(?i:!doctype html|html|\?xml)": "a web page or XML, not a file of bags",
 }
 _ARFF = re.compile(r"^\s*@(relation|attribute)\s", re.IGNORECASE | re.MULTILINE)
-_JSON = re.compile(r'\s*((```|//).*\s*)?(\{\s*["}]|\[\s*([\[\]{]|-?[\d.]+\s*[,\]]))')
+_JSON = re.compile(r'\s*((```|//).*\s*)?(\{\s*["}]|\[\s*([\[\]{"]|-?[\d.]+\s*[,\]]))')
 _SVMLIGHT = re.compile(r"\s*([^\s;]+\s+)?(qid:\S+\s+)?\d+:[^\s:,;]+(\s+\d+:|\s*$)")
 
 

@@ -58,7 +58,8 @@ def _by_line(lines: _Lines) -> _Records:
 def _of_document(text: str) -> _Records:
     found = _parsed(text, 1)
     entries = _of_object(found) if isinstance(found, dict) else found
-    return lambda: enumerate(entries if isinstance(entries, list) else [entries], 1)
+    entries = entries if isinstance(entries, list) else [entries]
+    return lambda: enumerate(({"text": e} if isinstance(e, str) else e for e in entries), 1)
 
 
 def _of_object(found: dict[str, Any]) -> list[Any]:

@@ -2,7 +2,6 @@ from .cohorts.bag_table import BagTable as BagTable
 from .cohorts.bag_table import read_bag_table as read_bag_table
 from .context import Context as Context
 from .context import check_lengths as check_lengths
-from .json.bags import WouldBeSlowError as WouldBeSlowError
 from .json.bags import decode_bags as decode_bags
 from .json.numbers import decode_array as decode_array
 from .json.numbers import fast_array as fast_array

@@ -66,6 +66,9 @@ def _listed_outcomes(fields: dict[str, Sequence[Any]], context: Context) -> dict
     if not separator:
         cause = "some labels list several names, so each name is a yes-or-no outcome"
         context.warn(f"{cause}: {quote_some(list(spelling.values()))}")
+    if n_empty := sum(sets.get(label) == frozenset() for label in labels):
+        cause = f"{n_empty} labels list no name, which was read as no to every outcome"
+        context.warn(f"{cause}; leave blank what is not labelled yet")
     keys = {label: set(map(loose, names)) for label, names in sets.items() if names is not None}
     del fields["label"]
     for key, name in spelling.items():

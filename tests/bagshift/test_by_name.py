@@ -81,3 +81,10 @@ def test_scores_are_matched_to_the_classes_by_name(api, tmp_path):
 def test_a_second_label_column_is_refused(tmp_path):
     flags = ["--label-column", "a", "--label-column", "b"]
     assert "outcome" in invoke("upload", tmp_path, *flags, code=2).stderr
+
+
+def test_numbered_bags_of_one_row_are_joined_by_name(api):
+    frame, labels = pd.DataFrame({"bag": [7, 6, 5], "u": [0.5, 1.5, 2.5]}), list("abc")
+    for index, right in (([5, 6, 7], "cba"), ([2, 1, 0], "cba"), ([9, 4, 8], "abc")):
+        stored = api.upload(frame, labels=pd.Series(labels, index))
+        assert fields(api, stored, "label") == [list(right)]

@@ -1,5 +1,6 @@
 """Listing and splitting raw input, which needs no encoder. `tests/encode` runs the encoders."""
 
+import json
 import os
 import sys
 import tarfile
@@ -193,6 +194,11 @@ def test_no_row_or_label_of_a_table_of_texts_is_lost(tmp_path, name, content, op
     source, found = opened(tmp_path / name, **options, **({"text_column": 2} if options else {}))
     assert found == {"row-1": texts[0], "row-2": texts[1]}
     assert next(iter(source.tables.values())).rows == [["row-1", label], ["row-2", label]]
+
+
+def test_a_json_list_of_strings_is_texts(tmp_path):
+    (tmp_path / "t.json").write_text(json.dumps(TEXTS))
+    assert list(opened(tmp_path / "t.json")[1].values()) == TEXTS
 
 
 def test_a_guess_of_the_encoding_is_named(tmp_path):

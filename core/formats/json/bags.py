@@ -37,10 +37,6 @@ _Bag: Any = msgspec.defstruct("_Bag", _FIELDS, forbid_unknown_fields=True)
 _Width: TypeAlias = tuple[str, int] | None
 
 
-class WouldBeSlowError(Exception):
-    """The bags need the slow decoder, and the caller has no time for it."""
-
-
 class Decoded(NamedTuple):
     place: str
     entry: Any
@@ -64,19 +60,15 @@ def decode_bags(
     feature_space: str | None = None,
     limits: Limits,
     owner: str = "`n_features` says",
-    fast_only: bool = False,
 ) -> Bags:
-    """Decode one JSON value for each bag. `owner` tells, in errors, who asks for `n_features`.
-
-    Sparse and unsound bags take far longer; if `fast_only`, one raises `WouldBeSlowError` instead.
-    """
+    """Decode one JSON value for each bag. `owner` tells, in errors, who asks for `n_features`."""
     if not raw_bags:
         raise InputError("bags: the list is empty", "empty_bag")
     n_features = n_features or None  # A model of no features takes any width.
     if n_features is None and feature_names is not None:
         n_features, owner = len(feature_names), "`feature_names` has"
     width = None if n_features is None else (owner, n_features)
-    draft = stack(list(decode_each(enumerate(raw_bags), width, limits, fast_only=fast_only)))
+    draft = stack(list(decode_each(enumerate(raw_bags), width, limits)))
     draft.feature_names, draft.feature_space = feature_names, feature_space
     return draft.to_bags(limits)
 
@@ -87,7 +79,6 @@ def decode_each(
     limits: Limits,
     *,
     unit: str = "bag",
-    fast_only: bool = False,
 ) -> Iterator[Decoded]:
     """Yield the sound bags, then raise the faults of the others. The numbers count `unit`s."""
     _check_width(width[1] if width else 0, limits)
@@ -103,8 +94,6 @@ def decode_each(
                 part = fast_array(entry.instances, parser)
             place = _place(unit, number, entry.id)
             if part is None or part.ndim != 2 or not part.size:
-                if fast_only:
-                    raise WouldBeSlowError
                 part = _declined(entry, place, part, width)
             width = width or (f"{place} has", part.shape[1])
             if part.shape[1] != width[1]:
