@@ -108,10 +108,11 @@ def hash_migrated(database: Database, dataset: Dataset) -> None:
         all_lacking = session.scalars(lacking.order_by(Bag.position)).all()
     for indices in chunked(all_lacking, 10 * bag_rows.BATCH_ROWS):
         contents = exact_hashes(load_dataset(database, dataset.id, indices)[0]).tolist()
-        update = sa.update(Bag).filter_by(dataset=dataset.number, position=sa.bindparam("at"))
-        values = [{"at": at, "content": one} for at, one in zip(indices, contents, strict=True)]
+        hashes = dict(zip(indices, contents, strict=True))
         with database.write() as session:
-            session.connection().execute(update, values)
+            old = bag_rows.at(session, dataset.number, indices)
+            new = [Row(row.index, row.size, hashes[row.index], row.fields) for row in old]
+            bag_rows.exchange(session, dataset, old, new, is_revision=False)
     with database.write() as session:
         if (row := session.get(Dataset, dataset.number)) is not None:
             row.form = row.form | {"is_hashed": True}
@@ -170,8 +171,8 @@ def _repeats(revision: Revision, rows: Sequence[Row]) -> dict[int, str]:
     """Say of each new bag whose id or numbers came before, here or in the data set, where."""
     session, number, found = revision.session, revision.dataset.number, {}
     ids = {row.fields["id"] for row in rows if "id" in row.fields}
-    by_id = {row.fields["id"]: row for row in bag_rows.named(session, number, "id", ids)}
-    copies = bag_rows.having(session, number, Bag.content, (row.content for row in rows))
+    by_id = {row.fields["id"]: row for row in bag_rows.having(session, number, "id", ids)}
+    copies = bag_rows.having(session, number, "content", {row.content for row in rows})
     by_content = {row.content: row for row in copies}
     for row in rows:
         if (own := row.fields.get("id")) in by_id:

@@ -142,10 +142,8 @@ def delete_dataset(database: Database, dataset_id: str) -> None:
 
 def _named(session: Session, dataset: Dataset, asked: BagPaging) -> list[Row]:
     if asked.index is None:
-        rows = bag_rows.named(session, dataset.number, "id", {asked.id or ""})
+        rows = bag_rows.having(session, dataset.number, "id", {asked.id or ""})
     else:
-        possible = (index for index in asked.index if index < dataset.next_index)
-        found = bag_rows.having(session, dataset.number, Bag.position, possible)
-        rows = sorted(found, key=lambda row: row.index)
+        rows = bag_rows.at(session, dataset.number, asked.index)
     rows = [row for row in rows if asked.id in (None, row.fields.get("id"))]
     return [row for row in rows if asked.labelled in (None, row.is_labelled)]

@@ -14,7 +14,7 @@ from app.storage import bag_files, bag_rows, blobs, rewriting
 from app.storage.bag_blobs import find_dataset, form_of
 from app.storage.bag_rows import Fields, Row
 from app.storage.database import Database
-from app.storage.tables import Bag, Dataset
+from app.storage.tables import Dataset
 from core.data import Bags
 from core.data.fingerprints import exact_hashes
 
@@ -64,7 +64,7 @@ def label_bags(
     dataset = session.scalar(sa.select(Dataset).filter_by(id=dataset_id, state="listed"))
     if dataset is not None:
         revision = Revision(session, dataset, database.settings)
-        for row in list(bag_rows.having(session, dataset.number, Bag.position, changes)):
+        for row in bag_rows.at(session, dataset.number, changes):
             revision.change(row, changes[row.index])
         revision.store()
 
@@ -72,8 +72,7 @@ def label_bags(
 def _places(session: Session, dataset: Dataset, rows: Sequence[Row]) -> tuple[list[int], list[int]]:
     """Return the index that each bag has or would get, and which of the bags are new."""
     known: dict[int | None, dict[str | None, int]] = defaultdict(dict)
-    stored = bag_rows.having(session, dataset.number, Bag.content, (row.content for row in rows))
-    for row in sorted(stored, key=lambda row: row.index):
+    for row in bag_rows.having(session, dataset.number, "content", {row.content for row in rows}):
         known[row.content].setdefault(row.fields.get("id"), row.index)
     indices, new = [], list[int]()
     for row in rows:

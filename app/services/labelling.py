@@ -116,7 +116,7 @@ def _exactly(session: Session, dataset: Dataset, call: Call, read: _Read) -> _Ma
     if dataset.next_index < _MANY_BAGS or len(body := call.view()) > dataset.next_index:
         return None
     cells = set(re.split(r"[,;\t\r\n\"]+", bytes(body).decode(errors="replace")))
-    rows = bag_rows.named(session, dataset.number, "id", cells)
+    rows = bag_rows.having(session, dataset.number, "id", cells)
     with suppress(InputError):
         table = read(ids := [row.fields["id"] for row in rows])
         is_plain = table.key == "id" and not table.by_patient and len({*ids}) == len(ids)
@@ -230,11 +230,10 @@ def _matched(revision: Revision, changes: Iterable[Fields]) -> Iterator[tuple[Ro
     session, dataset, problems = revision.session, revision.dataset, list[str]()
     for some in chunked(changes, bag_rows.BATCH_ROWS):
         indices = {change["index"] for change in some} - {None}
-        possible = (index for index in indices if index < dataset.next_index)
-        rows = bag_rows.having(session, dataset.number, Bag.position, possible)
+        rows = bag_rows.at(session, dataset.number, indices)
         by_index, by_id = {row.index: row for row in rows}, defaultdict(list)
         ids = {change["id"] for change in some if change["index"] is None}
-        for row in bag_rows.named(session, dataset.number, "id", ids):
+        for row in bag_rows.having(session, dataset.number, "id", ids):
             by_id[row.fields["id"]].append(row)
         for change in some:
             found = by_id[change["id"]] if change["index"] is None else []

@@ -81,7 +81,7 @@ class Revision:
         for name in ("id", "group"):
             (moved := names_of(self.new, name)).subtract(names_of(self.old, name))
             touched = [key for key, count in moved.items() if count]
-            before = bag_rows.count_named(self.session, dataset.number, name, touched)
+            before = bag_rows.count_having(self.session, dataset.number, name, touched)
             tally.count_names(name, before, before + Counter({key: moved[key] for key in touched}))
         summary = summarise(tally, form_of(dataset), dataset.summary.get("warnings", []), self.new)
         if self.new:
@@ -93,8 +93,7 @@ class Revision:
         session, dataset, summary = self.session, self.dataset, self.dataset.summary | self.summary
         if not (self.old or self.new):
             return []
-        bag_rows.retire(session, dataset, self.old)
-        bag_rows.insert(session, dataset.number, self.new)
+        bag_rows.exchange(session, dataset, self.old, self.new)
         dataset.next_index = max([dataset.next_index, *(row.index + 1 for row in self.new)])
         dataset.summary, dataset.tally = summary, self._tally.encode()
         dataset.revision += 1

@@ -14,7 +14,7 @@ from app.storage import bag_files, bag_rows, cache
 from app.storage.bag_files import Form
 from app.storage.bag_rows import Fields
 from app.storage.database import Database
-from app.storage.tables import Bag, Dataset, Job, ModelVersion, PastBag
+from app.storage.tables import Dataset, Job, ModelVersion, PastBag
 from core.data import Bags, Label, replace
 from core.errors import InputError, quote
 from core.formats import class_order
@@ -48,8 +48,7 @@ def load_dataset(
             return dataset, bag_rows.fields_now(session, dataset.number)
         if len(set(indices)) < len(indices):
             raise InputError("indices: a bag is named more than once")
-        possible = (index for index in indices if index < dataset.next_index)
-        rows = bag_rows.having(session, dataset.number, Bag.position, possible)
+        rows = bag_rows.at(session, dataset.number, indices)
         found = {row.index: row.fields for row in rows}
         if (lacking := first((i for i in indices if i not in found), None)) is not None:
             count = dataset.summary["n_bags"]

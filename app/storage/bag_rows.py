@@ -5,20 +5,25 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import msgspec
+import numpy as np
 import sqlalchemy as sa
 import xxhash
 from more_itertools import chunked
-from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy.orm import Session
 
-from app.storage.tables import Bag, Dataset, Job, PastBag
-from core.data import BAG_FIELDS, Bags
+from app.storage.tables import Bag, BagKey, Base, Dataset, Job, PastBag
+from core.data import BAG_FIELDS, Bags, Ints
 
 Fields: TypeAlias = dict[str, Any]
 """A bag's values by the names of `BAG_FIELDS`, without those that it lacks."""
 
 SCORE_NAMES = "score_names"
 """Beside a bag's external scores: their columns' names, which may tell their classes."""
+Batch: TypeAlias = tuple[type[Base], list[tuple[Any, ...]]]
+
 BATCH_ROWS = 5000  # written in some tens of milliseconds, and within the limits on parameters
+KINDS = ("id", "group", "content")
+"""What bags are looked up by. Their places here are stored."""
 RELEASED = 0
 """The `until` of what the bags had under schema 0001."""
 
@@ -32,10 +37,14 @@ class Row(msgspec.Struct, gc=False):
     content: int | None
     fields: Fields
 
+    def value(self, kind: str) -> Any:
+        return self.content if kind == "content" else self.fields.get(kind)
+
     @property
     def is_labelled(self) -> bool:
-        outcomes = self.fields.get("outcomes", {}).values()
-        return "label" in self.fields or any(label is not None for label in outcomes)
+        if (outcomes := self.fields.get("outcomes")) is None or "label" in self.fields:
+            return "label" in self.fields
+        return any(label is not None for label in outcomes.values())
 
 
 def rows_of(
@@ -64,11 +73,6 @@ def columns_of(bags: Collection[Fields]) -> dict[str, tuple[Any, ...] | None]:
     return columns
 
 
-def key_of(text: str | None) -> int | None:
-    """Hash an id or a group. This is stored, so it cannot change."""
-    return None if text is None else xxhash.xxh3_64_intdigest(text.encode()) - 2**63
-
-
 def select(
     session: Session, dataset: int, *conditions: sa.ColumnElement[bool], limit: int | None = None
 ) -> list[Row]:
@@ -76,61 +80,73 @@ def select(
     return _rows(session, query)
 
 
-def having(
-    session: Session, dataset: int, column: InstrumentedAttribute[Any], values: Iterable[Any]
-) -> Iterator[Row]:
-    """Yield the rows with one of these values in an indexed column, in no order."""
-    for some in chunked(set(values), BATCH_ROWS):
-        yield from _rows(session, _ROW.where(_within(dataset, column), column.in_(some)))
+def at(session: Session, dataset: int, indices: Iterable[int]) -> list[Row]:
+    """Return the rows that there are among these indices, in order."""
+    steps = chunked(sorted({index for index in indices if index < 2**31}), BATCH_ROWS)
+    return [row for some in steps for row in select(session, dataset, Bag.position.in_(some))]
 
 
-def named(session: Session, dataset: int, field: str, names: Collection[str]) -> list[Row]:
-    """Return the rows whose `id` or `group` is among the names."""
-    rows = having(session, dataset, getattr(Bag, f"{field}_key"), map(key_of, names))
-    return sorted((row for row in rows if row.fields[field] in names), key=lambda row: row.index)
+def having(session: Session, dataset: int, kind: str, values: Collection[Any]) -> list[Row]:
+    """Return the rows with one of these values for one of the `KINDS`, in order."""
+    query = sa.select(BagKey.position).filter_by(dataset=dataset, kind=KINDS.index(kind))
+    steps = chunked(sorted(set(map(_hash, values))), BATCH_ROWS)
+    indices = [i for some in steps for i in session.scalars(query.where(BagKey.hash.in_(some)))]
+    return [row for row in at(session, dataset, indices) if row.value(kind) in values]
 
 
-def count_named(session: Session, dataset: int, field: str, names: Iterable[str]) -> Counter[str]:
+def count_having(session: Session, dataset: int, kind: str, names: Iterable[str]) -> Counter[str]:
     """Count the bags that have each `id` or `group`."""
-    column, by_key = getattr(Bag, f"{field}_key"), {key_of(name): name for name in names}
-    query = sa.select(column, sa.func.count()).where(_within(dataset, column)).group_by(column)
-    found = (session.execute(query.where(column.in_(some))) for some in chunked(by_key, BATCH_ROWS))
-    return Counter({by_key[key]: count for counts in found for key, count in counts})
+    by_hash = {_hash(name): name for name in names}
+    query = sa.select(BagKey.hash, sa.func.count()).group_by(BagKey.hash)
+    query = query.where(BagKey.dataset == dataset, BagKey.kind == KINDS.index(kind))
+    steps = (query.where(BagKey.hash.in_(some)) for some in chunked(by_hash, BATCH_ROWS))
+    return Counter({by_hash[key]: count for one in steps for key, count in session.execute(one)})
 
 
-def insert(session: Session, dataset: int, rows: Iterable[Row]) -> None:
-    values = (
-        (
-            *(dataset, row.index, row.size, row.content, _encode(row.fields), row.is_labelled),
-            *(key_of(row.fields.get("id")), key_of(row.fields.get("group"))),
-        )
-        for row in rows
-    )
-    # SQLAlchemy's own handling of each row would take longer than the database does.
-    connection, names = session.connection(), ", ".join(Bag.__table__.columns.keys())
+def batches(rows: Sequence[Row], keys: Ints | None = None) -> Iterator[Batch]:
+    """Yield what `insert` takes for new rows, with all their keys unless `keys` are given."""
+    for some in chunked(rows, BATCH_ROWS):
+        yield Bag, [(r.index, r.size, r.content, _encode(r.fields), r.is_labelled) for r in some]
+    keys = _keys(rows) if keys is None else keys
+    for start in range(0, len(keys), 2 * BATCH_ROWS):
+        yield BagKey, list(map(tuple, keys[start : start + 2 * BATCH_ROWS].tolist()))
+
+
+def insert(session: Session, dataset: int, batch: Batch) -> None:
+    """Go by the driver: SQLAlchemy's handling of each row would take longer than the database."""
+    (table, values), connection = batch, session.connection()
+    into = f"{table.__tablename__} ({', '.join(table.__table__.columns.keys())})"
     if connection.dialect.name == "sqlite":
-        for some in chunked(values, BATCH_ROWS):
-            connection.exec_driver_sql(f"INSERT INTO bags ({names}) VALUES (?{', ?' * 7})", some)
+        places = f"{dataset:d}{', ?' * len(values[0])}"
+        connection.exec_driver_sql(f"INSERT INTO {into} VALUES ({places})", values)
         return
     cursor: Any = connection.connection.cursor()
+    fault = connection.dialect.loaded_dbapi.Error
     try:
-        with cursor, cursor.copy(f"COPY bags ({names}) FROM STDIN") as copy:
+        with cursor, cursor.copy(f"COPY {into} FROM STDIN") as copy:
             for value in values:
-                copy.write_row(value)
-    except connection.dialect.loaded_dbapi.Error as error:
-        kind = connection.dialect.loaded_dbapi.Error
-        raise sa.exc.DBAPIError.instance("COPY", None, error, kind) from None
+                copy.write_row((dataset, *value))
+    except fault as error:
+        raise sa.exc.DBAPIError.instance("COPY", None, error, fault) from None
 
 
-def retire(session: Session, dataset: Dataset, rows: Sequence[Row]) -> None:
-    """Delete rows that the next revision changes or lacks, and keep their fields for any job."""
-    is_needed = rows and has_jobs(session, dataset.number)
-    for some in chunked((row.index for row in rows), BATCH_ROWS):
-        own = Bag.dataset == dataset.number, Bag.position.in_(some)
+def exchange(session: Session, dataset: Dataset, old: Sequence[Row], new: Sequence[Row], *, is_revision: bool = True) -> None:
+    """Put rows in place of others. If that is the next revision, jobs keep the old fields."""
+    number, connection = dataset.number, session.connection()
+    is_needed = is_revision and old and has_jobs(session, number)
+    for some in chunked((row.index for row in old), BATCH_ROWS):
+        own = Bag.dataset == number, Bag.position.in_(some)
         if is_needed:
-            old = sa.select(Bag.dataset, sa.literal(dataset.revision + 1), Bag.position, Bag.fields)
-            session.execute(sa.insert(PastBag).from_select([*PastBag.__table__.c], old.where(*own)))
-        session.connection().execute(sa.delete(Bag).where(*own))
+            past = sa.select(Bag.dataset, sa.literal(dataset.revision + 1), Bag.position, Bag.fields)
+            keep = sa.insert(PastBag).from_select([*PastBag.__table__.c], past.where(*own))
+            connection.execute(keep)
+        connection.execute(sa.delete(Bag).where(*own))
+    before, after = ({*map(tuple, _keys(rows).tolist())} for rows in (old, new))
+    if gone := [dict(zip("khp", key, strict=True)) for key in sorted(before - after)]:
+        named = {"kind": sa.bindparam("k"), "hash": sa.bindparam("h"), "position": sa.bindparam("p")}
+        connection.execute(sa.delete(BagKey).filter_by(dataset=number, **named), gone)
+    for batch in batches(new, np.array(sorted(after - before), np.int64)):
+        insert(session, number, batch)
 
 
 def has_jobs(session: Session, dataset: int) -> bool:
@@ -168,11 +184,21 @@ def forget_past_groups(session: Session, groups: Collection[str]) -> None:
             session.get_one(PastBag, tuple(key)).fields = _encode(fields)
 
 
-def _within(dataset: int, column: InstrumentedAttribute[Any]) -> sa.ColumnElement[bool]:
-    """Both planners take a new data set for a small one, and would rather read all its rows than
-    use this column's index. Adding zero hides the primary key from them.
-    """
-    return (Bag.dataset if column is Bag.position else Bag.dataset + 0) == dataset
+def _hash(value: str | int) -> int:
+    """This is stored, so it cannot change. PostgreSQL could not index every text itself."""
+    return value if isinstance(value, int) else xxhash.xxh3_64_intdigest(value.encode()) - 2**63
+
+
+def _keys(rows: Sequence[Row]) -> Ints:
+    """Return each key's kind, hash and index, sorted."""
+    found = []
+    for place, kind in enumerate(KINDS):
+        own = [row for row in rows if row.value(kind) is not None]
+        hashes = np.fromiter((_hash(row.value(kind)) for row in own), np.int64)
+        indices = np.fromiter((row.index for row in own), np.int64)
+        keys = np.column_stack([np.full(len(own), place), hashes, indices])
+        found.append(keys[np.argsort(hashes, kind="stable")])
+    return np.concatenate(found)
 
 
 def _rows(session: Session, query: sa.Executable) -> list[Row]:

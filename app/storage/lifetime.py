@@ -1,16 +1,15 @@
 """How a data set comes and goes: hidden, and a batch of rows at a time, so that nobody waits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import sqlalchemy as sa
-from more_itertools import chunked
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from app.storage import bag_files, bag_rows, blobs
 from app.storage.bag_rows import BATCH_ROWS, Row
 from app.storage.database import Database
-from app.storage.tables import Append, Bag, BagFile, Blob, Dataset, PastBag
+from app.storage.tables import Append, Bag, BagFile, BagKey, Blob, Dataset, PastBag
 
 
 @contextmanager
@@ -24,9 +23,9 @@ def creating(
     database = staging.database
     dataset.state, dataset.revision, dataset.next_index = "hidden", 1, len(rows)
     dataset.created_at = dataset.touched_at = database.now
-    *early, last = chunked(rows, BATCH_ROWS)
+    is_few, batches = len(rows) <= BATCH_ROWS, bag_rows.batches(rows)
 
-    def add(session: Session, some: list[Row]) -> None:
+    def add(session: Session, some: Iterable[bag_rows.Batch]) -> None:
         if sa.inspect(dataset).transient:
             session.add(dataset)
             session.flush()
@@ -35,17 +34,18 @@ def creating(
             if not session.scalar(alive.values(touched_at=database.now).returning(Dataset.id)):
                 raise blobs.expired()
             session.add(dataset)
-        bag_rows.insert(session, dataset.number, some)
+        for batch in some:
+            bag_rows.insert(session, dataset.number, batch)
 
     dataset_id = dataset.id
     try:
-        for some in early:
+        for batch in () if is_few else batches:
             with database.write(exclusive=False) as session:
-                add(session, some)
+                add(session, [batch])
             staging.touch()
             database.let_others_write()
         with database.write() as session:
-            add(session, last)
+            add(session, batches)
             bag_files.publish(session, dataset.number, written, range(len(rows)))
             yield session
     finally:
@@ -90,10 +90,23 @@ def _erase(database: Database, which: sa.ColumnElement[bool]) -> None:
         # By its id: SQLite gives the number to another data set once this one is gone.
         own = sa.select(Dataset.number).filter_by(id=dataset_id, touched_at=0, state="hidden")
         number = own.scalar_subquery()
-        for table in (Bag, PastBag):
-            some = sa.select(table.position).where(table.dataset == number).limit(BATCH_ROWS)
-            deletion = sa.delete(table).where(table.dataset == number, table.position.in_(some))
-            while database.execute(deletion) >= BATCH_ROWS:
-                database.let_others_write()
+        for kind in range(len(bag_rows.KINDS)):
+            _delete(database, BagKey.hash, BagKey.dataset == number, BagKey.kind == kind)
+        _delete(database, Bag.position, Bag.dataset == number)
+        database.execute(sa.delete(PastBag).where(PastBag.dataset == number))
         database.execute(sa.delete(Append).where(Append.dataset == number))
         database.execute(sa.delete(Dataset).where(Dataset.number == number))
+
+
+def _delete(
+    database: Database, order: InstrumentedAttribute[int], *which: sa.ColumnElement[bool]
+) -> None:
+    """Delete rows a range of their primary key at a time."""
+    rest, ending = sa.delete(order.class_).where(*which), sa.select(order).where(*which)
+    while True:
+        with database.read() as session:
+            last = session.scalar(ending.order_by(order).offset(2 * BATCH_ROWS).limit(1))
+        database.execute(rest if last is None else rest.where(order <= last))
+        if last is None:
+            return
+        database.let_others_write()

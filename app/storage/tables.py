@@ -11,7 +11,6 @@ from sqlalchemy import (
     Index,
     MetaData,
     Text,
-    text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
@@ -102,20 +101,10 @@ class BagFile(Base):
     """When to write it anew: it holds removed bags, lies in another store, or is tiny."""
 
 
-def _index_of_known(column: str) -> Index:
-    known = text(f"{column} IS NOT NULL")
-    return Index(f"ix_bags_{column}", column, sqlite_where=known, postgresql_where=known)
-
-
 class Bag(Base):
-    """Ids and groups are found by their hashes: PostgreSQL cannot index every text."""
-
     __tablename__ = "bags"
     __table_args__ = (
         Index("ix_bags_labelled", "labelled", "dataset", "position"),
-        _index_of_known("content"),
-        _index_of_known("id_key"),
-        _index_of_known("group_key"),
         {"sqlite_with_rowid": False},
     )
     dataset: Mapped[int] = mapped_column(primary_key=True)
@@ -127,8 +116,21 @@ class Bag(Base):
     fields: Mapped[bytes]
     """A JSON object with those of `BAG_FIELDS` that it has."""
     labelled: Mapped[bool]
-    id_key: Mapped[int | None] = mapped_column(BigInteger)
-    group_key: Mapped[int | None] = mapped_column(BigInteger)
+
+
+class BagKey(Base):
+    """Finds bags by the hash of an id, a group or their numbers: see `bag_rows.KINDS`.
+
+    An index of `bags` would be filled in random order, and each batch would rewrite most of its
+    pages. This is filled in its own order.
+    """
+
+    __tablename__ = "bag_keys"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+    dataset: Mapped[int] = mapped_column(primary_key=True)
+    kind: Mapped[int] = mapped_column(primary_key=True)
+    hash: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
 
 
 class PastBag(Base):

@@ -72,15 +72,16 @@ def _create_bag_tables() -> None:
         sa.Column("content", sa.BigInteger),
         _required("fields", sa.LargeBinary),
         _required("labelled", sa.Boolean),
-        *(sa.Column(name, sa.BigInteger) for name in ("id_key", "group_key")),
         sqlite_with_rowid=False,
     )
     op.create_index("ix_bags_labelled", "bags", ["labelled", "dataset", "position"])
-    for name in ("content", "id_key", "group_key"):
-        known = sa.text(f"{name} IS NOT NULL")
-        op.create_index(
-            f"ix_bags_{name}", "bags", [name], sqlite_where=known, postgresql_where=known
-        )
+    op.create_table(
+        "bag_keys",
+        *(_required(name, sa.Integer, primary_key=True) for name in ("dataset", "kind")),
+        _required("hash", sa.BigInteger, primary_key=True),
+        _required("position", sa.Integer, primary_key=True),
+        sqlite_with_rowid=False,
+    )
     op.create_table(
         "past_bags",
         *(_required(key, sa.Integer, primary_key=True) for key in ("dataset", "until", "position")),
@@ -112,10 +113,14 @@ def _convert_dataset(number: int, state: str) -> None:
         (
             {"dataset": number, "position": index, "size": sizes[index]}
             | {"fields": msgspec.json.encode(bag), "labelled": "label" in bag}
-            | {f"{name}_key": _key(bag.get(name)) for name in ("id", "group")}
             for index, bag in enumerate(_bags(contents["fields"], len(sizes)))
         ),
     )
+    for kind, name in enumerate(("ids", "groups")):
+        texts = enumerate(contents["fields"].get(name) or ())
+        keys = sorted((_key(text), index) for index, text in texts if text is not None)
+        own = {"dataset": number, "kind": kind}
+        _insert("bag_keys", (own | {"hash": key, "position": index} for key, index in keys))
     if state == "listed" and (header := _released_header(row.blob_id)):
         _keep_past(number, 0, _bags(header, len(sizes)))
 
@@ -197,8 +202,8 @@ def _keep_past(dataset: int, until: int, bags: Iterator[dict[str, Any]]) -> None
     _insert("past_bags", (place | row for row in rows))
 
 
-def _key(text: str | None) -> int | None:
-    return None if text is None else xxhash.xxh3_64_intdigest(text.encode()) - 2**63
+def _key(text: str) -> int:
+    return xxhash.xxh3_64_intdigest(text.encode()) - 2**63
 
 
 def _values(run: dict[str, Any]) -> list[float]:

@@ -20,7 +20,7 @@ from app.services import appending, datasets, labelling
 from app.storage import backup, bag_files, bag_rows, blobs, cache, lifetime, moving, rewriting
 from app.storage.bag_blobs import load_dataset
 from app.storage.migrate import prepare_database
-from app.storage.tables import Bag, BagFile, Blob, Chunk, Dataset
+from app.storage.tables import Bag, BagFile, BagKey, Blob, Chunk, Dataset
 from tests.app.harness import Cluster
 from tests.app.storage.slides import files_in, slides
 
@@ -76,6 +76,7 @@ def check_nothing_is_left(database, folders):
         assert {one.state for one in stored} <= {"listed"}
         n_bags = sum(one.summary["n_bags"] for one in stored)
         assert session.scalar(sa.select(sa.func.count(Bag.position))) == n_bags
+        assert session.scalar(sa.select(sa.func.count(BagKey.position))) == 2 * n_bags
         assert sum(len(bag_files.members_of(file)[0]) for file in files) == n_bags
         assert set(session.scalars(sa.select(Blob.id))) == owned
         assert set(session.scalars(sa.select(Chunk.blob_id))) <= owned
