@@ -1,6 +1,5 @@
 """The bags of a request, wherever they come from: JSON, a file or a stored data set."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -28,15 +27,18 @@ def take_bags(
     context: Context,
     parsed: ParsedRequest[Any],
     served: Served | None = None,
-    outcomes: Sequence[str] = (),
+    **reading: Any,
 ) -> ReceivedBags:
-    """Read the request's bags, or its `indices`. A model supplies the width and the medians."""
+    """Read the request's bags, or its `indices`. A model supplies the width and the medians.
+
+    `reading` has more arguments for `read_file`.
+    """
     database, indices = context.database, getattr(parsed.fields, "indices", None)
     if dataset_id := named_dataset(parsed):
         classes = served.model.classes if served and served.model.needs_external_scores else None
         bags, found = load_dataset(database, dataset_id, indices, classes)
         return ReceivedBags(bags, indices=found)
-    received = _sent_bags(context, parsed, served, outcomes)
+    received = _sent_bags(context, parsed, served, reading)
     if indices is None:
         return received
     _check_indices(indices, len(received.bags))
@@ -51,7 +53,7 @@ def _check_indices(indices: list[int], n_bags: int) -> None:
 
 
 def _sent_bags(
-    context: Context, parsed: ParsedRequest[Any], served: Served | None, outcomes: Sequence[str]
+    context: Context, parsed: ParsedRequest[Any], served: Served | None, how: dict[str, Any]
 ) -> ReceivedBags:
     if parsed.options is None:
         return ReceivedBags(_json_bags(context, parsed, served))
@@ -64,7 +66,7 @@ def _sent_bags(
             options=parsed.options,
             limits=parsed.call.limits(context.settings),
             model=served.model if served else None,
-            outcomes=outcomes,
+            **how,
         )
     return ReceivedBags(reading.bags, reading.format, reading.details, reading.warnings)
 

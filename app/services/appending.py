@@ -225,7 +225,11 @@ def _read_as_first(
         options = dataclasses.replace(parsed.options, **carried)
         try:
             received = take_bags(
-                context, dataclasses.replace(parsed, options=options), target, outcomes
+                context,
+                dataclasses.replace(parsed, options=options),
+                target,
+                outcomes=outcomes,
+                in_place=True,
             )
             break
         except LimitError:

@@ -33,7 +33,7 @@ from core.formats import ReadOptions
 
 def upload_dataset(context: Context, call: Call) -> Result:
     parsed = parse_request(call, NewDataset, context.settings)
-    received = take_bags(context, parsed)
+    received = take_bags(context, parsed, in_place=True)
     bags, score_names = received.bags, received.reading.get("score_names", ())
     rows = bag_rows.rows_of(bags, None, score_names)
     form = msgspec.structs.replace(Form.of(bags), options=given_options(parsed))

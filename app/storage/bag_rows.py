@@ -130,20 +130,33 @@ def insert(session: Session, dataset: int, batch: Batch) -> None:
         raise sa.exc.DBAPIError.instance("COPY", None, error, fault) from None
 
 
-def exchange(session: Session, dataset: Dataset, old: Sequence[Row], new: Sequence[Row], *, is_revision: bool = True) -> None:
+def exchange(
+    session: Session,
+    dataset: Dataset,
+    old: Sequence[Row],
+    new: Sequence[Row],
+    *,
+    is_revision: bool = True,
+) -> None:
     """Put rows in place of others. If that is the next revision, jobs keep the old fields."""
     number, connection = dataset.number, session.connection()
     is_needed = is_revision and old and has_jobs(session, number)
     for some in chunked((row.index for row in old), BATCH_ROWS):
         own = Bag.dataset == number, Bag.position.in_(some)
         if is_needed:
-            past = sa.select(Bag.dataset, sa.literal(dataset.revision + 1), Bag.position, Bag.fields)
+            past = sa.select(
+                Bag.dataset, sa.literal(dataset.revision + 1), Bag.position, Bag.fields
+            )
             keep = sa.insert(PastBag).from_select([*PastBag.__table__.c], past.where(*own))
             connection.execute(keep)
         connection.execute(sa.delete(Bag).where(*own))
     before, after = ({*map(tuple, _keys(rows).tolist())} for rows in (old, new))
     if gone := [dict(zip("khp", key, strict=True)) for key in sorted(before - after)]:
-        named = {"kind": sa.bindparam("k"), "hash": sa.bindparam("h"), "position": sa.bindparam("p")}
+        named: dict[str, Any] = {
+            "kind": sa.bindparam("k"),
+            "hash": sa.bindparam("h"),
+            "position": sa.bindparam("p"),
+        }
         connection.execute(sa.delete(BagKey).filter_by(dataset=number, **named), gone)
     for batch in batches(new, np.array(sorted(after - before), np.int64)):
         insert(session, number, batch)
@@ -191,12 +204,12 @@ def _hash(value: str | int) -> int:
 
 def _keys(rows: Sequence[Row]) -> Ints:
     """Return each key's kind, hash and index, sorted."""
-    found = []
+    found, every = [], np.array([row.index for row in rows], np.int64)
     for place, kind in enumerate(KINDS):
-        own = [row for row in rows if row.value(kind) is not None]
-        hashes = np.fromiter((_hash(row.value(kind)) for row in own), np.int64)
-        indices = np.fromiter((row.index for row in own), np.int64)
-        keys = np.column_stack([np.full(len(own), place), hashes, indices])
+        values = [row.content if kind == "content" else row.fields.get(kind) for row in rows]
+        hashes = np.array([_hash(value) for value in values if value is not None], np.int64)
+        own = every[np.array([value is not None for value in values], bool)]
+        keys = np.column_stack([np.full(len(own), place), hashes, own])
         found.append(keys[np.argsort(hashes, kind="stable")])
     return np.concatenate(found)
 
