@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from app.http import metrics
 from app.http.access import admit_to_route
-from app.http.direct_route import DirectRoute
+from app.http.direct_route import DirectApp
 from app.http.dispatch import Dispatcher
 from app.http.gateway import Gateway
 from app.http.openapi import build_schema
@@ -50,7 +50,7 @@ its body, with the other fields in the query string.
 
 
 def create_app(settings: Settings) -> FastAPI:
-    app = FastAPI(
+    app = DirectApp(
         title="Bagshift",
         version=version("bagshift"),
         description=_DESCRIPTION,
@@ -78,7 +78,7 @@ def create_app(settings: Settings) -> FastAPI:
         app.include_router(routes.router)
     pages.mount_static(app)
     handle_framework_errors(app)
-    app.add_middleware(DirectRoute, path="/predict", endpoint=predictions.predict)
+    app.serve_directly([*predictions.router.routes, *inference.router.routes], settings)
     app.add_middleware(Gateway, settings=settings)
     app.openapi = cache(lambda: build_schema(app))  # type: ignore[method-assign]
     return app

@@ -3,6 +3,7 @@
 import re
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -14,13 +15,14 @@ _LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
 @dataclass(frozen=True)
 class Latencies:
     seconds: list[float]
+    connections: int = 1
 
     def __add__(self, other: "Latencies") -> "Latencies":
-        return Latencies(self.seconds + other.seconds)
+        return Latencies(self.seconds + other.seconds, other.connections)
 
     @property
     def per_second(self) -> float:
-        return len(self.seconds) / sum(self.seconds)
+        return self.connections * len(self.seconds) / sum(self.seconds)
 
     @property
     def p99(self) -> float:
@@ -28,7 +30,7 @@ class Latencies:
 
 
 class Repeater:
-    """Sends one prepared POST again and again on one connection."""
+    """Sends one prepared POST again and again, on connections that stay open."""
 
     def __init__(self, url: str, body: bytes, headers: dict[str, str] | None = None) -> None:
         parts = urlsplit(url)
@@ -43,14 +45,19 @@ class Repeater:
         with self._connect() as connection:
             return self._exchange(connection)
 
-    def run(self, seconds: float) -> Latencies:
+    def run(self, seconds: float, connections: int = 1) -> Latencies:
+        with ThreadPoolExecutor(connections) as pool:
+            runs = pool.map(self._repeat, [seconds] * connections)
+            return Latencies([one for times in runs for one in times], connections)
+
+    def _repeat(self, seconds: float) -> list[float]:
         times = []
         with self._connect() as connection:
             end = time.perf_counter() + seconds
             while (start := time.perf_counter()) < end:
                 self._exchange(connection)
                 times.append(time.perf_counter() - start)
-        return Latencies(times)
+        return times
 
     def _connect(self) -> socket.socket:
         connection = socket.create_connection(self._address)

@@ -31,7 +31,7 @@ def comparisons(data: Path) -> Iterator[Row]:
         with mlserver("m", _MODEL) as peer:
             yield from _beside_mlserver(client.url, peer)
         small = _predict(client.url, _SMALL)
-        yield _recording(client.url, small)
+        yield from _recording(client.url, small)
         yield _beside_a_job(client, small)
         yield _beside_large_requests(client.url, small)
     yield _start()
@@ -74,17 +74,18 @@ def _beside_mlserver(url: str, peer: str) -> Iterator[Row]:
     ]:
         theirs = _infer(peer, bags, binary=False)
         np.testing.assert_allclose(_scores(ours), _scores(theirs), atol=1e-2)
-        here, there = _in_turns(ours, theirs)
+        here, there = _in_turns(ours, theirs, 4)
         yield _rates(work, "MLServer, JSON", here, there)
         if bags is _SMALL:
             yield _slowdown("the same, p99", "MLServer, JSON", here.p99, there.p99)
 
 
-def _in_turns(ours: Repeater, theirs: Repeater) -> tuple[Latencies, Latencies]:
+def _in_turns(ours: Repeater, theirs: Repeater, connections: int) -> tuple[Latencies, Latencies]:
     """Take turns, so that a slow spell of the machine hits both."""
     here = there = Latencies([])
     for _ in range(_ROUNDS):
-        here, there = here + ours.run(_ROUND_SECONDS), there + theirs.run(_ROUND_SECONDS)
+        here += ours.run(_ROUND_SECONDS, connections)
+        there += theirs.run(_ROUND_SECONDS, connections)
     return here, there
 
 
@@ -93,9 +94,11 @@ def _rates(work: str, beside: str, here: Latencies, there: Latencies) -> Row:
     return Row(work, beside, *rates, here.per_second / there.per_second)
 
 
-def _recording(url: str, small: Repeater) -> Row:
+def _recording(url: str, small: Repeater) -> Iterator[Row]:
     recorded = _predict(url, _SMALL, record=True)
-    return _rates("small /predict, recorded", "not recorded", *_in_turns(recorded, small))
+    for clients in (1, 8):
+        work = f"small /predict, recorded, {clients} at a time"
+        yield _rates(work, "not recorded", *_in_turns(recorded, small, clients))
 
 
 def _beside_a_job(client: BenchmarkClient, small: Repeater) -> Row:

@@ -15,6 +15,7 @@ from app.errors import ServiceError
 from app.http.multipart import FormReader, boundary_of
 from app.http.state import state_of
 from app.requests.calls import Call
+from app.settings import Settings
 from core.errors import InputError, LimitError, quote
 
 IN_MEMORY_BYTES = 8 << 20  # sound JSON of this size is decoded in some tens of milliseconds
@@ -26,13 +27,13 @@ _KEPT_HEADERS = (b"accept", b"idempotency-key", b"inference-header-content-lengt
 @asynccontextmanager
 async def receive(request: Request, ref: str = "", *, forms: bool = True) -> AsyncIterator[Call]:
     """Yield the whole request as a `Call`. Its files are deleted afterwards."""
-    state = state_of(request)
-    headers = dict(request.scope["headers"])
-    query = request.query_params.multi_items() if request.scope["query_string"] else []
+    state, scope = state_of(request), request.scope
+    headers = dict(scope["headers"])
+    query = request.query_params.multi_items() if scope["query_string"] else []
     kept = {key.decode(): headers[key].decode("latin-1") for key in _KEPT_HEADERS if key in headers}
-    call = Call(b"", query, kept, ref=ref, access=request.scope["caller"].access)
+    call = Call(b"", query, kept, ref=ref, access=scope["caller"].access)
     boundary = boundary_of(headers.get(b"content-type", b"")) if forms else None
-    batches = _batches(request, headers, call)
+    batches = _batches(request, state.settings, headers, call)
     first, more = await anext(batches)
     if not more and boundary is None:
         call.body = first
@@ -52,10 +53,9 @@ async def receive(request: Request, ref: str = "", *, forms: bool = True) -> Asy
 
 
 async def _batches(
-    request: Request, headers: dict[bytes, bytes], call: Call
+    request: Request, settings: Settings, headers: dict[bytes, bytes], call: Call
 ) -> AsyncIterator[tuple[bytes, bool]]:
     """Yield the decoded body in batches, each with whether more may follow."""
-    settings = state_of(request).settings
     declared = headers.get(b"content-length", b"0")
     size = int(declared) if declared.isdigit() else 0
     if size > settings.max_body_bytes:

@@ -1,27 +1,35 @@
-"""A way past the router for a route that needs nothing of it."""
+"""A way past the framework for predictions, beside which its routing and middleware are dear."""
 
-from collections.abc import Awaitable, Callable
-from types import SimpleNamespace
+from collections.abc import Iterable
 
-from fastapi import Request, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from fastapi import FastAPI, Request
+from fastapi.routing import APIRoute
+from starlette.types import Receive, Scope, Send
 
 from app.http.access import admit
-from app.http.problems import route_path
+from app.http.gateway import Gateway
+from app.settings import Settings
 
 
-class DirectRoute:
-    """Calls `endpoint` directly for POST `path`: routing is dear beside a small prediction."""
-
-    def __init__(
-        self, app: ASGIApp, path: str, endpoint: Callable[[Request], Awaitable[Response]]
-    ) -> None:
-        self._app, self._endpoint, self._route = app, endpoint, SimpleNamespace(path=path)
+class DirectApp(FastAPI):
+    def serve_directly(self, routes: Iterable[object], settings: Settings) -> None:
+        """Call the endpoints of these routes' POSTs at once. Each takes the request alone."""
+        posts = (route for route in routes if isinstance(route, APIRoute))
+        self._direct = [route for route in posts if route.methods == {"POST"}]
+        self._prefix, self._gateway = settings.root_path, Gateway(_call_endpoint, settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._app
-        if scope.get("method") == "POST" and route_path(scope) == self._route.path:
-            scope["route"] = self._route  # the metrics are labelled with it
-            admit(scope, self._endpoint)
-            app = await self._endpoint(Request(scope, receive))
-        await app(scope, receive, send)
+        if scope.get("method") == "POST":
+            path = scope["path"].removeprefix(self._prefix)
+            for route in self._direct:
+                if found := route.path_regex.fullmatch(path):
+                    scope.update(app=self, route=route, path_params=found.groupdict())
+                    await self._gateway(scope, receive, send)
+                    return
+        await super().__call__(scope, receive, send)
+
+
+async def _call_endpoint(scope: Scope, receive: Receive, send: Send) -> None:
+    admit(scope, endpoint := scope["route"].endpoint)
+    response = await endpoint(Request(scope, receive))
+    await response(scope, receive, send)

@@ -136,7 +136,8 @@ def _read(
     if parsed.options is None:
         rows = [row.model_dump(exclude_unset=True) for row in fields.labels or ()]
         return _by_key(rows, fields, null_removes=True), [], False
-    table = read_table(parsed.call, parsed.options, context.settings, scope.recent_ids())
+    ids = scope.recent_ids()
+    table = read_table(parsed.call, parsed.options, context.settings, ids, scope.outcomes)
     if table.key == "index" or not any(row.keys() & {"label", "outcomes"} for row in table.rows):
         cause = "the table needs a column `prediction_id` or `id`, and one of labels"
         raise InputError(cause, "unknown_column")

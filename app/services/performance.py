@@ -49,13 +49,18 @@ class Service:
     def bags(self) -> Array:
         """For each labelled record, the place among them of its bag's first."""
         keys, places = self.records.bag_key[self.labelled], np.arange(len(self.labelled))
-        if not len(keys):
-            return places
-        order = np.argsort(keys)
-        starts = np.flatnonzero(np.diff(keys[order], prepend=keys[order[0]] - 1))
-        firsts = np.empty_like(places)
-        firsts[order] = np.repeat(np.minimum.reduceat(order, starts), np.diff([*starts, len(keys)]))
-        return np.where(keys == 0, places, firsts)
+        ordered = np.sort(keys[keys != 0])  # far quicker than sorting their places
+        if (ordered[1:] == ordered[:-1]).any():
+            order = np.flatnonzero(keys)[np.argsort(keys[keys != 0])]
+            starts = np.flatnonzero(np.diff(ordered, prepend=ordered[0] - 1))
+            sizes = np.diff(starts, append=len(ordered))
+            places[order] = np.repeat(np.minimum.reduceat(order, starts), sizes)
+        return places
+
+    @cached_property
+    def repeated(self) -> Array:
+        """The places among the labelled records of those whose bag has more than one."""
+        return np.flatnonzero(np.bincount(self.bags)[self.bags] > 1)
 
     @cached_property
     def evidence(self) -> tuple[Array, Array, Array]:
@@ -124,12 +129,15 @@ def _of_all(each: dict[str, dict[str, Any]]) -> dict[str, Any]:
 
 def _describe(service: Service, period: str) -> dict[str, Any]:
     found, length = service.records, _SECONDS[period]
-    starts = (found.milliseconds // 1000 - _A_MONDAY) // length * length + _A_MONDAY
-    is_first = np.diff(starts, prepend=-1) > 0
-    places, starts = np.cumsum(is_first) - 1, starts[is_first]
+    numbers = (found.milliseconds - 1000 * _A_MONDAY) // (1000 * length)
+    is_first = np.diff(numbers, prepend=numbers[:1] - 1) > 0
+    places, starts = np.cumsum(is_first) - 1, numbers[is_first] * length + _A_MONDAY
     n_periods, n_classes = len(starts), len(service.classes)
     counts = np.bincount(places, minlength=n_periods)
-    answers = _table(places, found.label, n_periods, n_classes) / counts[:, None]
+    cells = np.bincount(
+        places * (n_classes + 1) + found.label, minlength=n_periods * (n_classes + 1)
+    )
+    answers = cells.reshape(n_periods, n_classes + 1)[:, :-1] / counts[:, None]
     confidences = np.bincount(places, found.confidence, n_periods) / counts
     n_judged = np.bincount(places, found.unfamiliar >= 0, n_periods)
     unfamiliar = _share(np.bincount(places, found.unfamiliar > 0, n_periods), n_judged)
@@ -160,12 +168,13 @@ def _figures(service: Service, places: Array, n_periods: int) -> list[dict[str, 
     rows, n_classes = service.labelled, len(service.classes)
     places, truths = places[rows], service.records.truth[rows]
     hits = service.records.label[rows] == truths
-    counts = _table(places, truths, n_periods, n_classes + 1)
-    right = _table(places[hits], truths[hits], n_periods, n_classes + 1)
+    width = n_classes + 1  # the last is for labels that this version lacks
+    cells = np.bincount((places * width + truths) * 2 + hits, minlength=n_periods * width * 2)
+    right = cells[1::2].reshape(n_periods, width)
+    counts = right + cells[::2].reshape(n_periods, width)
     totals = counts.sum(axis=1)
     # A bag that was sent many times is one piece of evidence, however much it weighs in the mean.
-    is_shared = np.bincount(service.bags)[service.bags] > 1
-    pairs = places[is_shared] * len(rows) + service.bags[is_shared]
+    pairs = places[service.repeated] * len(rows) + service.bags[service.repeated]
     pairs, copies = np.unique(pairs, return_counts=True)
     squares = totals + np.bincount(pairs // max(1, len(rows)), copies * (copies - 1), n_periods)
     columns = _share(right.sum(axis=1), totals), _share(totals**2, squares), _share(right, counts)
@@ -181,11 +190,6 @@ def _figures(service: Service, places: Array, n_periods: int) -> list[dict[str, 
         interval = {"accuracy": accuracy, "low": low, "high": high}
         figures.append({"n_labelled": sum(own), **interval, "per_class": per_class})
     return figures
-
-
-def _table(rows: Array, columns: Array, height: int, width: int) -> Array:
-    cells = rows * width + np.minimum(columns, width - 1)
-    return np.bincount(cells, minlength=height * width).reshape(height, width)
 
 
 def _share(parts: Array, wholes: Array) -> list[Any]:

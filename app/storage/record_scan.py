@@ -1,6 +1,6 @@
 """All the records of a version as arrays.
 
-The database packs each row into integers and joins them as text, which NumPy reads. Row by row,
+The database packs each row into integers and joins them as text, which simdjson reads. Row by row,
 Python would take several times as long.
 """
 
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import simdjson
 import sqlalchemy as sa
 
 from app.storage.database import Database
@@ -28,10 +29,10 @@ class Scan:
     label: Array
     truth: Array
     """Below 0 without feedback. Past the last class for a label that the version lacks."""
-    confidence: Array
-    """NaN without probabilities."""
     unfamiliar: Array
     """1, 0, or -1 where the model could not tell."""
+    confidence: Array
+    """NaN without probabilities."""
     bag_key: Array
     """0 without an id or without feedback."""
 
@@ -61,11 +62,22 @@ def scan(database: Database, name: str, version: int, outcome: str, classes: lis
     )
     query = sa.select(*columns).where(*own, Prediction.outcome == outcome)
 
-    def read(start: int) -> Array:
+    def read(start: int) -> tuple[Array, ...]:
         with database.read() as session:
             rows = query.where(Prediction.number.between(start, start + _ROWS_A_QUERY - 1))
             texts = session.execute(rows).one()
-        return np.array([np.fromstring(text or "", np.int64, sep=",") for text in texts])
+        times, rest, keys = (
+            np.frombuffer(
+                simdjson.Parser().parse(f"[{text or ''}]").as_buffer(of_type="i"), np.int64
+            )  # type: ignore[union-attr]
+            for text in texts
+        )
+        rest, label = np.divmod(rest, base)
+        rest, truth = np.divmod(rest, base)
+        steps, unfamiliar = np.divmod(rest, 3)
+        confidence = np.where(steps > 0, (steps - 1) / _CONFIDENCE_STEPS, np.nan)
+        small = (part.astype(np.int32) - 1 for part in (label, truth, unfamiliar))
+        return times, *small, confidence, keys
 
     with database.read() as session:
         first, last = (
@@ -73,10 +85,9 @@ def scan(database: Database, name: str, version: int, outcome: str, classes: lis
             for end in (sa.func.min, sa.func.max)
         )
     with ThreadPoolExecutor(_READERS) as pool:
-        table = np.hstack(list(pool.map(read, range(first, last + 1, _ROWS_A_QUERY))))
-    times, rest, keys = table[:, np.argsort(table[0], kind="stable")]
-    rest, label = np.divmod(rest, base)
-    rest, truth = np.divmod(rest, base)
-    steps, unfamiliar = np.divmod(rest, 3)
-    confidence = np.where(steps > 0, (steps - 1) / _CONFIDENCE_STEPS, np.nan)
-    return Scan(times, label - 1, truth - 1, confidence, unfamiliar - 1, keys)
+        pieces = pool.map(read, range(first, last + 1, _ROWS_A_QUERY))
+        found = [np.concatenate(column) for column in zip(*pieces, strict=True)]
+    if (np.diff(found[0]) < 0).any():
+        order = np.argsort(found[0], kind="stable")
+        found = [column[order] for column in found]
+    return Scan(*found)

@@ -118,3 +118,21 @@ def test_booleans_in_json_and_the_classification_extension(sqlite_server):
 
     assert ok(infer("scores"))["outputs"][0]["data"] == ["0.1:1:yes", "-0.1:0:no"]
     assert "classification" in ok(infer("label"), 400)["error"]
+
+
+def test_bfloat16_is_read_and_all_outputs_come_unasked(sqlite_server):
+    http = sqlite_server.http
+    name = run_job(http, "/train", bags=make_bags(12), method="svm")["name"]
+    values = np.array([[3, -0.5, 0.25], [0, 2, 1]], "f4")
+    halves = (values.view("u4") >> 16).astype("<u2").tobytes()
+    tensor = {"name": "instances", "datatype": "BF16", "shape": [2, 3]}
+    header = json.dumps({"inputs": [tensor | {"parameters": {"binary_data_size": 12}}]}).encode()
+    length = {"inference-header-content-length": str(len(header))}
+    path = f"/v2/models/{name}"
+    reply = ok(http.post(f"{path}/infer", content=header + halves, headers=length))
+    plain = tensor | {"datatype": "FP32", "data": values.tolist()}
+    expected = ok(http.post(f"{path}/infer", json={"inputs": [plain]}))["outputs"]
+    assert reply["outputs"][1]["data"] == pytest.approx(expected[1]["data"], abs=1e-5)
+    described = [output["name"] for output in ok(http.get(path))["outputs"]]
+    assert [output["name"] for output in reply["outputs"]] == described
+    assert "probabilities" in described
