@@ -94,6 +94,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         state.dispatcher = Dispatcher(state.settings, state.database, state.models, state.scratch)
         warming = asyncio.create_task(state.dispatcher.warm_up())
         state.recorder, stopping = Recorder(state.database), threading.Event()
+        metrics.save()
         upkeep.repeat(metrics.save, SAVE_SECONDS, stopping)
         tidy = partial(upkeep.tidy, state.database, state.settings)
         upkeep.repeat(tidy, upkeep.UPKEEP_SECONDS, stopping)

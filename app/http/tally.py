@@ -5,6 +5,7 @@ prometheus_client would map such files, and a write to a mapped file on a full d
 """
 
 import os
+import time
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-SAVE_SECONDS = 0.25  # how far the other processes' counts may lag
+SAVE_SECONDS = 0.1
 
 Key: TypeAlias = tuple[Any, ...]
 
@@ -22,7 +23,7 @@ class Tally:
         self.counts: defaultdict[Key, float] = defaultdict(float)
         folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
         self._file = Path(folder, f"{os.urandom(8).hex()}.json") if folder else None
-        self._saved: dict[Key, float] = {}
+        self._saved: dict[Key, float] | None = None
 
     def save(self) -> None:
         if self._file is not None and (counts := dict(self.counts)) != self._saved:
@@ -34,11 +35,12 @@ class Tally:
 
     def total(self) -> dict[Key, float]:
         """Add the counts of the other processes, living or dead, to this one's."""
+        others = set(self._file.parent.glob("*.json")) - {self._file} if self._file else set()
+        if others:
+            time.sleep(3 * SAVE_SECONDS)  # they have then saved all that they had answered
         total = self.counts.copy()
-        for file in self._file.parent.glob("*.json") if self._file else ():
+        for file in others:
             with suppress(OSError, msgspec.DecodeError):
-                for key, count in (
-                    () if file == self._file else msgspec.json.decode(file.read_bytes())
-                ):
+                for key, count in msgspec.json.decode(file.read_bytes()):
                     total[tuple(key)] += count
         return total

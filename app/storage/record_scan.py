@@ -66,12 +66,7 @@ def scan(database: Database, name: str, version: int, outcome: str, classes: lis
         with database.read() as session:
             rows = query.where(Prediction.number.between(start, start + _ROWS_A_QUERY - 1))
             texts = session.execute(rows).one()
-        times, rest, keys = (
-            np.frombuffer(
-                simdjson.Parser().parse(f"[{text or ''}]").as_buffer(of_type="i"), np.int64
-            )  # type: ignore[union-attr]
-            for text in texts
-        )
+        times, rest, keys = map(_integers, texts)
         rest, label = np.divmod(rest, base)
         rest, truth = np.divmod(rest, base)
         steps, unfamiliar = np.divmod(rest, 3)
@@ -91,3 +86,8 @@ def scan(database: Database, name: str, version: int, outcome: str, classes: lis
         order = np.argsort(found[0], kind="stable")
         found = [column[order] for column in found]
     return Scan(*found)
+
+
+def _integers(text: str | None) -> Array:
+    listed: Any = simdjson.Parser().parse(f"[{text or ''}]")
+    return np.frombuffer(listed.as_buffer(of_type="i"), np.int64)

@@ -86,7 +86,8 @@ def test_the_table_of_predictions_comes_back_as_feedback(sqlite_server):
     ask = {"model": model, "bags": named("a", "b"), "record": True, "output": "csv"}
     header, first, second = http.post("/predict", json=ask).text.splitlines()
     assert header.endswith(",true_label")
-    assert ok(http.post("/feedback", content=f"{header}\n{first}\n{second}\n"))["n_matched"] == 0
+    untouched = http.post("/feedback", content=f"{header}\n{first}\n{second}\n")
+    refused(untouched, 422, "ambiguous_file", "true_label")
     ok(http.post("/feedback", content=f"{header}\n{first}no\n{second}\n"))
     assert truths(http, model) == {"a": "no", "b": None}
 

@@ -1,5 +1,7 @@
 """The Open Inference Protocol, through the stock Triton client."""
 
+import json
+
 import numpy as np
 import pytest
 import tritonclient.http as triton
