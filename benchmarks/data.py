@@ -16,7 +16,7 @@ from sklearn.svm import SVC, LinearSVC
 from core import Bags, DictionaryClassifier, Model, read_bags
 from core.data.arrays import Array, Ints, Matrix
 from core.data.fingerprints import exact_hashes
-from core.model.pooling import pool_mean
+from core.data.pooling import pool_mean
 
 DEFAULT_DATA = Path("../shared/data")
 BUDGETS = {

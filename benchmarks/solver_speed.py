@@ -16,11 +16,11 @@ from benchmarks.multitask_data import load
 from benchmarks.table import Row, best_time
 from core import DSVM
 from core.data.arrays import Array, Floats
+from core.data.pooling import pool_max, pool_mean
 from core.fit.directions import learn_directions
 from core.fit.features import scaled_block
 from core.methods.dsvm.covariance import Penalties
 from core.methods.dsvm.solver import fit_independent, make_task
-from core.model.pooling import pool_max, pool_mean
 from core.qp.hinge import solve_hinge
 
 _TOL = 1e-4

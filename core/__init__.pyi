@@ -8,4 +8,4 @@ from .methods.auto.estimator import AutoAdapter as AutoAdapter
 from .methods.dictionary.estimator import DictionaryClassifier as DictionaryClassifier
 from .methods.dsvm.estimator import DSVM as DSVM
 from .methods.dtc.estimator import DTC as DTC
-from .model.form import Model as Model
+from .model.model import Model as Model

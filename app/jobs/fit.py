@@ -1,4 +1,4 @@
-"""The fit itself, in a worker's child process. It reads the database, and never writes to it."""
+"""The fit itself, in a worker's child process. The worker publishes its result."""
 
 import time
 from typing import Any
@@ -8,11 +8,10 @@ from app.processes.children import Parent
 from app.services import models
 from app.services.ancestry import line_of, load_line
 from app.services.model_blobs import describe
-from app.storage.bag_blobs import load_job_bags
+from app.storage.bag_blobs import load_job
 from app.storage.database import Database
-from core.fit import inherited
-from core.methods import METHODS, make_estimator
-from core.model import replace
+from core.fit import inheritable, pick_outcome
+from core.methods import make_estimator
 
 _REPORT_SECONDS = 0.05  # faster than anyone polls a job
 
@@ -21,25 +20,26 @@ def fit(parent: Parent, request: FitRequest) -> dict[str, Any]:
     """Write the model to `request.output`, and return its description for the registry."""
     database = Database(parent.settings)
     parent.tell((0.0, "loading the bags", None))
-    bags = load_job_bags(database, request.job_id)
-    recipe, options = request.recipe, dict[str, Any]()
+    (bags, indices), recipe = load_job(database, request.job_id), request.recipe
     line = line_of(models.get_model(database, request.source)) if request.source else []
-    ancestors = load_line(database, line)
-    if (source := next(ancestors, None)) is not None:
-        # A null in the job's parameters turns an inherited one off.
-        taken = inherited(source, bags, recipe["params"], METHODS[recipe["method"]].parameters)
-        options["inherit"] = tuple(taken)
+    outcome, loaded = recipe.get("outcome"), load_line(database, line)
+    bags, source = pick_outcome(bags, next(loaded, None), outcome)
+    ancestors = (one.outcome(outcome) if outcome in one.outcomes else one for one in loaded)
     database.engine.dispose()
-    estimator = make_estimator(
-        recipe["method"], source, random_state=recipe["seed"], **options, **recipe["params"]
-    ).fit(bags, callback=_Reporter(parent), ancestors=ancestors)
+    # A null among the job's parameters turns an inherited one off.
+    options = {"random_state": recipe["seed"], "inherit": inheritable(recipe["params"])}
+    estimator = make_estimator(recipe["method"], source, **options, **recipe["params"]).fit(
+        bags, callback=_Reporter(parent), ancestors=ancestors, dataset=request.dataset_id
+    )
     lineage = [one.model_dump() for one in line]
     description = recipe["description"]
     report = estimator.report_
     report["warnings"] = list(dict.fromkeys([*recipe["warnings"], *report["warnings"]]))
-    metadata = {"description": description, "lineage": lineage, "report": report}
-    model = replace(estimator.model_, metadata=metadata)
-    model.save(request.output)
+    for own in (report, *report.get("outcomes", {}).values()):
+        for bag in own.get("to_label", ()):
+            bag["index"] = indices[bag["index"]]  # a data set's indices have gaps after a removal
+    model = estimator.model_.with_metadata(description=description, lineage=lineage, report=report)
+    model.save(request.output, private=True)
     origin = {"source": request.source, "dataset": request.dataset_id, "job": request.job_id}
     return describe(model, description, origin | {"method": recipe["method"]})
 

@@ -103,12 +103,12 @@ class Served:
     def only(self, outcome: str | None) -> "Served":
         if outcome is None:
             return self
-        check_outcome(outcome, getattr(self.model, "outcomes", ()), self.owner)
-        return Served(self.ref, self.model.outcome(outcome), outcome)  # type: ignore[attr-defined]
+        check_outcome(outcome, self.model.outcomes, self.owner)
+        return Served(self.ref, self.model.outcome(outcome), outcome)
 
     def check_single(self, field: str) -> None:
         """Refuse a model of several outcomes, for a `field` that is about one."""
-        if known := getattr(self.model, "outcomes", ()):
+        if known := self.model.outcomes:
             cause = f"this is for one outcome: set `outcome` to one of {quote_some(known)}"
             raise InputError(f"{field}: {cause}", "outcome_needed")
 
@@ -121,8 +121,11 @@ class Served:
     def n_bytes(self) -> int:
         """Roughly the model's memory, with the copies that scoring makes in two precisions."""
         model = self.model
-        own = model.tasks.mean_weights.nbytes + model.tasks.weights.nbytes if model.tasks else 0
-        return 3 * (model.dictionary.nbytes + model.mean_weights.nbytes) + own + (1 << 16)
+        weights = sum(term.weights.nbytes for term in model.scorer.terms)
+        start = model.provenance.start
+        return (
+            3 * model.dictionary.nbytes + weights + (start.file.nbytes if start else 0) + (1 << 16)
+        )
 
 
 @dataclass(frozen=True)

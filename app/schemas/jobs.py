@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from app.schemas.common import Paging, Reply, Time
+from app.schemas.reports import StoredReport
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -41,4 +42,4 @@ class JobSummary(Reply):
 
 class JobInfo(JobSummary):
     objective: list[float] = Field(description="The solver's objective so far, one value a round.")
-    report: dict[str, Any] | None
+    report: StoredReport | None

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from app.schemas.common import Label, Paging, Reply, Request, Time
+from app.schemas.reports import StoredReport
 
 
 class ModelPaging(Paging):
@@ -53,7 +54,7 @@ class ModelInfo(ModelSummary):
     lineage: list[Ancestor] = Field(description="Its source, that one's source, and so on.")
     feature_names: list[str] | None
     tasks: list[str]
-    report: dict[str, Any] | None
+    report: StoredReport | None
     rollback_versions: dict[str, int | None] = Field(
         description="Where a rollback would take each alias of the name; null if nowhere."
     )

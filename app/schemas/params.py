@@ -1,6 +1,6 @@
 """A new job, and each method's parameters. Any that is left out is chosen from the data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -14,6 +14,9 @@ from core.methods import METHODS
 
 
 def _annotation(parameter: Parameter) -> Any:
+    if parameter.each is not None:
+        goals: Any = _schema("OutcomeGoals", parameter.each)
+        return dict[str, goals]
     if parameter.kind in (bool, object):
         return bool if parameter.kind is bool else Label | float
     least, most = parameter.least, None if parameter.kind is int else parameter.most
@@ -29,21 +32,21 @@ def _one_of(choices: Iterable[str]) -> Any:
     return Literal[tuple(choices)]
 
 
-def _schemas() -> dict[str, type[Request]]:
+_MADE: dict[tuple[str, ...], type[Request]] = {}
+
+
+def _schema(title: str, parameters: Mapping[str, Parameter]) -> type[Request]:
     """Methods that take the same parameters share a schema, named after the first of them."""
-    made: dict[int, type[Request]] = {}
-    for name, method in METHODS.items():
+    if (names := tuple(parameters)) not in _MADE:
         fields: dict[str, Any] = {
             key: (_annotation(parameter) | None, Field(None, description=parameter.help))
-            for key, parameter in method.parameters.items()
+            for key, parameter in parameters.items()
         }
-        if id(method.parameters) not in made:
-            title = f"{name.capitalize()}Params"
-            made[id(method.parameters)] = create_model(title, __base__=Request, **fields)
-    return {name: made[id(method.parameters)] for name, method in METHODS.items()}
+        _MADE[names] = create_model(title, __base__=Request, **fields)
+    return _MADE[names]
 
 
-PARAMS = _schemas()
+PARAMS = {name: _schema(f"{name.capitalize()}Params", m.parameters) for name, m in METHODS.items()}
 _TRAINING, _ADAPTING = (
     [name for name, method in METHODS.items() if route in method.routes]
     for route in ("train", "adapt")
@@ -63,6 +66,7 @@ class NewJob(WithBagsOrDataset):
     params: Annotated[_AnyParams | None, SkipValidation] = Field(
         None, description="The method's parameters; those left out are chosen from the data."
     )
+    outcome: str | None = Field(None, description="Fit only this one of several outcomes.")
     seed: int = Field(0, ge=0, lt=2**32)
     description: Description = None
 

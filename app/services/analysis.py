@@ -15,11 +15,10 @@ from app.schemas.analysis import (
     SuggestRequest,
 )
 from app.schemas.predictions import Answer, Question
-from app.services.ancestry import line_of, with_seen_bags
+from app.services.ancestry import lacks_record, load_recorded
 from app.services.appending import conformed
-from app.services.models import get_model
 from app.storage.bag_blobs import load_dataset
-from core.data import Bags
+from core.data import Bags, of_outcome, outcome_names
 from core.model import align, align_features
 
 _Question = TypeVar("_Question", bound=Question)
@@ -32,9 +31,9 @@ def evaluate(context: Context, call: Call) -> Result:
 
     def measure(served: Served, bags: Bags, fields: EvaluateRequest) -> dict[str, Any]:
         model = served.model
-        if model.seen is None:
-            line = line_of(get_model(context.database, served.ref))
-            model = with_seen_bags(context.database, model, line)
+        if lacks_record(model):
+            model = load_recorded(context.database, served.ref)
+            model = model.outcome(served.outcome) if served.outcome else model
         return evaluate(*align(model, bags, served.owner), fields.class_shares, fields.by)
 
     return _ask(context, call, EvaluateRequest, Evaluation, measure)
@@ -72,8 +71,14 @@ def _ask(
     method: Callable[[Served, Bags, _Question], dict[str, Any]],
 ) -> Result:
     parsed = parse_request(call, question, context.settings)
-    served = context.find_model(parsed.fields.model)
+    served = context.model_for(parsed.fields)
     received = take_bags(context, parsed, served)
-    found = method(served, received.bags, parsed.fields)
+    bags = received.bags
+    if parsed.fields.outcome in outcome_names(bags):
+        bags = of_outcome(bags, parsed.fields.outcome)
+    found = method(served, bags, parsed.fields)
+    if received.indices is not None:  # a data set's indices have gaps after a removal
+        for bag in found.get("bags", ()):
+            bag["index"] = received.indices[bag["index"]]
     warnings = [*received.warnings, *found.get("warnings", ())]
     return replied(reply.model_validate(found | {"model": served.ref, "warnings": warnings}))

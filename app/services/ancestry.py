@@ -2,15 +2,20 @@
 
 import dataclasses
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from sqlalchemy.exc import SQLAlchemyError
 
 from app.errors import ServiceError
 from app.schemas.models import Ancestor, ModelInfo
 from app.services import models
 from app.services.model_blobs import load_model
+from app.storage import blobs
 from app.storage.bag_blobs import load_released_dataset
 from app.storage.database import Database
 from core.errors import InputError
-from core.model import Model, align_model, replace
+from core.model import Model, align_model
 
 _FROM_OUTSIDE = ("import", "upload")
 
@@ -23,33 +28,45 @@ def line_of(info: ModelInfo) -> list[Ancestor]:
 
 def load_line(database: Database, line: list[Ancestor]) -> Iterator[Model]:
     """Load those of `line` that are stored here, nearest first, each when it is asked for."""
+    from core.fit import with_origin
+
     for place, entry in enumerate(line):
         try:
-            model = load_model(database, models.locate(database, entry.ref)[1])
+            model = load_recorded(database, entry.ref)
         except ServiceError:  # an ancestor may have been deleted
             if place == 0:
                 raise
         else:
-            model = replace(model, metadata=model.metadata | {"ref": entry.ref})
-            yield with_seen_bags(database, model, line[place:])
+            yield with_origin(model, entry.dataset).with_metadata(ref=entry.ref)
         if entry.method in _FROM_OUTSIDE:
             return  # the references beyond it are another service's
 
 
-def with_seen_bags(database: Database, model: Model, line: list[Ancestor]) -> Model:
-    """Give a model of file format 1 the record of its bags, from its lineage's data sets."""
-    from core.fit import remember
+def lacks_record(model: Model) -> bool:
+    """Whether it has no list of its bags: it was uploaded, or is of file format 1."""
+    return not any(one.seen and len(one.seen.exact) for one in model.provenance.records)
 
-    if model.seen is not None:
+
+def load_recorded(database: Database, ref: str) -> Model:
+    """Load a version. One of file format 1 is given the record of its bags, from its lineage's
+    data sets, and stored with it.
+    """
+    blob_id = models.locate(database, ref)[1]
+    if not lacks_record(model := load_model(database, blob_id)) or model.outcomes:
         return model
-    known, is_whole = None, True
+    from core.fit import remember, with_seen
+
+    seen, is_whole, line = None, True, line_of(models.get_model(database, ref))
     for entry in reversed(line):
         try:
             bags = load_released_dataset(database, entry.dataset or "")
             align_model(model, bags.feature_names, None)
-            known = remember(model, bags, known)
+            seen = remember(model, bags, seen)
         except (ServiceError, InputError):
             is_whole &= entry is line[-1]  # the first model's bags are those of another site
-    if known is None or known.seen is None:
+    if seen is None:
         return model
-    return replace(model, seen=dataclasses.replace(known.seen, is_whole=is_whole))
+    model = with_seen(model, dataclasses.replace(seen, is_whole=is_whole))
+    with suppress(OSError, SQLAlchemyError):  # on a full disk, it is worked out again next time
+        blobs.replace_model(database, blob_id, partial(model.save, private=True))
+    return model

@@ -25,10 +25,9 @@ from app.storage.bag_files import Form
 from app.storage.bag_rows import Row
 from app.storage.database import Database
 from app.storage.tables import Append, Bag, Dataset
-from core.data import Bags, Imputed, allocate, replace, row_steps, wild_warnings
-from core.data.fingerprints import exact_hashes
+from core.data import Bags, Imputed, allocate, exact_hashes, replace, row_steps, wild_warnings
 from core.errors import MAX_PROBLEMS, InputError, LimitError, quote, quote_some
-from core.model import Model, align
+from core.model import Model, align, with_medians_of
 
 _OF_ONE_FILE = {"format", "feature_space", "unmatched"}
 """Options that are never carried over: each would hide that the next file does not fit."""
@@ -264,9 +263,9 @@ def _as_model(dataset_id: str, form: Form) -> Served:
         mean_weights=np.arange(1, form.n_features + 1),
         feature_names=form.feature_names,
         feature_space=form.feature_space,
-        medians=form.medians and np.array(form.medians),
     )
-    return _AsModel(dataset_id, model)
+    medians = np.array(form.medians) if form.medians else None
+    return _AsModel(dataset_id, with_medians_of(model, medians))
 
 
 def _conformed(bags: Bags, dataset_id: str, form: Form) -> Bags:

@@ -26,8 +26,7 @@ from app.storage.bag_files import Form
 from app.storage.bag_rows import Row
 from app.storage.database import Database, new_id
 from app.storage.tables import Bag, Dataset
-from core.data import Bags, wild_warnings
-from core.data.fingerprints import exact_hashes
+from core.data import Bags, exact_hashes, wild_warnings
 from core.formats import ReadOptions
 
 

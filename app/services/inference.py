@@ -173,13 +173,16 @@ def describe(served: Served, versions: list[int]) -> ModelMetadata:
 def _outputs_of(model: Model) -> Iterator[tuple[str, str, list[int]]]:
     yield "label", "BYTES", [-1]
     yield "scores", "FP64", [-1, len(model.classes)]
-    if (calibration := model.calibration) is not None:
+    head, knows_unfamiliar = model.head, bool(model.provenance.familiar)
+    if head.is_calibrated:
         yield "probabilities", "FP64", [-1, len(model.classes)]
-        if calibration.shift or calibration.task_shifts is not None:
-            yield "threshold", "FP64", [-1]
-        if model.review is not None:
-            yield "review", "BOOL", [-1]
-    if model.tasks is not None:
+    if head.shifts is not None and len(head.classes) == 2:
+        yield "threshold", "FP64", [-1]
+    if head.confidences is not None or knows_unfamiliar:
+        yield "review", "BOOL", [-1]
+    if knows_unfamiliar:
+        yield "unfamiliar", "BOOL", [-1]
+    if model.tasks:
         yield "task", "BYTES", [-1]
 
 

@@ -9,7 +9,7 @@ from app.schemas.validation import validate
 from app.settings import Settings
 from core.data import Bags, count_labels
 from core.errors import InputError
-from core.fit import INHERITED, check_problem, inherited
+from core.fit import INHERITED, pick_outcome, settle_aims
 from core.methods import METHODS
 
 
@@ -34,10 +34,10 @@ def checked_params(fields: NewJob, settings: Settings) -> dict[str, Any]:
 
 
 def check_bags(
-    bags: Bags, source: Served | None, params: dict[str, Any], settings: Settings, method: str
+    bags: Bags, source: Served | None, params: dict[str, Any], settings: Settings, job: NewJob
 ) -> None:
+    bags, model = pick_outcome(bags, source.model if source else None, job.outcome)
     check_class_count(len(count_labels(bags.labels or ())), settings)
-    model, owner = (source.model, source.owner) if source else (None, "")
-    taken = inherited(model, bags, params, METHODS[method].parameters) if model else {}
-    problem = check_problem(bags, model, taken | params, METHODS[method], owner)
-    check_class_count(len(problem.classes), settings)
+    owner = source.owner if source else ""
+    for aim in settle_aims(bags, model, params, METHODS[job.method], owner=owner):
+        check_class_count(len(aim.classes), settings)

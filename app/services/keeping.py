@@ -15,8 +15,7 @@ from app.storage.bag_blobs import find_dataset, form_of
 from app.storage.bag_rows import Fields, Row
 from app.storage.database import Database
 from app.storage.tables import Dataset
-from core.data import Bags
-from core.data.fingerprints import exact_hashes
+from core.data import Bags, exact_hashes
 
 
 def keep_bags(context: Context, dataset_id: str, bags: Bags) -> list[int]:

@@ -16,16 +16,17 @@ def describe(model: Model, description: str | None, origin: dict[str, Any]) -> d
 
     `origin` has its `method`, and its `source`, `dataset` and `job` where it has them.
     """
-    report = model.metadata.get("report")
+    report, heads = model.metadata.get("report"), model.parts.heads
     summary = {
         "description": description,
-        "classes": model.classes,
+        "classes": () if model.outcomes else model.classes,
+        "outcomes": {name: head.classes for name, head in zip(model.outcomes, heads, strict=False)},
         "n_features": model.n_features or None,
         "n_codewords": len(model.dictionary),
-        "n_tasks": len(model.tasks.names) if model.tasks else 0,
+        "n_tasks": len(model.tasks),
         "feature_space": model.feature_space,
-        "calibrated": model.calibration is not None,
-        "has_drift_statistics": model.drift is not None,
+        "calibrated": all(head.is_calibrated for head in heads),
+        "has_drift_statistics": model.provenance.drift is not None,
         "needs_external_scores": model.needs_external_scores,
         "external": model.external.kind if model.external else None,
         **_summarise_report(report),
@@ -34,7 +35,7 @@ def describe(model: Model, description: str | None, origin: dict[str, Any]) -> d
     details = {
         "lineage": model.metadata.get("lineage", []),
         "feature_names": model.feature_names,
-        "tasks": model.tasks.names if model.tasks else [],
+        "tasks": model.tasks,
         "report": report,
     }
     return {"summary": summary, "details": details}
@@ -43,7 +44,8 @@ def describe(model: Model, description: str | None, origin: dict[str, Any]) -> d
 def _summarise_report(report: dict[str, Any] | None) -> dict[str, Any]:
     """Return what a list of versions shows of a report."""
     report = report or {}
-    estimate = (report.get("estimates") or {}).get("adapted")
+    estimates = report.get("estimates") or {}
+    estimate = estimates.get("adapted") or estimates.get("trained")
     return {
         "verdict": report.get("verdict"),
         "n_labels": report.get("n_labels"),

@@ -2,6 +2,7 @@
 
 import io
 import re
+from functools import partial
 from typing import IO, Any
 
 import msgspec
@@ -19,7 +20,7 @@ from app.settings import Settings
 from app.storage import blobs
 from core.errors import InputError, LimitError
 from core.formats import ReadOptions, check_lengths, decode_array
-from core.model import Model, read_model, replace
+from core.model import Model, read_model
 
 _EXTERNAL_ADVICE = (
     "Bagshift runs no model of another framework, and need not: register it with `classes` and "
@@ -29,14 +30,22 @@ _EXTERNAL_ADVICE = (
 _ONNX = re.compile(rb"\x08[\x01-\x20][\x12\x1a\x22\x3a]")
 
 
+class _Estimate(BaseModel, extra="allow"):
+    accuracy: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
 class _Estimates(BaseModel, extra="allow"):
-    adapted: dict[str, float | None] | None = None
+    adapted: _Estimate | None = None
+    trained: _Estimate | None = None
 
 
 class _Report(BaseModel, extra="allow"):
     verdict: str | None = None
     n_labels: int | None = None
     estimates: _Estimates | None = None
+    outcomes: "dict[str, _Report] | None" = None
 
 
 class _Metadata(BaseModel, extra="allow"):
@@ -52,14 +61,15 @@ def upload_model(context: Context, call: Call) -> Result:
     parsed = parse_request(call, NewModel, settings)
     is_file = parsed.options is not None
     model = _imported(parsed, settings) if is_file else _from_json(parsed, settings)
-    check_class_count(len(model.classes), settings)
+    check_class_count(max(len(head.classes) for head in model.parts.heads), settings)
     if model.n_features > (limit := settings.file_limits.max_features):
         raise LimitError(f"the model has {model.n_features} features; the limit is {limit}")
     if (description := parsed.fields.description) is not None:
-        model = replace(model, metadata=model.metadata | {"description": description})
+        model = model.with_metadata(description=description)
     origin = {"method": "import" if is_file else "upload"}
     described = describe(model, model.metadata.get("description"), origin)
-    with blobs.staged(database, model.save) as blob_id, database.write() as session:
+    save = partial(model.save, private=True)
+    with blobs.staged(database, save) as blob_id, database.write() as session:
         row = models.add_version(database, session, parsed.fields.name, blob_id, described)
         info = models.model_info(session, row)
     return created(info, f"/models/{info.ref}")
@@ -85,8 +95,7 @@ def _from_json(parsed: ParsedRequest[NewModel], settings: Settings) -> Model:
     if fields.classes is None:
         cause = "an external model needs them, in the order of its output"
         raise InputError(f"classes: {cause}", "invalid_model")
-    model = Model.from_external(fields.classes, fields.external)
-    return replace(model, feature_space=fields.feature_space)
+    return Model.from_external(fields.classes, fields.external, fields.feature_space)
 
 
 def _imported(parsed: ParsedRequest[NewModel], settings: Settings) -> Model:

@@ -11,7 +11,7 @@ from app.requests.calls import Call, Context, Scored, Served
 from app.services.records import make_records
 from core.data import Bags, Ints, Label
 from core.errors import InputError, LimitError, quote_some
-from core.model import Decisions, Model, align, decide, explain, task_places
+from core.model import Decisions, Model, align, decide_all, explain
 
 Columns: TypeAlias = dict[str, Any]
 """Lists or arrays with a row for each answer, named as a prediction's fields."""
@@ -30,7 +30,7 @@ class Answers:
 
 
 def model_of(model: Model, outcome: str | None) -> Model:
-    return model if outcome is None else model.outcome(outcome)  # type: ignore[attr-defined]
+    return model if outcome is None else model.outcome(outcome)
 
 
 def score(
@@ -38,7 +38,7 @@ def score(
 ) -> Answers:
     _check_cost(context, served.model, bags, n_explained)
     model, bags = align(served.model, bags, served.owner)
-    decisions: dict[str | None, Decisions] = {None: decide(model, bags, by)}
+    decisions = decide_all(model, bags, by)
     members = next(iter(decisions.values())).members
     shared: Columns = {"id": bags.ids or [None] * len(bags)}
     if bags.groups is not None:
@@ -49,7 +49,7 @@ def score(
     for outcome, decided in decisions.items():
         own = model_of(model, outcome)
         columns = answers.outcomes[outcome] = _columns(own, decided)
-        if own.tasks is not None:
+        if own.tasks:
             _add_tasks(answers, columns, own, members)
         if n_explained:
             columns |= _explanations(own, bags, decided.chosen, n_explained)
@@ -95,7 +95,7 @@ def _columns(model: Model, decided: Decisions) -> Columns:
         "probabilities": decided.probabilities,
         "threshold": decided.thresholds,
         "review": decided.review,
-        "unfamiliar": getattr(decided, "unfamiliar", None),
+        "unfamiliar": decided.unfamiliar,
     }
     return {name: column for name, column in columns.items() if column is not None}
 
@@ -103,21 +103,23 @@ def _columns(model: Model, decided: Decisions) -> Columns:
 def _add_tasks(
     answers: Answers, columns: Columns, model: Model, members: list[Ints] | None
 ) -> None:
-    names = (*(model.tasks.names if model.tasks else ()), None)
-    used = [names[place] for place in task_places(model, answers.bags)]
+    names = (None, *model.tasks)
+    used = [names[place] for place in model.scorer.layers(answers.bags)]
     columns["task"] = used if members is None else [used[own[0]] for own in members]
     sent = zip(answers.bags.tasks or (), used, strict=False)
     if unknown := list(dict.fromkeys(task for task, known in sent if task and known is None)):
         cause = (
             f"the model does not know the task {quote_some(unknown)}, and used its shared weights"
         )
-        warning = f"{cause}; it knows {quote_some(names[:-1])}"
+        warning = f"{cause}; it knows {quote_some(model.tasks)}"
         answers.warnings += [warning] * (warning not in answers.warnings)
 
 
 def _check_cost(context: Context, model: Model, bags: Bags, n_explained: int) -> None:
     """Refuse a reply that would be too large, and leave the event loop for one that is slow."""
-    n_numbers = len(bags) * len(model.classes) * (1 if model.calibration is None else 2)
+    n_numbers = len(bags) * sum(
+        len(head.classes) * (1 + head.is_calibrated) for head in model.parts.heads
+    )
     if n_explained:
         n_named = int(np.minimum(bags.sizes, min(n_explained, bags.n_instances)).sum())
         n_numbers += n_named * (2 + (0 if bags.coords is None else bags.coords.shape[1]))

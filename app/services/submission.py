@@ -60,7 +60,7 @@ def _accept(
     source: Served | None,
 ) -> Result:
     database, fields = context.database, parsed.fields
-    recipe = fields.model_dump(include={"method", "seed", "description"})
+    recipe = fields.model_dump(include={"method", "seed", "description", "outcome"})
     recipe |= {"params": params, "warnings": []}
     job = Job(
         id=new_id("job"),
@@ -75,7 +75,7 @@ def _accept(
     load_queue(database)
     if fields.dataset is not None:
         bags = load_outline(database, fields.dataset)
-        check_bags(bags, source, params, context.settings, fields.method)
+        check_bags(bags, source, params, context.settings, fields)
         with database.write() as session:
             dataset = find_dataset(session, fields.dataset)
             recipe["revision"] = dataset.revision
@@ -83,7 +83,7 @@ def _accept(
     received = take_bags(context, parsed, source)
     drop_body(parsed.call)
     bags, recipe["warnings"] = received.bags, received.warnings
-    check_bags(bags, source, params, context.settings, fields.method)
+    check_bags(bags, source, params, context.settings, fields)
     dataset = new_dataset(context.settings, Form.of(bags), rows := bag_rows.rows_of(bags))
     with storing(database, dataset, bags, rows) as session:
         result = _queue(context, session, job, dataset, hashes)

@@ -8,16 +8,16 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support, r
 
 from core.data.arrays import Array, Floats, Ints
 from core.data.bags import Bags, class_indices, unknown_labels
-from core.data.fingerprints import copy_codes, first_copies
+from core.data.fingerprints import first_copies
 from core.data.labels import Label
+from core.data.pooled import Pooled, as_stacked
 from core.errors import InputError, quote, quote_some
 from core.fit.estimates import by_shares, estimate, one_against_rest, order_warnings
 from core.fit.folds import group_codes
 from core.fit.goals import place_of_class, site_shares
-from core.fit.history import GAPS, History, has_gaps
+from core.fit.history import History, blind_spots
 from core.model.decisions import Decisions, decide
-from core.model.external import external_inputs
-from core.model.form import Model, adopt_classes
+from core.model.model import Model, adopt_classes
 
 _ROC_POINTS = 101  # a plot shows no more
 _NOTABLE_SHARE = 0.005  # less would be shown as 0%
@@ -35,10 +35,11 @@ def evaluate(
         raise InputError(f"none of the {len(bags)} bags has a label", "no_labelled_bags")
     model = adopt_classes(model, bags, "the model")
     classes, unknown = model.classes, unknown_labels(bags, model.classes)
-    overlap, decisions = History(bags).overlap(model), decide(model, bags, by)
+    pooled = Pooled(as_stacked(bags))
+    overlap, decisions = History(pooled).overlap(model, bags.labelled), decide(model, bags, by)
     targets, is_seen = class_indices(bags, classes + unknown), overlap.is_seen
     n_seen = int(np.sum(is_seen & bags.labelled))
-    is_counted, units = first_copies(copy_codes(bags), targets), np.arange(len(bags))
+    is_counted, units = first_copies(pooled.copy_codes(), targets), np.arange(len(bags))
     n_copies = int(np.sum(~is_counted & bags.labelled)) if by is None else 0
     if decisions.members is not None:
         units = np.array([_labelled_member(bags, targets, own) for own in decisions.members])
@@ -51,14 +52,14 @@ def evaluate(
     weights = by_shares(targets, shares)
     n_pooled = int(np.sum((overlap.entries >= 0)[tested] & ~is_seen[tested]))
     warnings = _warnings(n_seen, bool(is_seen[tested].any()), n_pooled, n_copies, unknown)
-    warnings += [GAPS] if has_gaps(model) else []
+    warnings += blind_spots(model, bags)
     if (untested := 1 - weights.sum()) > _NOTABLE_SHARE:
         warnings.append(
             f"class_shares gives {untested:.0%} of the site to classes that no tested bag has: "
             "the figures are for the other classes, and only the interval is for the whole site"
         )
     if model.external is not None:
-        given = external_inputs(model.external, classes, bags)
+        given = model.external.values(pooled, None)
         warnings += order_warnings(given[tested], targets, classes)
     places = np.arange(len(classes) + len(unknown))
     return {
@@ -69,7 +70,7 @@ def evaluate(
             {"label": label, "count": int(np.sum(targets == place))}
             for place, label in enumerate(unknown, len(classes))
         ],
-        **estimate(scores, targets, group_codes(bags)[tested], weights),
+        **estimate(scores, targets, group_codes(pooled)[tested], weights, classes),
         "confusion_matrix": confusion_matrix(targets, chosen, labels=places)[
             : len(classes), : len(classes)
         ].tolist(),
@@ -146,8 +147,8 @@ def _roc(model: Model, place: int, leads: Floats, members: Array) -> dict[str, A
         kept = np.unique(np.searchsorted(fpr + tpr, np.linspace(0, 2, _ROC_POINTS)))
     # With two classes a lead is twice the score, and a threshold is given as the score.
     thresholds, chances = thresholds[kept] / (1 + (len(model.classes) == 2)), None
-    if len(model.classes) == 2 and model.calibration is not None:
-        chances = model.calibration.probabilities(np.outer(thresholds, [-1, 1]))[:, 1].tolist()
+    if len(model.classes) == 2 and model.head.is_calibrated:
+        chances = model.head.probabilities(np.outer(thresholds, [-1, 1]))[:, 1].tolist()
     points = {"fpr": fpr[kept].tolist(), "tpr": tpr[kept].tolist()}
     limits = {"thresholds": thresholds.tolist(), "probabilities": chances}
     return {"label": model.classes[place], **points, **limits}

@@ -15,12 +15,14 @@ from scipy.stats import rankdata
 
 from core.analysis.drift import measure_drift
 from core.data.arrays import Floats, Ints
-from core.data.bags import Bags
+from core.data.bags import Bags, of_outcome
+from core.data.pooled import Pooled, as_stacked
 from core.data.wild import tame
 from core.fit.features import centred_kernel
 from core.fit.space import make_space
 from core.model.columns import narrow
-from core.model.form import Model, class_scores
+from core.model.model import Model
+from core.model.scorer import by_class
 
 _MAX_CANDIDATES = 1500  # the plan keeps a matrix of candidates × candidates
 _MAX_LABELLED = 500  # and solves one of labelled × labelled
@@ -33,18 +35,25 @@ _OUT_OF_TURN = 1e3  # outweighs any gain, yet leaves an order for when a band is
 
 
 def suggest(model: Model, bags: Bags, count: int, seed: int = 0) -> list[dict[str, Any]]:
-    """Name up to `count` of the unlabelled ones among aligned bags, the most useful first."""
-    known, pool = np.flatnonzero(bags.labelled), np.flatnonzero(~bags.labelled)
+    """Name up to `count` of the unlabelled ones among aligned bags, the most useful first.
+
+    With several outcomes, a bag is unlabelled while any of them is unknown.
+    """
+    is_known = np.all(
+        [of_outcome(bags, name).labelled for name in model.outcomes] or [bags.labelled], 0
+    )
+    known, pool = np.flatnonzero(is_known), np.flatnonzero(~is_known)
     if count <= 0 or not len(pool):
         return []
     rng, narrowed = np.random.default_rng(seed), narrow(bags, model)
-    bags, (model,) = tame(narrowed.bags)[0], narrowed.models
-    predicted, ranks, doubt = _doubts(model, bags)
+    pooled, (model,) = tame(Pooled(as_stacked(narrowed.bags)))[0], narrowed.models
+    pooled.keep_maxima(model.dictionary)
+    predicted, ranks, doubt = _doubts(model, pooled, bool(len(known)))
     doubt[known] = 0
     # A random order that favours doubt supplies the candidates, and whatever the plan leaves over.
     pool = pool[np.argsort(rng.exponential(size=len(pool)) / doubt[pool])]
     rows = np.sort(np.concatenate([pool[:_MAX_CANDIDATES], rng.permutation(known)[:_MAX_LABELLED]]))
-    space = make_space([bags.take(rows)], model, seed)
+    space = make_space(pooled.take(rows), model.scorer, seed)
     kernel = next(space.kernels(space.mixes(with_source=True)[:1], np.arange(len(rows))))
     traits = (doubt[rows], predicted[rows], np.digitize(ranks[rows], _BANDS))
     planned = rows[_plan(kernel, *traits, min(count, len(pool), _MAX_PLANNED))]
@@ -52,20 +61,30 @@ def suggest(model: Model, bags: Bags, count: int, seed: int = 0) -> list[dict[st
     return [{"index": index, "id": bags.ids[index] if bags.ids else None} for index in chosen]
 
 
-def _doubts(model: Model, bags: Bags) -> tuple[Ints, Floats, Floats]:
+def _doubts(model: Model, pooled: Pooled, has_labels: bool) -> tuple[Ints, Floats, Floats]:
     """Return each bag's likely class, its rank there (up to 1) by the next one's, and its doubt.
 
     Away from the bags that it was fitted on, a model leans to some classes and its doubts mean
     less, so its scores are centred and its doubts are flatter than the ranks.
     """
-    scores, drifted = class_scores(model, bags), measure_drift(model, bags)["drifted"]
+    scores, drifted = model.scorer.scores(pooled), measure_drift(model, pooled.bags)["drifted"]
     if drifted is not False:
         scores = scores - scores.mean(axis=0)
+    each = (_ranks(by_class(scores[:, rows])) for rows in model.parts.spans)
+    answers, ranks = (np.array(table) for table in zip(*each, strict=True))
+    # Of several outcomes, a bag stands for the one that it is most in doubt about.
+    most, bags = ranks.argmax(axis=0), np.arange(len(pooled))
+    predicted = answers[most, bags] * len(ranks) + most
+    doubts = ranks[0] if len(ranks) == 1 else rankdata(ranks.mean(axis=0)) / len(bags)
+    return predicted, doubts, doubts ** (_FOREIGN_POWER if drifted and not has_labels else 1)
+
+
+def _ranks(scores: Floats) -> tuple[Ints, Floats]:
     second, first = np.partition(scores, -2, axis=1)[:, -2:].T
-    predicted, ranks = scores.argmax(axis=1), np.empty(len(bags))
+    predicted, ranks = scores.argmax(axis=1), np.empty(len(scores))
     for members in (predicted == place for place in np.unique(predicted)):
         ranks[members] = rankdata((second - first)[members]) / members.sum()
-    return predicted, ranks, ranks ** (_FOREIGN_POWER if drifted and not bags.labelled.any() else 1)
+    return predicted, ranks
 
 
 def _plan(kernel: Floats, doubt: Floats, predicted: Ints, bands: Ints, count: int) -> Ints:

@@ -11,6 +11,7 @@ from .bags import outcome_names as outcome_names
 from .bags import replace as replace
 from .fields import BAG_FIELDS as BAG_FIELDS
 from .fields import BagField as BagField
+from .fingerprints import exact_hashes as exact_hashes
 from .labels import Label as Label
 from .labels import as_label as as_label
 from .labels import as_text as as_text
@@ -19,5 +20,7 @@ from .labels import find_class as find_class
 from .labels import label_key as label_key
 from .npy import read_npy as read_npy
 from .npy import read_npz as read_npz
+from .pooled import Pooled as Pooled
+from .pooled import from_files as from_files
+from .stacked import BagFile as BagFile
 from .wild import wild_warnings as wild_warnings
-from .fingerprints import exact_hashes as exact_hashes

@@ -15,7 +15,7 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Matrix: TypeAlias = Any
-"""A C-contiguous array or a `scipy.sparse.csr_array`, of float32 or float64."""
+"""A C-contiguous array, a `scipy.sparse.csr_array` or a `Stacked`, of float32 or float64."""
 
 MAX_MAGNITUDE = 1e15
 """A dot product of two vectors of such numbers still fits in float32."""
@@ -36,7 +36,7 @@ def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
 
 
-def row_steps(array: Array) -> Iterator[slice]:
+def row_steps(array: Matrix) -> Iterator[slice]:
     """Cut an array's rows into slices of a few MiB."""
     step = max(1, _STEP_VALUES // max(1, math.prod(array.shape[1:])))
     return (slice(start, start + step) for start in range(0, len(array), step))

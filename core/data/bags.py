@@ -12,6 +12,7 @@ from core.data import checks as bag_checks
 from core.data.arrays import Array, Floats, Ints, Matrix, allocate, as_real, row_steps
 from core.data.fields import BAG_FIELDS, BagField
 from core.data.labels import Label, as_text, count_labels, find_class
+from core.data.stacked import Stacked
 from core.errors import MAX_PROBLEMS, InputError, quote, quote_some
 
 
@@ -105,21 +106,16 @@ class Bags:
 
     @property
     def n_instances(self) -> int:
-        return int(self._like.shape[0])
+        return int(self.instances.shape[0])
 
     @property
     def n_features(self) -> int:
-        return int(self._like.shape[1])
+        return int(self.instances.shape[1])
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        kind: np.dtype[Any] = self._like.dtype
+        kind: np.dtype[Any] = self.instances.dtype
         return kind
-
-    @property
-    def _like(self) -> Matrix:
-        """The instances, or a matrix of their kind and shape that costs less to get."""
-        return self.instances
 
     @property
     def sizes(self) -> Ints:
@@ -128,7 +124,7 @@ class Bags:
 
     @property
     def is_sparse(self) -> bool:
-        return not isinstance(self._like, np.ndarray)
+        return not isinstance(self.instances, np.ndarray | Stacked)
 
     @property
     def labelled(self) -> Array:
@@ -154,7 +150,11 @@ class Bags:
         }
         return replace(
             self,
-            instances=_select_rows(self.instances, select),
+            instances=(
+                self.instances.select(starts, ends)
+                if isinstance(self.instances, Stacked)
+                else _select_rows(self.instances, select)
+            ),
             offsets=offsets,
             coords=None if self.coords is None else self.coords[select],
             imputed=self.imputed and _select_imputed(self.imputed, np.r_[select]),
@@ -262,7 +262,7 @@ def with_medians(bags: Bags, medians: Floats) -> Bags:
 
 
 def _select_rows(matrix: Matrix, rows: slice | Ints) -> Matrix:
-    if isinstance(rows, slice) or not isinstance(matrix, np.ndarray):
+    if isinstance(rows, slice) or sparse.issparse(matrix):
         return matrix[rows]
     selected = allocate((len(rows), matrix.shape[1]), matrix.dtype)
     for step in row_steps(selected):

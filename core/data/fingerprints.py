@@ -14,7 +14,6 @@ from scipy import sparse
 
 from core.data.arrays import Array, Floats, Ints, Matrix, row_steps
 from core.data.bags import Bags, with_medians
-from core.data.notes import noted
 
 _MEASURES = 6
 _CELL = 1e-3  # as a share of a measure; rounding to four digits moves one by far less
@@ -25,9 +24,9 @@ _FAR_REACH = 1.5  # for a file that is known to be rounded; it tries 64 times as
 _ROUNDED_SHARE = 0.02  # chance matches far fewer of the bags
 _PROBED_AT_ONCE = 1 << 18  # bounds the memory of a look-up
 _INSTANCES_AT_ONCE = 1 << 16  # measuring takes about 150 bytes for each
+_VALUES_AT_ONCE = 1 << 22  # dense bags that lie apart are copied together
 
 
-@noted
 def exact_hashes(bags: Bags, places: Ints | None = None) -> Ints:
     """Hash each bag. `places` gives each column's position, if they came in another order."""
 
@@ -44,7 +43,6 @@ def exact_hashes(bags: Bags, places: Ints | None = None) -> Ints:
     return _bag_sums(bags, hashed).view(np.int64)
 
 
-@noted
 def measures(bags: Bags, places: Ints | None = None) -> Floats:
     """Return each bag's root mean square in six fixed planes, on the scale of the grid."""
 
@@ -65,7 +63,8 @@ def measures(bags: Bags, places: Ints | None = None) -> Floats:
 def _bag_sums(bags: Bags, work: Callable[[Matrix], Array]) -> Array:
     """Add up, over each bag, the rows that `work` gives its instances; a few bags at a time."""
     matrix, offsets = _as_given(bags).instances, bags.offsets
-    cuts = 1 + np.flatnonzero(np.diff(offsets[:-1] // _INSTANCES_AT_ONCE))
+    dense_step = _INSTANCES_AT_ONCE if bags.is_sparse else 1 + _VALUES_AT_ONCE // bags.n_features
+    cuts = 1 + np.flatnonzero(np.diff(offsets[:-1] // min(_INSTANCES_AT_ONCE, dense_step)))
     sums = []
     for first, end in pairwise([0, *cuts, len(bags)]):
         rows = work(matrix[offsets[first] : offsets[end]])
@@ -100,19 +99,18 @@ def _probe(measured: Floats, known: Ints, reach: float) -> Ints:
     return np.concatenate(list(found))
 
 
-def copy_codes(bags: Bags) -> Ints:
-    """Give the same number to bags that are copies of one another, exact or rounded."""
-    if not len(bags):
+def copy_codes(exact: Ints, measured: Floats, bag: Callable[[int], Matrix]) -> Ints:
+    """Give the same number to bags that are copies. `bag` gives the instances of one."""
+    if not len(exact):
         return np.empty(0, np.int64)
-    exact = exact_hashes(bags)
     codes = find(exact, exact)
     firsts = np.unique(codes)
-    measured = measures(bags)[firsts]
+    measured = measured[firsts]
     if not (near := near_hashes(measured)).any():
         return codes
     others = _probe(measured, near, _REACH)
     for first, other in zip(firsts, firsts[others], strict=True):
-        if codes[first] != codes[other] and _are_alike(bags[int(first)], bags[int(other)]):
+        if codes[first] != codes[other] and _are_alike(bag(first), bag(other)):
             codes[codes == codes[first]] = codes[other]
     return codes
 

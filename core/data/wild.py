@@ -1,13 +1,14 @@
 """Wild values, such as -9999 for "missing": one of them would set the scale of a whole fit."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from core.data.arrays import Array, Floats, Ints, allocate, row_steps
+from core.data.arrays import Array, Floats, Ints, Matrix, allocate, row_steps
 from core.data.bags import Bags, replace
 from core.data.checks import name_instance
-from core.data.notes import noted_rows
+from core.data.pooled import Pooled
+from core.data.stacked import BagFile, Stacked
 
 _SAMPLE_VALUES = 1 << 21  # the usual range is taken from about this many numbers,
 _SAMPLE_ROWS = 4000  # and from no more instances than this
@@ -29,39 +30,52 @@ class _Limits:
 def wild_warnings(bags: Bags) -> list[str]:
     """Say where the wild values are, if there are any."""
     limits = _limits(bags)
-    return _warnings(bags, limits, _wild_rows(bags, limits))
+    return _warnings(bags, limits, _wild_rows(Pooled(bags), limits))
 
 
-def tame(bags: Bags) -> tuple[Bags, list[str]]:
-    """Bring wild values to the edge of the usual range; a wholly wild instance to its middle."""
-    own = noted_rows(bags)
-    if own is not None and not own.notes.recall(_count_wild):
-        return bags, []
-    limits = _limits(bags)
-    if not len(rows := _wild_rows(bags, limits)):
-        return bags, []
+def tame(pooled: Pooled) -> tuple[Pooled, float, list[str]]:
+    """Bring wild values to the edge of the usual range; a wholly wild instance to its middle.
+
+    Also returns how far the widest column's values usually stray (zero if none varies), and
+    warnings.
+    """
+    bags, limits = pooled.bags, _Limits(*pooled.steady.of_all(_limit_table))
+    reach = float(limits.tame[np.isfinite(limits.tame)].max(initial=0))
+    if not len(rows := _wild_rows(pooled, limits)):
+        return pooled, reach, []
     if bags.is_sparse:
         matrix = bags.instances.copy()
         is_wild = np.abs(matrix.data) > limits.wild
         matrix.data[is_wild] = np.sign(matrix.data[is_wild]) * limits.tame
     else:
-        matrix = allocate(bags.instances.shape, bags.instances.dtype)
-        matrix[:] = bags.instances
-        moves = matrix[rows] - limits.middle
+        moves = bags.instances[rows] - limits.middle
         is_void = np.mean(np.abs(moves) > limits.tame, axis=1, keepdims=True) > 0.5
         is_void &= bags.n_features > 2
-        matrix[rows] = limits.middle + np.clip(moves, -limits.tame, limits.tame) * ~is_void
-    return replace(bags, instances=matrix), _warnings(bags, limits, rows)
+        moves = np.clip(moves, -limits.tame, limits.tame) * ~is_void
+        matrix = _with_rows(bags, rows, limits.middle + moves)
+    return Pooled(replace(bags, instances=matrix)), reach, _warnings(bags, limits, rows)
 
 
-def usual_reach(bags: Bags) -> float:
-    """Return how far the values of the widest column usually stray; zero if none varies."""
-    reach = _limits(bags).tame
-    return float(reach[np.isfinite(reach)].max(initial=0))
+def _with_rows(bags: Bags, rows: Ints, values: Floats) -> Matrix:
+    """Return the instances with other `rows`. Of stored files, only the changed bags are copied."""
+    given = bags.instances
+    owners = np.searchsorted(bags.offsets, rows, side="right") - 1
+    changed = np.unique(owners) if isinstance(given, Stacked) else np.arange(len(bags))
+    some = bags.take(changed)
+    copied = allocate(some.instances.shape, bags.dtype)
+    for step in row_steps(copied):
+        copied[step] = some.instances[step]
+    copied[some.offsets[np.searchsorted(changed, owners)] + rows - bags.offsets[owners]] = values
+    if not isinstance(given, Stacked):
+        return copied
+    files, starts = given.locate(bags.offsets[:-1])
+    files[changed], starts[changed] = len(given.files), some.offsets[:-1]
+    patched = [*given.files, BagFile(copied, some.offsets)]
+    return Stacked(patched, files, starts, starts + bags.sizes, bags.dtype)
 
 
-def _count_wild(bags: Bags) -> Array:
-    return np.array(len(_wild_rows(bags, _limits(bags))))
+def _limit_table(bags: Bags) -> Floats:
+    return np.array(astuple(_limits(bags)))
 
 
 def _limits(bags: Bags) -> _Limits:
@@ -90,8 +104,11 @@ def _inner(values: Array) -> tuple[Array, Array]:
     return ordered[skipped].astype(np.float64), ordered[n - 1 - skipped].astype(np.float64)
 
 
-def _wild_rows(bags: Bags, limits: _Limits) -> Ints:
-    matrix = bags.instances
+def _wild_rows(pooled: Pooled, limits: _Limits) -> Ints:
+    bags, (lows, highs) = pooled.bags, pooled.extremes.T
+    matrix, middle = bags.instances, limits.middle
+    if lows.min() >= np.max(middle - limits.wild) and highs.max() <= np.min(middle + limits.wild):
+        return np.empty(0, np.int64)
     if bags.is_sparse:
         entries = np.flatnonzero(np.abs(matrix.data) > limits.wild)
         return np.unique(np.searchsorted(matrix.indptr, entries, side="right") - 1)
@@ -112,6 +129,6 @@ def _warnings(bags: Bags, limits: _Limits, rows: Ints) -> list[str]:
         feature = repr(bags.feature_names[column][:60]) if bags.feature_names else column
         places.append(f"{name_instance(bags, row)}, feature {feature} is {values[column]:g}")
     more = f"; and {len(rows) - _NAMED} more instances" if len(rows) > _NAMED else ""
-    advice = "a fit brings them into the usual range, but a prediction takes them as they are"
+    advice = "a fit brings them into the usual range, and a prediction calls their bags unfamiliar"
     text = f"some values lie far outside all the others ({'; '.join(places)}{more}): {advice}"
     return [text] if places else []

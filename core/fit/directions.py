@@ -1,13 +1,10 @@
 """Codewords that need no label: directions to small clusters of instances."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import sparse
 
 from core.data.arrays import Array, Floats
 from core.data.bags import Bags
-from core.data.notes import noted_rows
 from core.fit.scaling import column_units, inverse_spread
 
 _INSTANCES_PER_DIRECTION = 12  # enough to average out one instance's noise
@@ -16,20 +13,17 @@ _ROUNDS = 4  # directions need to spread over the instances, not to converge
 _SAME_UNITS = (0.01, 2.0)  # a quiet column is left quiet, unless it is so faint as to be lost
 
 
-def learn_directions(parts: Sequence[Bags], count: int, seed: int) -> Floats:
+def learn_directions(bags: Bags, count: int, seed: int) -> Floats:
     """Return up to `count` codewords, each from several distinct instances, so none is one.
 
     There are none for sparse bags, where they would be dense, or for bags of one, whose max is
     only their mean again.
     """
-    if (own := noted_rows(parts[0])) is not None:
-        return own.notes.recall(_directions_of, count, seed)
-    none = np.empty((0, parts[0].n_features))
-    if parts[0].is_sparse or all(bags.n_instances == len(bags) for bags in parts):
+    none = np.empty((0, bags.n_features))
+    if bags.is_sparse or bags.n_instances == len(bags):
         return none
     rng = np.random.default_rng(seed)
-    per_bag = _INSTANCES_PER_DIRECTION * count / sum(map(len, parts))
-    points = np.vstack([_sample(bags, round(per_bag * len(bags)), rng) for bags in parts])
+    points = _sample(bags, _INSTANCES_PER_DIRECTION * count, rng)
     scale = _column_scale(points)
     points = (points - points.mean(axis=0)) * scale
     fingerprints = (points * rng.standard_normal(len(scale))).sum(axis=1)
@@ -38,10 +32,6 @@ def learn_directions(parts: Sequence[Bags], count: int, seed: int) -> Floats:
     if count == 0:
         return none
     return np.asarray(_cluster(_unit(points[distinct].astype(np.float32)), count, rng) * scale)
-
-
-def _directions_of(bags: Bags, count: int, seed: int) -> Floats:
-    return learn_directions([bags], count, seed)
 
 
 def _sample(bags: Bags, count: int, rng: np.random.Generator) -> Floats:

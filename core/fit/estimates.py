@@ -1,5 +1,8 @@
 """Accuracy at a site, with its interval, from labelled bags that may be unlike the site's."""
 
+from collections.abc import Sequence
+from typing import TypedDict
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import bdtrc, ndtri, stdtrit
@@ -13,44 +16,57 @@ Z_95 = float(ndtri(0.975))
 _FALSE_ALARMS = 0.01  # how often a model with the right order may be suspected of another
 
 
+class Interval(TypedDict):
+    value: float
+    low: float
+    high: float
+
+
+class ClassRecall(TypedDict):
+    label: Label
+    count: int
+    recall: float | None
+
+
+class Estimate(TypedDict):
+    accuracy: float
+    low: float
+    high: float
+    balanced_accuracy: float
+    auc: float | None
+    per_class: list[ClassRecall]
+
+
 def estimate(
-    scores: Floats, targets: Ints, groups: Ints, weights: Floats | None = None
-) -> dict[str, float | None]:
+    scores: Floats, targets: Ints, groups: Ints, weights: Floats, classes: Sequence[Label]
+) -> Estimate:
     """Summarise class scores: accuracy with its 95% interval, balanced accuracy and AUC.
 
     `weights` sum to the share of the site's bags that these stand for. The interval allows the
     rest any accuracy. A target beyond the classes counts as wrong.
     """
-    weights = np.full(len(targets), 1 / len(targets)) if weights is None else weights
     hits = scores.argmax(axis=1) == targets
     accuracy = float(np.average(hits, weights=weights / weights.max()))
     low, high = wilson_interval(accuracy, effective_size(hits.astype(float), groups, weights))
     untested = max(0.0, round(1 - float(weights.sum()), 9))
-    masses = np.bincount(targets, weights)
+    counts, masses, found = (
+        np.bincount(targets, some, len(classes)) for some in (None, weights, weights * hits)
+    )
     areas = [auc(lead, own, weights) for _, lead, own in one_against_rest(scores, targets)]
-    recalls = np.bincount(targets, weights * hits)[masses > 0] / masses[masses > 0]
+    recalls = [
+        float(part / mass) if mass else None for part, mass in zip(found, masses, strict=True)
+    ]
     return {
         "accuracy": accuracy,
         "low": low * (1 - untested),
         "high": high * (1 - untested) + untested,
-        "balanced_accuracy": float(np.mean(recalls)),
+        "balanced_accuracy": float(np.mean([one for one in recalls if one is not None])),
         "auc": float(np.mean(areas)) if areas else None,
+        "per_class": [
+            {"label": label, "count": int(count), "recall": recall}
+            for label, count, recall in zip(classes, counts, recalls, strict=False)
+        ],
     }
-
-
-def paired_difference(
-    gains: Floats, groups: Ints, weights: Floats | None = None
-) -> dict[str, float]:
-    """Return the mean of `gains` (−1, 0 or 1) with Bonett and Price's 95% interval.
-
-    That adds one win and one loss, so that a few bags on which both models agree prove nothing.
-    """
-    size, mean = effective_size(gains, groups, weights), float(np.average(gains, weights=weights))
-    shares = (np.average(gains == sign, weights=weights) for sign in (1, -1))
-    wins, losses = ((share * size + 1) / (size + 2) for share in shares)
-    half = Z_95 * np.sqrt((wins + losses - (wins - losses) ** 2) / (size + 2))
-    low, high = np.clip([wins - losses - half, wins - losses + half], -1, 1).tolist()
-    return {"accuracy": mean, "low": min(low, mean), "high": max(high, mean)}
 
 
 def by_shares(targets: Ints, shares: Floats | None, weights: Floats | float = 1.0) -> Floats:

@@ -1,17 +1,17 @@
 """The held-out scores that count as evidence, and the share of the site that each stands for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.stats import rankdata
 from sklearn.linear_model import LogisticRegression
 
 from core.data.arrays import Array, Floats, Ints
-from core.data.fingerprints import copy_codes, first_copies, name_hashes
+from core.data.fingerprints import first_copies, name_hashes
 from core.fit.estimates import by_shares
 from core.fit.folds import group_codes
-from core.fit.problem import Fit, Problem
-from core.model.form import by_class
+from core.fit.plan import Plan
+from core.model.scorer import by_class
 
 LEAST_POOL = 20
 """Fewer unlabelled bags say little about the site."""
@@ -24,7 +24,7 @@ class Evidence:
     """Labelled bags that the scorer had not seen, without copies. There may be none."""
 
     rows: Ints
-    """Their places among the problem's labelled bags."""
+    """Their places among all the bags."""
     scores: Floats
     """One column for each row of weights."""
     targets: Ints
@@ -33,44 +33,41 @@ class Evidence:
     """Each one's share of the site's bags."""
     pool: Floats | None = None
     """The unlabelled bags' scores, made in the same way."""
+    warnings: list[str] = field(default_factory=list)
 
     def moved(self, move: Floats | float) -> "Evidence":
         pool = None if self.pool is None else self.pool + move
         return replace(self, scores=self.scores + move, pool=pool)
 
 
-def gather_evidence(
-    problem: Problem, fit: Fit, is_fair: Array, others: list[tuple[Floats, Floats]]
-) -> tuple[Evidence, list[str]]:
-    """Keep the held-out scores of the bags marked `is_fair`.
+def gather_evidence(plan: Plan, scores: Floats, may_test: Array, others: list[Floats]) -> Evidence:
+    """Keep the held-out `scores` of the bags that `may_test` the model.
 
-    `others` has earlier models' class scores for the labelled and the unlabelled bags.
+    `others` has earlier models' class scores for all the bags.
     """
-    scores = np.full(problem.signs.shape, np.nan) if fit.held_out is None else fit.held_out
-    rows = np.flatnonzero(is_fair & np.isfinite(scores).all(axis=1))
+    rows = np.flatnonzero(may_test & np.isfinite(scores).all(axis=1))
     if not len(rows):
-        return Evidence(rows, scores[rows], rows, rows, np.empty(0)), []
-    tasks = name_hashes(problem.bags.tasks or [None] * len(scores))
-    keys = (copy_codes(problem.bags), problem.targets, tasks)
-    is_first = first_copies(*(key[rows] for key in keys))
+        return Evidence(rows, scores[rows], rows, rows, np.empty(0))
+    outcome, labelled = plan.outcome, plan.sample.pooled.take(plan.is_labelled)
+    places = np.cumsum(plan.is_labelled) - 1
+    codes, tasks = labelled.copy_codes(), name_hashes(labelled.bags.tasks or [None] * len(labelled))
+    is_first = first_copies(codes[places[rows]], outcome.targets[rows], tasks[places[rows]])
     rows, n_copies = rows[is_first], int(np.sum(~is_first))
-    n_torn = int(np.sum(~first_copies(keys[0][rows], tasks[rows])))
-    targets, pool = problem.targets[rows], fit.held_out_pool
-    weights = by_shares(targets, problem.class_shares)
-    if pool is not None and len(pool) >= LEAST_POOL and np.isfinite(pool).all():
-        views = [(by_class(scores), by_class(pool)), *others]
-        ratios = _site_ratios([(own[rows], rest) for own, rest in views], weights)
-        weights = by_shares(targets, problem.class_shares, ratios)
-    else:
-        pool = None
-    groups = group_codes(problem.bags)[rows]
+    n_torn = int(np.sum(~first_copies(codes[places[rows]], tasks[places[rows]])))
+    targets, given = outcome.targets[rows], outcome.sample_weights[rows]
+    weights, pool = by_shares(targets, outcome.shares, given), None
+    if np.sum(is_pool := ~plan.is_labelled) >= LEAST_POOL and np.isfinite(scores[is_pool]).all():
+        views = [(own[rows], own[is_pool]) for own in (by_class(scores), *others)]
+        ratios, pool = _site_ratios(views, weights), scores[is_pool]
+        weights = by_shares(targets, outcome.shares, ratios * given)
+    groups = group_codes(labelled)[places[rows]]
     copies = f"{n_copies} labelled bags are copies of others, and do not count as evidence"
     torn = (
         f"{n_torn} bags are copies of others but have another label, and both labels were used: "
         "to correct a label, change it on the first bag"
     )
     warnings = [copies] * bool(n_copies) + [torn] * bool(n_torn)
-    return Evidence(rows, scores[rows], targets, groups, weights, pool), warnings
+    return Evidence(rows, scores[rows], targets, groups, weights, pool, warnings)
 
 
 def _site_ratios(views: list[tuple[Floats, Floats]], weights: Floats) -> Floats:

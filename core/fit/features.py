@@ -1,23 +1,21 @@
-"""Blocks of pooled features, and the way back from linear weights on them to a `Model`.
+"""Blocks of pooled features, and the way back from linear weights on them to a scorer.
 
 A block is each bag's mean instance, or its max over some codewords, centred and scaled to unit
 mean square norm. No step reads a label, so a block may be made once and shared by all folds.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from core.data.arrays import Floats, Matrix
-from core.data.bags import Bags
-from core.data.labels import Label
+from core.data.pooled import Pooled
 from core.fit.directions import learn_directions
 from core.fit.scaling import column_moments, inverse_spread
-from core.model.form import Model
-from core.model.parts import TaskTerms
-from core.model.pooling import note_maxima, pool_max, pool_mean
+from core.model.scorer import Scorer
+from core.model.terms import MaxTerm, MeanTerm
 
 _N_DIRECTIONS = 512  # each costs a product with every instance, in the fit and in each prediction
 
@@ -42,7 +40,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Pooled:
+class BagFeatures:
     """Unscaled features, with a row for each bag."""
 
     means: Matrix
@@ -52,29 +50,16 @@ class Pooled:
     """For "directions" and "source", if they have codewords: the maxima, and those codewords."""
 
 
-def pool_features(
-    parts: Sequence[Bags], source: Model | None, seed: int, others: Sequence[Bags] = ()
-) -> Pooled:
-    """Pool `parts`, one below the other. `others` only help to place the directions."""
-    pooled = pool_own(parts, seed, others)
-    return pooled if source is None else _with_maxima(pooled, parts, "source", source.dictionary)
-
-
-def pool_own(parts: Sequence[Bags], seed: int, others: Sequence[Bags] = ()) -> Pooled:
-    """Return the means and the maxima over directions, which depend on no label and no model."""
-    each = [pool_mean(bags) for bags in parts]
-    means = sparse.vstack(each, format="csr") if parts[0].is_sparse else np.vstack(each)
-    pooled = Pooled(means, None if parts[0].is_sparse else means.mean(axis=0), {})
-    directions = learn_directions([*parts, *others], _N_DIRECTIONS, seed)
-    return _with_maxima(pooled, parts, "directions", directions)
-
-
-def _with_maxima(pooled: Pooled, parts: Sequence[Bags], name: str, codewords: Floats) -> Pooled:
-    if not len(codewords):
-        return pooled
-    note_maxima(parts[0], codewords)
-    maxima = np.vstack([pool_max(bags, codewords, pooled.centre) for bags in parts])
-    return replace(pooled, maxima=pooled.maxima | {name: (maxima, codewords)})
+def pool_features(pooled: Pooled, source: Scorer | None, seed: int) -> BagFeatures:
+    """Pool some bags. The directions are placed by the whole set that they were selected from."""
+    means, maxima = pooled.means, {}
+    centre = None if pooled.whole.is_sparse else means.mean(axis=0)
+    named = {"directions": pooled.steady.of_all(learn_directions, _N_DIRECTIONS, seed)}
+    for name, codewords in (named | ({"source": source.dictionary} if source else {})).items():
+        if len(codewords):
+            pooled.keep_maxima(codewords)
+            maxima[name] = pooled.maxima(codewords, centre), codewords
+    return BagFeatures(means, centre, maxima)
 
 
 def scaled_block(
@@ -114,37 +99,23 @@ def stack(blocks: Sequence[Block]) -> Matrix:
     return np.hstack(values)
 
 
-def to_model(
+def to_scorer(
     blocks: Sequence[Block],
     weights: Floats,
     intercept: Floats,
-    classes: Sequence[Label],
     centre: Floats | None,
-    *,
-    tasks: tuple[Sequence[str], Floats, Floats] | None = None,
-) -> Model:
-    """Return the model that scores `stack(blocks) @ weights.T + intercept`.
+    tasks: Sequence[str] = (),
+) -> Scorer:
+    """Return the scorer of `stack(blocks) @ weights.T + intercept`, for each layer of both.
 
     The maxima must have been pooled about `centre`.
-    `tasks` is (names, weights, intercepts): what each task adds, with the tasks on a first axis.
     """
     first = blocks[0]
-    n_features = first.width if first.codewords is None else first.codewords.shape[1]
+    width = first.width if first.codewords is None else first.codewords.shape[1]
     codewords = [block.codewords for block in blocks if block.codewords is not None]
-    own = None
-    if tasks is not None:
-        maxima, means, offset = _unscaled(blocks, tasks[1], n_features, centre)
-        own = TaskTerms(tuple(tasks[0]), maxima, tasks[2] + offset, means)
-    maxima, means, offset = _unscaled(blocks, weights, n_features, centre)
-    return Model(
-        np.vstack([np.empty((0, n_features)), *codewords]),
-        maxima,
-        mean_weights=means,
-        intercept=intercept + offset,
-        classes=classes,
-        centre=centre,
-        tasks=own,
-    )
+    maxima, means, offset = _unscaled(blocks, weights, width, centre)
+    terms = (*([MaxTerm(maxima, np.vstack(codewords))] if codewords else []), MeanTerm(means))
+    return Scorer(terms, intercept + offset, width, centre, tuple(tasks))
 
 
 def _unscaled(

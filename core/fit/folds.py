@@ -13,9 +13,8 @@ from scipy.sparse.csgraph import connected_components
 from threadpoolctl import threadpool_limits
 
 from core.data.arrays import Array, Floats, Ints
-from core.data.bags import Bags
-from core.data.fingerprints import copy_codes
-from core.fit.problem import Problem
+from core.data.pooled import Pooled
+from core.fit.problem import Outcome, Problem
 from core.fit.progress import Progress
 
 Folds: TypeAlias = list[tuple[Ints, Ints]]
@@ -26,14 +25,14 @@ _ENOUGH_BAGS = 300  # one scale is fitted well by then, so more folds would only
 _ENOUGH_OF_EACH = 100  # a threshold rests on the tail of one class
 
 
-def group_codes(bags: Bags) -> Ints:
+def group_codes(pooled: Pooled) -> Ints:
     """Number the units that must stay together: a `group`, and bags that are copies."""
-    if not len(bags):
+    if not len(bags := pooled.bags):
         return np.empty(0, np.int64)
     first: dict[object, int] = {}
     links = [
         (index, first.setdefault(key, index))
-        for keys in (copy_codes(bags).tolist(), bags.groups or ())
+        for keys in (pooled.copy_codes().tolist(), bags.groups or ())
         for index, key in enumerate(keys)
         if key is not None
     ]
@@ -68,18 +67,24 @@ def make_folds(strata: Ints, groups: Ints, n_folds: int, seed: int) -> Folds:
     return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
 
 
-def calibration_folds(problem: Problem, seed: int) -> Folds:
+def calibration_folds(problem: Problem) -> Folds:
     """Return as many of five folds as it takes to hold out enough bags to calibrate on.
 
     With two classes that includes enough of each, since either may need a recall threshold.
     """
-    folds = make_folds(problem.targets, group_codes(problem.bags), 5, seed)
-    counts = np.zeros(len(problem.classes))
-    for used, (_, test) in enumerate(folds, 1):
-        counts += np.bincount(problem.targets[test], minlength=len(counts))
-        if counts.sum() >= _ENOUGH_BAGS and (len(counts) > 2 or counts.min() >= _ENOUGH_OF_EACH):
+    labelled = problem.labelled
+    folds = make_folds(problem.strata, group_codes(labelled.pooled), 5, problem.seed)
+    for used in range(1, len(folds)):
+        tested = np.concatenate([test for _, test in folds[:used]])
+        if all(_is_enough(outcome.take(tested)) for outcome in labelled.outcomes):
             return folds[:used]
     return folds
+
+
+def _is_enough(outcome: Outcome) -> bool:
+    counts = np.bincount(outcome.targets[outcome.targets >= 0], minlength=len(outcome.classes))
+    is_even = len(counts) > 2 or counts.min() >= _ENOUGH_OF_EACH
+    return bool(counts.sum() >= _ENOUGH_BAGS and is_even)
 
 
 def out_of_fold(

@@ -1,22 +1,28 @@
 """What a user asks of any method besides accuracy, and what an adaptation inherits of that."""
 
-from collections.abc import Container, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from core.data.arrays import Floats, Ints
-from core.data.bags import Bags, unknown_labels
 from core.data.labels import Label, as_label, find_class, label_key
 from core.errors import InputError, quote, quote_some
-from core.model.form import Model
+from core.model.model import Model
 
 ClassWeight: TypeAlias = Literal["balanced"] | dict[Any, float] | None
 
-_THRESHOLDS = ("min_recall", "min_specificity")
-# `class_shares` is not among these: it describes a site, and the next may be another.
-INHERITED = (*_THRESHOLDS, "positive_label", "max_error", "class_weight", "standalone")
+THRESHOLDS = ("min_recall", "min_specificity")
+INHERITED = (
+    *THRESHOLDS,
+    "positive_label",
+    "max_error",
+    "class_weight",
+    "metric",
+    "class_shares",
+    "standalone",
+)
 _SUM_TOLERANCE = 0.02  # allows for shares that were rounded
 _LEAST_SHARE = 1e-4  # a class that is said to be absent still needs finite odds
 
@@ -29,12 +35,30 @@ class Goals:
     min_specificity: float | None = None
     max_error: float | None = None
     positive_label: object = None
+    metric: str | None = None
+
+    @staticmethod
+    def among(params: Mapping[str, Any]) -> "Goals":
+        return Goals(**{entry.name: params.get(entry.name) for entry in fields(Goals)})
+
+    def as_json(self, classes: tuple[Label, ...], params: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the goals that are set, and the switches among `params`, as JSON values."""
+        found: dict[str, Any] = {k: value for k, value in params.items() if isinstance(value, bool)}
+        found.pop("positive_label", None)
+        for name in (entry.name for entry in fields(Goals) if entry.name != "positive_label"):
+            if isinstance(value := getattr(self, name), dict):
+                found[name] = {str(label): float(number) for label, number in value.items()}
+            elif value is not None:
+                found[name] = value if isinstance(value, str) else float(value)
+        if (positive := self.positive_class(classes)) is not None:
+            found["positive_label"] = classes[positive]
+        return found
 
     def positive_class(self, classes: tuple[Label, ...]) -> int | None:
         """Return the place of the class that a threshold is about, if one is asked for."""
         named = self.positive_label is not None
         place = place_of_class(self.positive_label, classes, "positive_label") if named else None
-        if not (asked := [name for name in _THRESHOLDS if getattr(self, name) is not None]):
+        if not (asked := [name for name in THRESHOLDS if getattr(self, name) is not None]):
             return None
         keys = [label_key(label) for label in classes]
         if len(classes) != 2:
@@ -48,43 +72,28 @@ class Goals:
         raise InputError(f"{asked[0]}: {cause}", "invalid_parameter")
 
 
-def used_params(model: Model) -> Mapping[str, Any]:
-    """Return the parameters in a model's report, which an imported file may lack."""
-    report = model.metadata.get("report")
-    params = report.get("params") if isinstance(report, dict) else None
-    return params if isinstance(params, dict) else {}
+def inheritable(given: Mapping[str, Any]) -> list[str]:
+    """Return what a source may hand down. Naming either threshold, even as None, replaces both."""
+    named = {*given, *(THRESHOLDS if given.keys() & set(THRESHOLDS) else ())}
+    return [name for name in INHERITED if name not in named]
 
 
-def inherited(
-    source: Model, bags: Bags, given: Mapping[str, Any], known: Container[str]
-) -> dict[str, Any]:
-    """Return the goals of `source` that `given` does not name, among the `known` parameters.
-
-    Naming either threshold, or adding classes, replaces both.
-    """
-    used = used_params(source)
-    adds_classes = given.get("new_classes") and unknown_labels(bags, source.classes)
-    is_replaced = adds_classes or not given.keys().isdisjoint(_THRESHOLDS)
+def inherited(source: Model, allowed: Collection[str], adds_classes: bool) -> dict[str, Any]:
+    """Return the source's goals that go with it anywhere. `class_shares` stay with its site."""
+    ended = {"class_shares", *(THRESHOLDS if adds_classes else ())}
     return {
-        name: used[name]
-        for name in INHERITED
-        if used.get(name) not in (None, False) and name in known and name not in given
-        if not (is_replaced and name in _THRESHOLDS)
+        name: value
+        for name, value in source.record.goals.items()
+        if name in allowed and name not in ended
+        if value is not None and (value is not False or name == "positive_label")
     }
 
 
-def lost_thresholds(source: Model, classes: tuple[Label, ...]) -> list[str]:
-    """Warn of the source's goals that a model with more `classes` cannot keep."""
-    return [
-        f"the source's {name} no longer applies: it needs two classes, and there are {len(classes)}"
-        for name in _THRESHOLDS
-        if used_params(source).get(name) and len(classes) > len(source.classes)
-    ]
-
-
-def class_weights(given: ClassWeight, classes: tuple[Label, ...], targets: Ints) -> Floats:
+def class_weights(goals: Goals, classes: tuple[Label, ...], targets: Ints) -> Floats:
     """Turn `class_weight` into one weight for each class, whose mean over `targets` is 1."""
-    weights = np.ones(len(classes))
+    weights, given = np.ones(len(classes)), goals.class_weight
+    if given is None and goals.metric in ("balanced_accuracy", "auc"):
+        given = "balanced"  # both count each class alike, however rare
     if isinstance(given, dict):
         for label, weight in given.items():
             weights[place_of_class(label, classes, "class_weight")] = weight

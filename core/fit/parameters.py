@@ -22,11 +22,15 @@ class Parameter:
     """The lowest number allowed; without it, any above zero is."""
     most: float = LARGEST
     choices: tuple[str, ...] = ()
+    each: "Mapping[str, Parameter] | None" = None
+    """For a dict: its values are not numbers, but dicts of these parameters."""
 
     def check(self, name: str, value: Any) -> None:
         if value is None or self.kind is object or (type(value) is str and value in self.choices):
             return
-        if self.kind is dict and isinstance(value, dict):
+        if self.each is not None:
+            self._check_each(name, value, self.each)
+        elif self.kind is dict and isinstance(value, dict):
             for label, number in value.items():
                 number = -1 if number is None else number
                 Parameter(float, None, self.least, self.most).check(
@@ -35,6 +39,15 @@ class Parameter:
         elif not self._allows(value):
             cause = f"expected {self._expected()}, got {quote(value)}"
             raise InputError(f"{name}: {cause}", "invalid_parameter")
+
+    @staticmethod
+    def _check_each(name: str, value: Any, known: "Mapping[str, Parameter]") -> None:
+        for key, own in value.items() if isinstance(value, dict) else [(name, None)]:
+            if not isinstance(own, dict) or own.keys() - known.keys():
+                cause = f"expected, for each name, some of {quote_some(list(known))}"
+                raise InputError(f"{name}: {cause}, got {quote(value)}", "invalid_parameter")
+            for part, setting in own.items():
+                known[part].check(f"{name}, {quote(key)}, {part}", setting)
 
     def _allows(self, value: Any) -> bool:
         if self.kind not in (int, float) or isinstance(value, bool):
@@ -60,15 +73,24 @@ COUNT = Parameter(int, least=1)
 POSITIVE = Parameter(float)
 NON_NEGATIVE = Parameter(float, least=0)
 
-SHARED = {
+GOALS = {
     "class_weight": Parameter(dict, choices=("balanced",)),
     "class_shares": Parameter(dict, "How common each class is at the site.", least=0, most=1),
     "min_recall": Parameter(float, "With two classes: the sensitivity to reach.", most=1),
     "min_specificity": Parameter(float, "With two classes: the specificity to reach.", most=1),
     "max_error": Parameter(float, "The most error among bags not sent to a person.", most=1),
     "positive_label": Parameter(object, "The class that `min_recall` and the like are about."),
+    "metric": Parameter(
+        str,
+        "What the fit aims at, and what decides the verdict.",
+        choices=("accuracy", "balanced_accuracy", "auc"),
+    ),
 }
-"""What every method takes."""
+"""What a user may ask of any method."""
+SHARED = GOALS | {
+    "outcomes": Parameter(dict, "Goals for single outcomes, by their names.", each=GOALS),
+}
+MANY_CLASSES = {"many_classes": Parameter(bool, "Take many different numbers as classes.")}
 
 
 @dataclass(frozen=True)
@@ -80,5 +102,5 @@ class Method:
     parameters: Mapping[str, Parameter]
     least_unlabelled: int | None = None
     """How many bags it needs if none has a label; None if it needs labels."""
-    keeps_scorer: bool = False
-    """Whether it fits only the probabilities and the operating point."""
+    needs_shares: bool = False
+    """Whether it then needs `class_shares` too."""

@@ -1,129 +1,141 @@
 """What every method is given, and what it gives back."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from core.data.arrays import Array, Floats, Ints
-from core.data.bags import Bags, class_indices, unknown_labels
-from core.data.labels import Label, count_labels
-from core.errors import InputError, quote
-from core.fit.goals import Goals, class_weights, site_shares
-from core.fit.parameters import Method
-from core.model.form import Model, adopt_classes, align
+from core.data.bags import Bags
+from core.data.labels import Label
+from core.data.pooled import Pooled
+from core.model.model import Model
+from core.model.provenance import Covariance
+from core.model.scorer import Scorer, n_rows, side_by_side, spans
 
-MIN_UNLABELLED = 50
-"""With no label, fewer bags show too little of a site to learn from."""
+
+@dataclass(frozen=True)
+class Outcome:
+    """One thing to predict, and what each of a problem's bags says of it."""
+
+    classes: tuple[Label, ...]
+    targets: Ints
+    """Each bag's place among `classes`, or -1."""
+    class_weights: Floats
+    """One for each class; their mean over the labelled bags is 1."""
+    sample_weights: Floats
+    shares: Floats | None = None
+    """How common each class is at the site, if the user said so. They sum to 1."""
+    source: Model | None = None
+    """The model to adapt, in the bags' columns. Its classes are the first of `classes`."""
+    name: str | None = None
+    standalone: bool = False
+    """Whether the result must do without the source's external scores."""
+
+    @property
+    def weights(self) -> Floats:
+        """Each bag's weight in a loss; zero if it has no label."""
+        return np.asarray(np.append(self.class_weights, 0.0)[self.targets] * self.sample_weights)
+
+    @property
+    def signs(self) -> Floats:
+        """±1 for each bag and each row of weights."""
+        rows = np.arange(len(self.classes))[-n_rows(len(self.classes)) :]
+        return np.where(self.targets[:, None] == rows, 1.0, -1.0)
+
+    def take(self, rows: Array) -> "Outcome":
+        return replace(self, targets=self.targets[rows], sample_weights=self.sample_weights[rows])
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Labelled bags, possibly none, with the source in their columns if this is an adaptation.
-
-    The source's classes are the first of `classes`; any others are new.
+    """A site's bags, labelled or not, and one outcome or more. The properties below are about
+    the bags that have a label for any outcome.
     """
 
-    bags: Bags
-    targets: Ints
-    """Each bag's place among `classes`."""
-    classes: tuple[Label, ...]
-    class_weights: Floats
-    """One for each class; their mean over the bags is 1."""
-    source: Model | None = None
-    unlabelled: Bags | None = None
-    class_shares: Floats | None = None
-    """How common each class is at the site, if the user said so. They sum to 1."""
+    pooled: Pooled
+    outcomes: tuple[Outcome, ...]
+    seed: int = 0
+
+    def __len__(self) -> int:
+        return len(self.pooled)
+
+    def take(self, rows: Array) -> "Problem":
+        outcomes = tuple(outcome.take(rows) for outcome in self.outcomes)
+        return replace(self, pooled=self.pooled.take(rows), outcomes=outcomes)
+
+    @cached_property
+    def is_labelled(self) -> Array:
+        return np.asarray(np.any([outcome.targets >= 0 for outcome in self.outcomes], axis=0))
+
+    @cached_property
+    def labelled(self) -> "Problem":
+        return self if self.is_labelled.all() else self.take(self.is_labelled)
 
     @property
+    def bags(self) -> Bags:
+        return self.labelled.pooled.bags
+
+    @cached_property
     def signs(self) -> Floats:
-        """±1 for each bag and each row of a model's weights."""
-        rows = np.arange(len(self.classes))[1 if len(self.classes) == 2 else 0 :]
-        return np.where(self.targets[:, None] == rows, 1.0, -1.0)
+        """Bags × the rows of all outcomes."""
+        return np.hstack([outcome.signs for outcome in self.labelled.outcomes])
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Likewise; zero where a bag's outcome is unknown."""
+        columns = np.column_stack([outcome.weights for outcome in self.labelled.outcomes])
+        return np.repeat(columns, [rows.stop - rows.start for rows in self.spans], axis=1)
+
+    @cached_property
+    def strata(self) -> Ints:
+        """What folds should have alike: each bag's class, or its rarest among the outcomes."""
+        targets = np.array([outcome.targets for outcome in self.labelled.outcomes])
+        counts = np.array([np.bincount(own + 1)[own + 1] for own in targets], float)
+        rarest = np.where(targets < 0, np.inf, counts).argmin(axis=0)
+        return np.asarray(targets[rarest, np.arange(len(rarest))] * len(targets) + rarest)
 
     @property
-    def bag_weights(self) -> Floats:
-        return self.class_weights[self.targets]
+    def spans(self) -> list[slice]:
+        return spans([len(outcome.classes) for outcome in self.outcomes])
 
-    def take(self, indices: Array) -> "Problem":
-        """The same problem on some of its labelled bags."""
-        return replace(self, bags=self.bags.take(indices), targets=self.targets[indices])
+    @cached_property
+    def source(self) -> Scorer | None:
+        scorers = [outcome.source.scorer for outcome in self.outcomes if outcome.source]
+        return side_by_side(scorers) if scorers else None
+
+    def placed(self, scores: Floats) -> Floats:
+        """Give scores of the labelled bags a row of NaN for each of the others."""
+        spread = np.full((len(self), scores.shape[1]), np.nan)
+        spread[self.is_labelled] = scores
+        return spread
 
 
-@dataclass
+@dataclass(frozen=True)
+class HeldOut:
+    """Each bag's scores from a fit, and a search, that had no label of its group."""
+
+    scores: Floats
+    """All the problem's bags × rows of weights. A bag that no fold scored has NaN."""
+    n_folds: int
+    rivals: dict[str, Floats] = field(default_factory=dict)
+    """Other methods' scores on the same folds, by name."""
+
+
+@dataclass(frozen=True)
 class Fit:
-    """A method's model, in the problem's column order, and what it has to say about it."""
+    """A method's scorer, in the problem's column order, and what it has to say about it."""
 
-    model: Model
+    scorer: Scorer
     params: dict[str, Any]
     """The parameters used, given or chosen."""
     converged: bool = True
     warnings: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
     """The method's own entries of the report, as JSON values."""
-    held_out: Floats | None = None
-    """Out-of-fold scores, bags × rows of weights, for calibration.
-
-    A bag that no fold scored has a row of NaN. None means that no folds can be made.
-    """
-    held_out_pool: Floats | None = None
-    """The same for the unlabelled bags, each scored by one of the folds' models."""
-    rivals: dict[str, Floats] | None = None
-    """Other methods' held-out class scores, by name. None if `held_out` is no fair estimate."""
-    n_folds: int = 0
-    minds_shares: bool = False
-    """Whether the model's threshold already follows the problem's `class_shares`."""
-
-
-def make_problem(bags: Bags, source: Model | None = None, **params: Any) -> Problem:
-    """Check the bags, and split off the unlabelled ones."""
-    return split(check_problem(bags, source, params))
-
-
-def split(whole: Problem) -> Problem:
-    known = whole.targets >= 0
-    return replace(whole.take(known), unlabelled=None if known.all() else whole.bags.take(~known))
-
-
-def check_problem(
-    bags: Bags,
-    source: Model | None,
-    params: Mapping[str, Any],
-    method: Method | None = None,
-    owner: str = "the source",
-) -> Problem:
-    """Settle the features, the classes and the goals; unlabelled bags get the target -1.
-
-    It reads no instance, so the service calls it too, before it queues a job.
-    """
-    goals = Goals(**{entry.name: params.get(entry.name) for entry in fields(Goals)})
-    classes = tuple(count_labels(bags.labels or ()))
-    if source is not None:
-        source, bags = align(adopt_classes(source, bags, owner), bags, owner)
-    if not classes and method is not None:
-        _check_unlabelled(len(bags), method, goals)
-    if source is None and len(classes) == 1:
-        cause = f"every labelled bag is {quote(classes[0])}, but training needs two classes or more"
-        raise InputError(cause, "one_class")
-    if source is not None:
-        added = unknown_labels(bags, source.classes) if params.get("new_classes") else ()
-        classes = source.classes + added
-    advice = "; to add it as a class, adapt with the method auto and the parameter new_classes"
-    targets = class_indices(bags, classes, owner, advice)
-    goals.positive_class(classes)
-    weights = class_weights(goals.class_weight, classes, targets[targets >= 0])
-    shares = site_shares(goals.class_shares, classes)
-    return Problem(bags, targets, classes, weights, source, class_shares=shares)
-
-
-def _check_unlabelled(count: int, method: Method, goals: Goals) -> None:
-    if (least := method.least_unlabelled) is None:
-        advice = "; only the method auto adapts without labels" * ("adapt" in method.routes)
-    elif method.keeps_scorer and goals.class_shares is None:
-        advice = ", and there are no class_shares, so there is nothing to calibrate to"
-    elif count < least:
-        advice = f", and that is too few to learn from: send {least} or more, or label some"
-    else:
-        return
-    raise InputError(f"none of the {count} bags has a label{advice}", "no_labelled_bags")
+    held_out: HeldOut | None = None
+    """None if no folds can be made."""
+    scale: float | None = None
+    """What turns the scores into log-odds, if the method can tell without labels."""
+    covariance: Covariance | None = None

@@ -6,29 +6,35 @@ mean distance from the training level).
 
 import numpy as np
 from scipy import sparse
+from scipy.special import chdtri
 
 from core.data.arrays import Array, Floats, Ints, Matrix
 from core.data.bags import Bags, replace
-from core.data.fingerprints import exact_hashes, first_copies
-from core.data.notes import noted
+from core.data.fingerprints import first_copies
+from core.data.pooled import Pooled, is_long
+from core.data.pooling import pool_mean
 from core.fit.features import centred_kernel
 from core.fit.folds import group_codes
 from core.fit.scaling import column_moments, inverse_spread
-from core.model.parts import DriftReference
-from core.model.pooling import pool_mean
+from core.model.provenance import DriftReference
 
 MIN_BAGS = 5  # the means of fewer bags could give one away
 _MAX_BAGS = 4096  # by then the tests' tolerances outweigh chance
 _MAX_INSTANCES = 1024  # a bag's spread is known well enough from these
 _GRAM_ROWS = 400  # 80,000 pairs settle the two shape parameters
+_FALSE_ALARMS = 0.001  # drift is asked about daily, so each alarm must be rare
+_OVERALL_TOLERANCE = 0.05  # in standard deviations: a huge sample must not fire on a trifle
+_FEATURE_TOLERANCE = 0.3  # likewise, for a single feature
+FEW_BAGS = 30  # below this, finding no drift says little
 
 
-def summarise(bags: Bags) -> DriftReference | None:
+def summarise(bags: Pooled) -> DriftReference | None:
     """Return the statistics to keep with a model, or None if they might give away a bag."""
     if len(bags := at_most(bags)) < MIN_BAGS:
         return None
-    level = column_moments(pool_mean(bags))[0]
-    profiles, groups = profiles_of(bags, level), group_codes(bags)
+    level = column_moments(bags.means)[0]
+    steady = None if bags.whole.is_sparse else bags.steady.means.mean(axis=0)
+    profiles, groups = profiles_of(bags, level, steady), group_codes(bags)
     mean, variance = column_moments(profiles)
     scale = inverse_spread(np.sqrt(variance), mean)
     freedom, kurtosis = _shape(profiles, scale)
@@ -41,25 +47,69 @@ def summarise(bags: Bags) -> DriftReference | None:
     )
 
 
-def at_most(bags: Bags) -> Bags:
+def at_most(bags: Pooled) -> Pooled:
     """Return a sample of the bags, without copies."""
     if len(bags) > _MAX_BAGS:
         bags = bags.take(np.sort(np.random.default_rng(0).choice(len(bags), _MAX_BAGS, False)))
-    return bags.take(first_copies(exact_hashes(bags)))
+    return bags.take(first_copies(bags.hashes()))
 
 
-def profiles_of(bags: Bags, level: Floats) -> Matrix:
-    """Return levels and spreads side by side. Spreads are less |level|, so that zeros stay zero."""
+def looks_the_same(known: DriftReference, bags: Pooled) -> bool:
+    """Whether there are enough bags on both sides to show a drift, and they show none."""
+    bags = at_most(bags)
+    return min(len(bags), known.n_bags) >= FEW_BAGS and compare_profiles(known, bags)[0] <= 1
+
+
+def compare_profiles(known: DriftReference, bags: Pooled) -> tuple[float, Floats]:
+    """Return the larger of the two tests over its limit, and each move in standard deviations."""
+    profiles, groups = profiles_of(bags, known.mean[0]), group_codes(bags)
+    mean, variance = column_moments(profiles)
+    n, m = known.n_bags, len(bags)
+    move, old_variance = mean - known.mean.ravel(), known.variance.ravel()
+    within = (n * old_variance + m * variance) / (n + m - 1)
+    # The variance of both sets together is the same however the bags are dealt between them.
+    total = within + move**2 * n * m / ((n + m) * (n + m - 1))
+    scale = inverse_spread(np.sqrt(total), np.abs(mean) + np.tile(np.abs(known.mean[0]), 2))
+    alive = scale > 0
+    if not alive.any():
+        return 0.0, np.zeros(known.mean.shape)
+    share = np.maximum(known.group_share.ravel(), group_share(profiles, groups, mean, variance))
+    share = np.maximum(share, share[alive].mean())
+    old_noise = share / known.n_groups + (1 - share) / n
+    new_noise = share / effective_groups(groups) + (1 - share) / m
+    squares, noise = (move * scale) ** 2, old_noise + new_noise
+
+    # The sum of squares is taken as a scaled χ² with the same mean and variance.
+    freedom = 2 / (2 / known.freedom + known.kurtosis * (n**-3 + m**-3) / (1 / n + 1 / m) ** 2)
+    chance = noise[alive].mean() * chdtri(freedom, _FALSE_ALARMS) / freedom * (1 + 2 / n)
+    overall = squares[alive].mean() / (chance + _OVERALL_TOLERANCE**2)
+    # Each set's own variance keeps one rare value from passing for a move.
+    noise = np.maximum(noise, (old_noise * old_variance + new_noise * variance) * scale**2)
+    limits = noise * chdtri(1, _FALSE_ALARMS / alive.sum()) + _FEATURE_TOLERANCE**2
+    single = (squares / limits).max() if m >= MIN_BAGS else 0.0
+
+    spread = np.sqrt(np.maximum((old_variance + variance) / 2, total * 1e-6))
+    shifts = np.divide(move, spread, out=np.zeros(len(move)), where=alive)
+    return float(np.sqrt(max(overall, single))), shifts.reshape(2, -1)
+
+
+def profiles_of(pooled: Pooled, level: Floats, nearby: Floats | None = None) -> Matrix:
+    """Return levels and spreads side by side. Spreads are less |level|, so that zeros stay zero.
+
+    Those of slides are taken about a `nearby` level, for which they may be known already.
+    """
+    bags = pooled.bags
     if bags.is_sparse:
         distances = bags.instances.astype(np.float64)
         levels = level[distances.indices]
         distances.data = np.abs(distances.data - levels) - np.abs(levels)
-        halves = [pool_mean(bags), pool_mean(replace(bags, instances=distances))]
+        halves = [pooled.means, pool_mean(replace(bags, instances=distances))]
         return sparse.hstack(halves, format="csr")
-    return np.hstack([pool_mean(bags), _spreads(bags, level) - np.abs(level)])
+    is_kept = nearby is not None and is_long(bags)
+    spreads = pooled.per_bag(_spreads, nearby) if is_kept else _spreads(bags, level)
+    return np.hstack([pooled.means, spreads - np.abs(level)])
 
 
-@noted
 def _spreads(bags: Bags, level: Floats) -> Array:
     thinned = (bag[:: 1 + (len(bag) - 1) // _MAX_INSTANCES] for bag in bags)
     origin = level.astype(bags.dtype)

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from core.data.arrays import Floats, Ints, Matrix
-from core.data.bags import Bags
+from core.data.pooled import Pooled
 from core.fit.features import Block, pool_features, scaled_block
-from core.model.form import Model
+from core.model.scorer import Scorer
 
 _DENSE_FLOOR = 0.1  # keeps a nearly constant column from being blown up
 _SPARSE_FLOOR = 2.0  # weighs rare words up about as much as tf-idf does
@@ -31,7 +31,7 @@ _SPARSE_MIXES: tuple[Mix, ...] = ({"mean": 1}, {"mean": 4, "source": 1}, {"plain
 
 @dataclass(frozen=True)
 class Space:
-    """Named blocks, whose rows are the labelled bags and then the unlabelled ones."""
+    """Named blocks, with a row for each bag."""
 
     blocks: dict[str, Block]
     centre: Floats | None
@@ -84,9 +84,9 @@ class Space:
         return total
 
 
-def make_space(parts: Sequence[Bags], source: Model, seed: int) -> Space:
-    """Pool `parts`, one below the other. No label is read."""
-    pooled = pool_features(parts, source, seed)
+def make_space(bags: Pooled, source: Scorer, seed: int) -> Space:
+    """No label is read."""
+    pooled = pool_features(bags, source, seed)
     if pooled.centre is None:
         mean = _unit_length(scaled_block(pooled.means, None, 1.0, _SPARSE_FLOOR))
     else:

@@ -11,8 +11,8 @@ from core.data.arrays import Array, Floats, Ints
 from core.fit.estimates import effective_size
 from core.fit.evidence import Evidence
 from core.fit.goals import Goals
-from core.model.form import by_class
-from core.model.parts import Calibration
+from core.model.head import Head
+from core.model.scorer import by_class
 
 CONFIDENCE = 0.9
 """How sure it must be that new bags keep a promise, for that to count as assured."""
@@ -53,7 +53,8 @@ def choose_threshold(
 ) -> tuple[float, dict[str, Any], list[str]]:
     """Return what to add to the model's one score, the report's entry, and warnings.
 
-    A threshold that meets the goals stays. If no threshold meets both, recall comes first.
+    With one goal, the other rate is made as high as the goal allows. With two, a threshold that
+    meets both stays; if none does, recall comes first.
     """
     side = 1.0 if positive else -1.0
     scores, is_positive = side * evidence.scores[:, 0], evidence.targets == positive
@@ -65,6 +66,8 @@ def choose_threshold(
             bounds.append(_bound(name, wanted, sign * scores[own] - hair, evidence.groups[own]))
             move = sign * max(sign * move, bounds[-1].move)
             warnings += bounds[-1].warnings()
+            if None in (goals.min_recall, goals.min_specificity) and bounds[-1].count > 1:
+                move += sign * _relaxed(sign * (scores + move), own, bounds[-1].move - sign * move)
     if is_torn := len(bounds) == 2 and -move < bounds[0].move:
         warnings.append("no threshold reaches both min_recall and min_specificity: recall has won")
     is_called = scores + move > 0
@@ -80,13 +83,13 @@ def choose_threshold(
 
 
 def choose_band(
-    evidence: Evidence, calibration: Calibration, max_error: float
+    evidence: Evidence, head: Head, max_error: float
 ) -> tuple[float, dict[str, Any], list[str]]:
     """Return the confidence below which a bag goes to a person, the report's entry, and warnings.
 
     From each start, ever more bags are kept for as long as a binomial bound on their error holds.
     """
-    chosen, confidence = _confidence(evidence.scores, calibration)
+    chosen, confidence = _confidence(evidence.scores, head)
     order = np.argsort(-confidence, kind="stable")
     errors, confidence = (chosen != evidence.targets)[order], confidence[order]
     weights, groups, n = evidence.weights[order], evidence.groups[order], len(order)
@@ -116,7 +119,7 @@ def choose_band(
     cut = float(confidence[kept - 1]) if kept else _NEVER
     answered = float(weights[:kept].sum() / weights.sum()) if n else 0.0
     if evidence.pool is not None:
-        answered = float(np.mean(_confidence(evidence.pool, calibration)[1] >= cut))
+        answered = float(np.mean(_confidence(evidence.pool, head)[1] >= cut))
     outcome = {
         "min_probability": cut if kept else None,
         "kept": answered,
@@ -127,9 +130,20 @@ def choose_band(
     return cut, outcome, warnings
 
 
-def _confidence(scores: Floats, calibration: Calibration) -> tuple[Ints, Floats]:
+def _confidence(scores: Floats, head: Head) -> tuple[Ints, Floats]:
     chosen = by_class(scores).argmax(axis=1)
-    return chosen, calibration.probabilities(by_class(scores))[np.arange(len(chosen)), chosen]
+    return chosen, head.probabilities(by_class(scores))[np.arange(len(chosen)), chosen]
+
+
+def _relaxed(leads: Floats, is_own: Array, allowed: float) -> float:
+    """Return a move, from `allowed` up to zero, that sheds as many of the other class as it can.
+
+    It goes only as far as that takes: midway from the last one shed to the next bag.
+    """
+    shed = leads[~is_own & (leads > 0) & (leads < -allowed)]
+    if not len(shed):
+        return 0.0
+    return -float(shed.max() + leads[leads > shed.max()].min(initial=-allowed)) / 2
 
 
 def _share(passes: Array, members: Array, weights: Floats) -> float | None:

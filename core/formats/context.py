@@ -10,7 +10,7 @@ from core.data.arrays import Array, Matrix
 from core.data.bags import Bags
 from core.data.fields import BAG_FIELDS
 from core.errors import LimitError, quote
-from core.model.form import Model
+from core.model.model import Model
 
 ROLES = {"bag" if entry.name == "id" else entry.name: entry for entry in BAG_FIELDS}
 """The per-bag fields, by the role of the column or variable that fills each."""

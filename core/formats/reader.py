@@ -27,7 +27,7 @@ from core.formats.dispatch import read_plain
 from core.formats.missing import MISSING_ADVICE, impute, values_of
 from core.formats.named import check_found, fold_named
 from core.formats.score_names import class_order
-from core.model.form import Model
+from core.model.model import Model
 
 _Path: TypeAlias = str | PathLike[str]
 

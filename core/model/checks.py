@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from core.data.arrays import Floats, as_real, unusable_values
-from core.data.labels import Label, as_label, count_labels
+from core.data.bags import Bags
+from core.data.labels import Label, as_label, count_labels, label_key
 from core.errors import InputError, quote_some
 
 DEFAULT_CLASSES = (-1, 1)
@@ -63,3 +64,21 @@ def checked_classes(given: Iterable[object] | None, n_rows: int) -> tuple[Label,
     else:
         return classes
     raise InputError(f"classes: {cause}", "invalid_model")
+
+
+def implied_classes(bags: Bags, owner: str) -> tuple[Label, ...] | None:
+    """Return the two classes that 0/1, ±1 or boolean labels imply; None if that is still open."""
+    labels = list(count_labels(bags.labels or ()))
+    if not labels:
+        return None
+    keys = [label_key(label) for label in labels]
+    booleans = all(isinstance(key, bool) for key in keys)
+    for classes in [(False, True)] if booleans else [(-1, 1), (0, 1)]:
+        if set(keys) <= set(classes):
+            # Labels that are all 1 fit both spellings, so the choice stays open.
+            return None if keys == [1] and not booleans else classes
+    raise InputError(
+        f"the bags are labelled {quote_some(labels)}, but {owner} was uploaded without `classes`, "
+        "so it is unknown which a positive score means: upload it again with `classes`",
+        "unknown_label",
+    )

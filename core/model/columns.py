@@ -1,14 +1,14 @@
 """Working on the columns in use, so that hashed text costs what its entries cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from core.data.arrays import Floats, Ints
-from core.data.bags import Bags, replace
-from core.model.alignment import with_weights
-from core.model.form import Model, arguments_of
-from core.model.parts import Columns
+from core.data.bags import Bags
+from core.data.bags import replace as unchecked
+from core.model.features import Features
+from core.model.model import Model, align_model
 
 _WIDE = 1 << 13  # a model of fewer features is small even if most of them are unused
 
@@ -19,7 +19,7 @@ class Narrowed:
 
     bags: Bags
     models: list[Model]
-    columns: Columns | None
+    columns: Ints | None
     """Which of the original columns those are; None for all."""
 
 
@@ -33,26 +33,25 @@ def narrow(bags: Bags, *models: Model, others: Bags | None = None) -> Narrowed:
         if len(kept := np.unique(np.concatenate(used)).astype(np.int64)) < width:
             names = [bags.feature_names[j] if bags.feature_names else f"feature {j}" for j in kept]
             instances = bags.instances[:, kept]
-            bags = replace(bags, instances=instances, feature_names=tuple(names), imputed=None)
-            return Narrowed(bags, [_on_columns(m, kept) for m in models], Columns(kept, width))
-    full = [
-        m if m.mean_weights.shape[1] == width else _on_columns(m, np.arange(width)) for m in models
-    ]
+            bags = unchecked(bags, instances=instances, feature_names=tuple(names), imputed=None)
+            return Narrowed(bags, [_on_columns(m, kept) for m in models], kept)
+    full = [m if m.scorer.width == width else _on_columns(m, np.arange(width)) for m in models]
     return Narrowed(bags, full, None)
 
 
 def _own_columns(model: Model) -> Ints:
-    return np.arange(model.n_features) if model.columns is None else model.columns.indices
+    columns = model.parts.features.columns
+    return np.arange(model.n_features) if columns is None else columns
 
 
 def _in_use(model: Model) -> Ints:
-    used = np.zeros(model.mean_weights.shape[1], bool)
+    used = np.zeros(model.scorer.width, bool)
 
     def mark(values: Floats) -> Floats:
         used[:] |= values.any(axis=tuple(range(values.ndim - 1)))
         return values
 
-    with_weights(arguments_of(model), mark)
+    model.parts.on_columns(model.parts.features, mark)
     return _own_columns(model)[used]
 
 
@@ -65,5 +64,13 @@ def _on_columns(model: Model, columns: Ints) -> Model:
         moved[..., new] = values[..., old]
         return moved
 
-    unnamed = dict.fromkeys(("columns", "feature_names", "medians"))
-    return Model(**with_weights(arguments_of(model), move) | unnamed)
+    bare = model.changed(provenance=replace(model.provenance, familiar=()))
+    return Model.of(bare.parts.on_columns(Features(len(columns)), move))
+
+
+def like(model: Model, other: Model) -> Model:
+    """Give `model` the features and the statistics of `other`, which was fitted beside it."""
+    features, model = other.parts.features, align_model(model, other.feature_names, None)
+    own = _on_columns(model, _own_columns(other))
+    kept = replace(other.provenance, records=model.provenance.records, start=model.provenance.start)
+    return own.changed(features=features, provenance=kept)

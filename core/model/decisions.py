@@ -1,13 +1,17 @@
 """From scores to what a user acts on: a label, its probabilities, and whether to ask a person."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from core.data.arrays import Array, Floats, Ints
 from core.data.bags import Bags
+from core.data.pooled import Pooled
 from core.errors import InputError
-from core.model.form import Model, class_scores, task_places
+from core.model.head import Head
+from core.model.model import Model, row_scores
+from core.model.scorer import by_class
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,8 @@ class Decisions:
     chosen: Ints
     probabilities: Floats | None
     review: Array | None
+    """Whether a person should decide: the model is too unsure, or the bag is unfamiliar."""
+    unfamiliar: Array | None
     thresholds: Floats | None
     """The second class's probability from which it is chosen, unless that is one half for all."""
     members: list[Ints] | None
@@ -25,22 +31,57 @@ class Decisions:
 
 
 def decide(model: Model, bags: Bags, by: str | None = None) -> Decisions:
-    """Answer for aligned bags. With `by="group"`, a group has the mean of its bags' scores."""
-    scores, members = class_scores(model, bags), None
-    places = task_places(model, bags) if model.tasks else None
+    """Answer for aligned bags, with a model of one outcome."""
+    model.head  # noqa: B018 (it refuses several)
+    return next(iter(decide_all(model, bags, by).values()))
+
+
+def decide_all(model: Model, bags: Bags, by: str | None = None) -> dict[str | None, Decisions]:
+    """Answer for each outcome, from one pass over aligned bags. An ordinary model's key is None.
+
+    With `by="group"`, a group has the mean of its bags' scores, and is unfamiliar if any is.
+    """
+    pooled, parts, members = Pooled(bags), model.parts, None
+    scores, unfamiliar, tasks = row_scores(model, pooled), is_unfamiliar(model, pooled), bags.tasks
     if by == "group":
         members = group_members(bags)
         scores = np.array([scores[own].mean(axis=0) for own in members])
-        places = None if places is None else places[[own[0] for own in members]]
-    chosen = scores.argmax(axis=1)
-    if (calibration := model.calibration) is None:
-        return Decisions(scores, chosen, None, None, None, members)
-    probabilities, review, thresholds = calibration.probabilities(scores, places), None, None
-    if model.review is not None:
-        review = probabilities[np.arange(len(chosen)), chosen] < model.review.confidences(places)
-    if calibration.shift or calibration.task_shifts is not None:
-        thresholds = calibration.probabilities(np.zeros_like(scores), places)[:, -1]
-    return Decisions(scores, chosen, probabilities, review, thresholds, members)
+        tasks = tasks and tuple(tasks[own[0]] for own in members)
+        if unfamiliar is not None:
+            unfamiliar = np.array([unfamiliar[own].any() for own in members])
+    names: Sequence[str | None] = parts.outcomes or (None,)
+    return {
+        name: decide_on(head, by_class(scores[:, rows]), tasks, unfamiliar, members)
+        for name, head, rows in zip(names, parts.heads, parts.spans, strict=True)
+    }
+
+
+def decide_on(
+    head: Head,
+    scores: Floats,
+    tasks: Sequence[str | None] | None,
+    unfamiliar: Array | None = None,
+    members: list[Ints] | None = None,
+) -> Decisions:
+    """Answer from class scores."""
+    chosen, lines = scores.argmax(axis=1), head.lines(tasks)
+    probabilities, review, thresholds = None, unfamiliar, None
+    if head.is_calibrated:
+        probabilities = head.probabilities(scores, lines)
+        if head.confidences is not None:
+            review = probabilities[np.arange(len(chosen)), chosen] < head.confidences[lines]
+            review = review if unfamiliar is None else review | unfamiliar
+        if head.shifts is not None and len(head.classes) == 2:
+            thresholds = head.probabilities(np.zeros_like(scores), lines)[:, -1]
+    return Decisions(scores, chosen, probabilities, review, unfamiliar, thresholds, members)
+
+
+def is_unfamiliar(model: Model, pooled: Pooled) -> Array | None:
+    """Mark the bags that are unlike those that the model was fitted on; None if it cannot tell."""
+    found = None
+    for region in model.provenance.familiar:
+        found = region.is_outside(pooled) if found is None else found & region.is_outside(pooled)
+    return found
 
 
 def group_members(bags: Bags) -> list[Ints]:

@@ -1,14 +1,17 @@
 """A model as an ONNX graph that takes one bag. docs/python.md lists its inputs and outputs."""
 
 import json
+from collections.abc import Sequence
+from functools import reduce
 from itertools import count
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from core.model.external import SMALLEST_PROBABILITY
-from core.model.form import Model
+from core.model.head import Head
+from core.model.model import Model
+from core.model.scorer import by_class
 
 # Old enough for every maintained runtime.
 _OPSETS = (helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2))
@@ -34,6 +37,9 @@ class _Graph:
         self.inputs.append(helper.make_tensor_value_info(name, kind, shape))
         return name
 
+    def double(self, value: str) -> str:
+        return self("Cast", value, to=TensorProto.DOUBLE)
+
     def give(self, name: str, value: str, shape: list[int], kind: int = TensorProto.FLOAT) -> None:
         self.nodes.append(helper.make_node("Cast", [value], [name], to=kind))
         self.outputs.append(helper.make_tensor_value_info(name, kind, shape))
@@ -47,33 +53,24 @@ class _Graph:
 
 def to_onnx(model: Model) -> bytes:
     """Pool in single precision and weigh in double, as the service does for float32 bags."""
-    add, n_classes = _Graph(), len(model.classes)
+    add, parts = _Graph(), model.parts
     instances = add.take("instances", ["n", model.n_features or "d"])
-    task = _task_place(add, model)
-    terms = _pooled_terms(add, model, instances)
-    if model.external is not None:
-        own = model.tasks.external_weights if model.tasks else None
-        terms.append((model.external.weights, own, _external_inputs(add, model)))
-    scores = _chosen(add, model.intercept, model.tasks and model.tasks.intercept, task)
-    for shared, own, values in terms:
-        scores = add("Add", scores, add("MatMul", _chosen(add, shared, own, task), values))
-    if n_classes == 2:
-        scores = add("Mul", scores, np.array([-1.0, 1.0]))
-    add.give("scores", scores, [n_classes])
-    if (calibration := model.calibration) is not None:
-        last = np.eye(n_classes)[-1]
-        by_task = (
-            None if calibration.task_shifts is None else calibration.task_shifts[:, None] * last
-        )
-        shift = _chosen(add, calibration.shift * last, by_task, task)
-        chances = add("Softmax", add("Add", add("Mul", scores, calibration.scale), shift))
-        add.give("probabilities", chances, [n_classes])
-        if (review := model.review) is not None:
-            confidence = add("Gather", chances, add("ArgMax", scores, keepdims=0))
-            least: Any = review.confidence
-            if review.task_confidences is not None:
-                least = add("Gather", np.append(least, review.task_confidences), task)
-            add.give("review", add("Less", confidence, least), [], TensorProto.BOOL)
+    has_tasks = model.tasks or any(head.tasks for head in parts.heads)
+    task = add.take("task", [1], TensorProto.STRING) if has_tasks else ""
+    scores = _scores(add, model, instances, task)
+    is_doubtful = add("Not", _is_sound(add, instances, scores))
+    if regions := [region.onnx(add, instances) for region in parts.provenance.familiar]:
+        is_inside = reduce(lambda one, other: add("Or", one, other), regions)
+        is_doubtful = add("Or", is_doubtful, add("Not", is_inside))
+    suffixes = [f"_{name}" for name in model.outcomes] or [""]
+    for suffix, head, rows in zip(suffixes, parts.heads, parts.spans, strict=True):
+        own = add("MatMul", by_class(np.eye(model.scorer.n_rows)[:, rows]).T, scores)
+        is_unsure = _give_answers(add, suffix, head, own, task)
+        if is_unsure or regions:
+            review = add("Or", is_unsure, is_doubtful) if is_unsure else is_doubtful
+            add.give(f"review{suffix}", review, [], TensorProto.BOOL)
+    if regions:
+        add.give("unfamiliar", is_doubtful, [], TensorProto.BOOL)
     graph = helper.make_graph(add.nodes, "bagshift", add.inputs, add.outputs, add.constants)
     made = helper.make_model(
         graph, producer_name="bagshift", opset_imports=_OPSETS, ir_version=_IR_VERSION
@@ -82,56 +79,63 @@ def to_onnx(model: Model) -> bytes:
     return bytes(made.SerializeToString())
 
 
-def _task_place(add: _Graph, model: Model) -> str | None:
-    """Return 0 for an unknown task, and otherwise one more than its place."""
-    if model.tasks is None:
+def _scores(add: _Graph, model: Model, instances: str, task: str) -> str:
+    scorer, columns = model.scorer, model.parts.features.columns
+    if columns is not None:
+        instances = add("Gather", instances, columns, axis=1)
+    if scorer.centre is not None:
+        instances = add("Sub", instances, scorer.centre.astype(np.float32))
+    layer = _place(add, scorer.tasks, task)
+
+    def for_task(layers: Any) -> str:
+        return add("Gather", np.concatenate([layers[:1], layers[:1] + layers[1:]]), layer)
+
+    scores = for_task(scorer.intercept)
+    for term in scorer.terms:
+        weighed = add("MatMul", for_task(term.weights), term.onnx(add, instances))
+        scores = add("Add", scores, weighed)
+    return scores
+
+
+def _is_sound(add: _Graph, instances: str, scores: str) -> str:
+    """The service refuses an empty bag and a NaN. A graph cannot, so it sends them to review."""
+    sums = (add("ReduceSum", values, keepdims=0) for values in (add.double(instances), scores))
+    is_finite = add("Less", add("Abs", add("Add", *sums)), np.inf)
+    return add("And", is_finite, add("Greater", add("Size", instances), 0))
+
+
+def _give_answers(add: _Graph, suffix: str, head: Head, scores: str, task: str) -> str | None:
+    """Add a head's outputs. Return whether it is too unsure, if it has a band for review."""
+    add.give(f"scores{suffix}", scores, [len(head.classes)])
+    if head.scale is None:
         return None
-    names = model.tasks.names
+    logits, line = add("Mul", scores, head.scale), _place(add, head.tasks, task)
+    if head.shifts is not None:
+        logits = add("Add", logits, add("Gather", head.shifts, line))
+    chances = add("Softmax", logits)
+    add.give(f"probabilities{suffix}", chances, [len(head.classes)])
+    if head.confidences is None:
+        return None
+    confidence = add("Gather", chances, add("ArgMax", scores, keepdims=0))
+    return add("Less", confidence, add("Gather", head.confidences, line))
+
+
+def _place(add: _Graph, names: Sequence[str], task: str) -> Any:
+    """Return 0 for a task that is not among `names`, and otherwise one more than its place."""
+    if not names:
+        return 0
     table = {"keys_strings": names, "values_int64s": range(1, len(names) + 1), "default_int64": 0}
-    task = add.take("task", [1], TensorProto.STRING)
     return add("Squeeze", add("LabelEncoder", task, domain="ai.onnx.ml", **table))
 
 
-def _chosen(add: _Graph, shared: Any, own: Any, task: str | None) -> str:
-    """Return the shared weights, with what the bag's task adds."""
-    if task is None or own is None:
-        return add("Identity", shared)
-    return add("Gather", np.concatenate([shared[None], shared + own]), task)
-
-
-def _pooled_terms(add: _Graph, model: Model, instances: str) -> list[tuple[Any, Any, str]]:
-    """List the shared weights, the tasks' weights and the values of the max and the mean term."""
-    if not model.n_features:
-        return []
-    if model.columns is not None:
-        instances = add("Gather", instances, model.columns.indices, axis=1)
-    if model.centre is not None:
-        instances = add("Sub", instances, model.centre.astype(np.float32))
-    tasks, over_instances = model.tasks, {"axes": [0], "keepdims": 0}
-    mean = add("ReduceMean", add("Cast", instances, to=TensorProto.DOUBLE), **over_instances)
-    terms = [(model.mean_weights, tasks and tasks.mean_weights, mean)]
-    if len(model.dictionary):
-        products = add("MatMul", instances, model.dictionary.T.astype(np.float32))
-        maxima = add("Cast", add("ReduceMax", products, **over_instances), to=TensorProto.DOUBLE)
-        terms.append((model.weights, tasks and tasks.weights, maxima))
-    return terms
-
-
-def _external_inputs(add: _Graph, model: Model) -> str:
-    assert model.external is not None
-    given = add.take("external_scores", [model.external.weights.shape[1]])
-    given = add("Cast", given, to=TensorProto.DOUBLE)
-    if model.external.kind == "scores":
-        return given
-    return add("Log", add("Max", given, SMALLEST_PROBABILITY))
-
-
 def _metadata(model: Model) -> dict[str, str]:
+    heads = model.parts.heads
     facts = {
-        "classes": model.classes,
+        "classes": None if model.outcomes else model.classes,
+        "outcomes": {name: head.classes for name, head in zip(model.outcomes, heads, strict=False)},
         "feature_names": model.feature_names,
         "feature_space": model.feature_space,
-        "tasks": model.tasks and model.tasks.names,
+        "tasks": model.tasks,
         "external": model.external and model.external.kind,
     }
     return {

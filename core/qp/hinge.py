@@ -1,6 +1,5 @@
 """A linear hinge-loss SVM with an offset and a cost for each example."""
 
-from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -22,38 +21,21 @@ MAX_PASSES = 2000  # a stalled descent ends here, and reports its gap
 _FIRST_PASSES = 30  # easy problems end within these; the rest go on to Newton's method
 
 
-@dataclass(frozen=True)
-class HingeSolution:
-    """`objective` is that of the weights, and lies at most `gap` above the optimum."""
-
-    weights: Floats
-    intercept: float
-    dual: Floats
-    objective: float
-    gap: float
-    converged: bool
-
-
-def solve_hinge(
+def pose(
     features: Matrix,
     signs: ArrayLike,
     costs: ArrayLike,
     *,
-    offsets: ArrayLike | None = None,
-    variances: ArrayLike | None = None,
+    offsets: ArrayLike = 0.0,
+    variances: ArrayLike = 1.0,
     bias: float = 0.0,
     rows: ArrayLike | None = None,
-    start: ArrayLike | None = None,
-    tol: float = 1e-4,
-    max_iter: int = MAX_PASSES,
-    qp: str = "auto",
-) -> HingeSolution:
-    """Minimise, over dense or CSR examples x_i = `features[rows[i]]`,
+) -> HingeProblem:
+    """Return the problem of minimising, over dense or CSR examples x_i = `features[rows[i]]`,
 
         ½·Σ w_j²/variances_j + ½·(b/bias)² + Σ costs_i·max(0, 1 − signs_i·(offsets_i + w·x_i + b))
 
-    until the duality gap is `tol` of the objective. A `bias` or variance of 0 holds that weight
-    at 0. `start` is a dual vector, and `max_iter` limits the passes of coordinate descent.
+    A `bias` or variance of 0 holds that weight at 0. A solution has b as its last weight.
     """
     features = as_features(features)
     height, width = features.shape
@@ -62,19 +44,15 @@ def solve_hinge(
     if n and not 0 <= rows.min() <= rows.max() < height:
         raise InputError(f"rows: expected indices below {height}, got {rows.min()} to {rows.max()}")
     signs = _vector(signs, n)
-    problem = HingeProblem(
+    return HingeProblem(
         features,
         rows,
         np.zeros(n, np.int64),
         signs,
-        1 - signs * _vector(0 if offsets is None else offsets, n),
+        1 - signs * _vector(offsets, n),
         _vector(costs, n),
-        np.append(_vector(1 if variances is None else variances, width), bias**2)[None],
+        np.append(_vector(variances, width), bias**2)[None],
     )
-    found = solve(problem, None if start is None else _vector(start, n), tol, max_iter, qp)
-    weights, intercept = found.weights[0, :-1], float(found.weights[0, -1])
-    gap = max(found.gap, 0.0)
-    return HingeSolution(weights, intercept, found.dual, found.objective, gap, found.within(tol))
 
 
 def solve(
@@ -84,7 +62,8 @@ def solve(
     max_iter: int = MAX_PASSES,
     qp: str = "auto",
 ) -> Iterate:
-    """Solve by coordinate descent, by cvxopt, or (`auto`) by whatever it takes.
+    """Solve, from the dual vector `start`, until the duality gap is `tol` of the objective: by at
+    most `max_iter` passes of coordinate descent, by cvxopt, or (`auto`) by whatever it takes.
 
     `auto` descends until that has cost as much as a Newton finish is likely to, then runs the
     finish, and calls cvxopt if even that falls short.

@@ -1,6 +1,5 @@
 """What DTC adds to the source: fitted on all labels, without each fold, and without each two."""
 
-import dataclasses
 from collections.abc import Sequence
 from functools import partial
 from itertools import combinations
@@ -8,16 +7,16 @@ from itertools import combinations
 import numpy as np
 
 from core.data.arrays import Floats, Ints, allocate
-from core.data.bags import Bags, bare, with_fields
-from core.data.notes import noted
+from core.data.bags import Bags, bare
+from core.data.pooled import Pooled
+from core.data.pooling import pool_argmax, pool_mean
 from core.fit.folds import Folds, run_each
 from core.fit.problem import Problem
 from core.fit.progress import Progress
 from core.methods.auto.site import Site
-from core.methods.dtc.estimator import fit_dtc
-from core.model.form import Model, by_class, replace, to_rows
-from core.model.parts import External
-from core.model.pooling import pool_argmax, pool_max, pool_mean
+from core.methods.dictionary.parameters import DictionaryParameters
+from core.methods.dtc.estimator import as_scorer, make_dtc_problem
+from core.model.scorer import Scorer, by_class, side_by_side, to_rows
 
 _INNER_ROUNDS = 5  # these fits only show how much to trust DTC, which is plain by then
 _LARGE_VALUES = 1 << 22  # bags with fewer numbers than this in all are never cut down
@@ -31,18 +30,18 @@ class Changes:
 
     def __init__(self, problem: Problem, site: Site, seed: int, progress: Progress) -> None:
         self._site, self._seed = site, seed
-        # The source's scores ride along as external ones, so no fit computes them again.
-        scores = site.source_scores[: len(problem.targets)]
-        bags = with_fields(working_set(problem.bags, site), external_scores=scores)
-        rows = to_rows(len(problem.classes)).T
-        stand_in = Model(
-            mean_weights=np.zeros((len(rows), bags.n_features)),
-            classes=problem.classes,
-            external=External("scores", rows),
-        )
-        self._problem = dataclasses.replace(problem, bags=bags, source=stand_in)
-        fit = fit_dtc(self._problem, progress, seed=seed)
-        self.model, self.objective = replace(fit.model, external=None), fit.details["objective"]
+        self._problem, self._bags = problem, working_set(problem.labelled.pooled, site)
+        self._offsets = site.source_scores[: len(self._bags)] @ to_rows(len(site.classes))
+        self.model, self.objective = self._run(np.arange(len(self._bags)), None, progress)
+
+    def _run(
+        self, train: Ints, rounds: int | None, progress: Progress
+    ) -> tuple[Scorer, list[float]]:
+        signs, weights = self._problem.signs[train], self._problem.weights[train, 0]
+        given = (self._bags.take(train), signs, self._offsets[train], weights)
+        task = make_dtc_problem(*given, DictionaryParameters())
+        found = task.run(task.start(self._seed), rounds or 200, 0.003, progress)
+        return as_scorer(found.point), found.objective
 
     def validate(self, folds: Folds, progress: Progress, *, nested: bool) -> list[Floats]:
         """Return scores for all rows: for each fold's fit, and last for the fit on all labels.
@@ -55,13 +54,16 @@ class Changes:
         for one, other in pairs:
             train = np.intersect1d(folds[one][0], folds[other][0])
             jobs.append(partial(self._fit, train, _INNER_ROUNDS))
-        is_small = self._problem.bags.instances.size <= PARALLEL_VALUES
+        is_small = self._bags.instances.size <= PARALLEL_VALUES
         models = run_each(jobs, progress, parallel=is_small)
         outer, inner = models[: len(folds)], models[len(folds) :]
-        labelled, *pool = self._site.parts
+        labelled, pool = (
+            self._problem.labelled.pooled,
+            self._site.pooled.take(~self._problem.is_labelled),
+        )
         tables = np.full((len(folds) + 1, *self._site.source_scores.shape), np.nan)
-        if pool:
-            tables[:, len(labelled) :] = _scores([*outer, self.model], pool[0])
+        if len(pool):
+            tables[:, len(labelled) :] = _scores([*outer, self.model], pool)
         for fold, (_, test) in enumerate(folds):
             others = {
                 sum(pair) - fold: m for pair, m in zip(pairs, inner, strict=True) if fold in pair
@@ -71,12 +73,13 @@ class Changes:
                 tables[table, test] = scores
         return list(tables)
 
-    def _fit(self, train: Ints, rounds: int | None, progress: Progress) -> Model:
-        return fit_dtc(self._problem.take(train), progress, seed=self._seed, max_iter=rounds).model
+    def _fit(self, train: Ints, rounds: int | None, progress: Progress) -> Scorer:
+        return self._run(train, rounds, progress)[0]
 
 
-def working_set(bags: Bags, site: Site) -> Bags:
+def working_set(pooled: Pooled, site: Site) -> Bags:
     """Keep, of long bags, the instances that win the codewords on which the bags differ most."""
+    bags = pooled.bags
     count = max(_FEWEST_INSTANCES, _VALUES_A_BAG // bags.n_features)
     block = site.space.blocks.get("directions")
     is_short = bags.n_instances <= 2 * np.minimum(bags.sizes, count).sum()
@@ -84,31 +87,21 @@ def working_set(bags: Bags, site: Site) -> Bags:
     if block is None or block.codewords is None or is_short or is_small:
         return bags
     widest = np.argsort(np.where(block.scale > 0, block.scale, np.inf), kind="stable")[:count]
-    rows = [np.unique(own) for own in _winners(bags, block.codewords[np.sort(widest)])]
+    rows = [np.unique(own) for own in pooled.per_bag(_winners, block.codewords[np.sort(widest)])]
     offsets = np.cumsum([0, *map(len, rows)])
     instances = allocate((offsets[-1], bags.n_features), bags.dtype)
     for index, own in enumerate(rows):
-        instances[offsets[index] : offsets[index + 1]] = bags[index : index + 1].instances[own]
+        instances[offsets[index] : offsets[index + 1]] = bags[index][own]
     return bare(instances, offsets, bags)
 
 
-@noted
 def _winners(bags: Bags, codewords: Floats) -> Ints:
     """Return the place, within each bag, of the instance that wins each codeword."""
     centre = pool_mean(bags[:1])[0]
     return pool_argmax(bags, codewords, centre)[1] - bags.offsets[:-1, None]
 
 
-def _scores(models: Sequence[Model], bags: Bags) -> list[Floats]:
+def _scores(models: Sequence[Scorer], pooled: Pooled) -> list[Floats]:
     """Return the centred class scores of the models' codewords, from one pass over the bags."""
-    centre = next((model.centre for model in models if model.centre is not None), None)
-    maxima = pool_max(bags, np.vstack([model.dictionary for model in models]), centre)
-    cuts, found = np.cumsum([len(model.dictionary) for model in models])[:-1], []
-    for model, own in zip(models, np.hsplit(maxima, cuts), strict=True):
-        if centre is not None:
-            own = own + model.dictionary @ (
-                centre if model.centre is None else centre - model.centre
-            )
-        scores = by_class(own @ model.weights.T + model.intercept)
-        found.append(scores - scores.mean(axis=1, keepdims=True))
-    return found
+    each = map(by_class, np.hsplit(side_by_side(models).scores(pooled), len(models)))
+    return [scores - scores.mean(axis=1, keepdims=True) for scores in each]

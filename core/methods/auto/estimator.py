@@ -1,30 +1,35 @@
 """The default adaptation: one method that takes no tuning, from no labels to thousands."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
 from core.data.arrays import Floats, Ints
 from core.errors import InputError, quote_some
-from core.fit.estimator import BagEstimator
+from core.fit.estimator import MethodEstimator
 from core.fit.parameters import Method
-from core.fit.problem import Fit, Problem
+from core.fit.problem import Fit, HeldOut, Problem
 from core.fit.progress import Progress
+from core.fit.round import each_alone
 from core.methods.auto.changes import Changes
 from core.methods.auto.experts import Labels
 from core.methods.auto.learner import Blend, Learner, Wishes
 from core.methods.auto.pruning import prune
 from core.methods.auto.site import Site
 from core.methods.auto.validation import Validation
+from core.methods.dsvm.candidates import DSVMParameters
 from core.methods.dsvm.sites import fit_sites
 from core.methods.registry import METHODS
-from core.model.form import Model, to_rows
+from core.model.model import Model
+from core.model.scorer import to_rows
+from core.model.terms import ExternalTerm
 
 _STANDALONE_BAGS = 30  # of each class; with fewer, the features stand in poorly for a network
 
 
 @dataclass(eq=False, repr=False)
-class AutoAdapter(BagEstimator):
+class AutoAdapter(MethodEstimator):
     """Adapt `source` to a site's bags, of which any number, or none, may have a label.
 
     With `standalone`, the result needs no external scores even if the source does. Labelled bags
@@ -40,16 +45,20 @@ class AutoAdapter(BagEstimator):
     def _method(self) -> Method:
         return METHODS["auto"]
 
-    def _solve(self, problem: Problem, progress: Progress) -> Fit:
+    def _solve(self, problem: Problem, progress: Progress) -> Sequence[Fit]:
+        return each_alone(self._adapt)(problem, progress)
+
+    def _adapt(self, problem: Problem, progress: Progress) -> Fit:
         if problem.source is None:
             raise InputError("source: an adaptation needs a source model", "invalid_parameter")
-        seed, n = self.random_state, len(problem.targets)
-        standalone = bool(self.standalone) and problem.source.needs_external_scores
+        seed, n, outcome = self.random_state, int(problem.is_labelled.sum()), problem.outcomes[0]
+        standalone = outcome.standalone and problem.source.term(ExternalTerm) is not None
+        problem = problem.take(order := np.argsort(~problem.is_labelled, kind="stable"))
         balanced = self.class_weight == "balanced"
-        wishes = Wishes(problem.class_shares, problem.class_weights, balanced, standalone)
+        wishes = Wishes(outcome.shares, outcome.class_weights, balanced, standalone)
         progress.part(0.0, 0.2, "pooling").update(0.0)
         site = Site(problem, seed)
-        problem, learner = replace(problem, source=site.source), Learner(site, wishes, seed)
+        learner = Learner(site, wishes, seed)
         sites = None if standalone else _site_codes(problem)
         validation = Validation.of(problem, site, sites, seed)
         first = progress.part(0.2, 0.3, "adapting", objective=sites is None)
@@ -62,18 +71,16 @@ class AutoAdapter(BagEstimator):
         if sites is None:
             last.update(0.0)
             fit = _fit_blend(learner, validation.labels, changes, tables[-1] if tables else None)
-            fit.warnings += _standalone_warnings(problem, site) if standalone else []
+            fit.warnings.extend(_standalone_warnings(problem, site) if standalone else [])
         else:
-            fit = fit_sites(problem, last, seed=seed)
-            fit.model = prune(fit.model, site.source, problem.bags)
+            (fit,) = fit_sites(problem, last, DSVMParameters())
+            fit = replace(fit, scorer=prune(fit.scorer, site.source, problem.pooled), held_out=None)
         fit.params["class_weight"] = None
-        fit.rivals, fit.held_out, fit.n_folds = {}, None, len(validation.folds)
         if validation.folds:
             rest = progress.part(0.7, 1.0, "validating", objective=False)
             scores = validation.run(learner, tables, rest, None if sites is None else problem)
-            adapted = scores.pop("adapted") @ to_rows(len(problem.classes))
-            fit.held_out, fit.held_out_pool = adapted[:n], adapted[n:] if len(site) > n else None
-            fit.rivals = {name: values[:n] for name, values in scores.items()}
+            rows = {k: v[np.argsort(order)] @ to_rows(len(site.classes)) for k, v in scores.items()}
+            fit = replace(fit, held_out=HeldOut(rows.pop("adapted"), len(validation.folds), rows))
         return fit
 
 
@@ -102,7 +109,7 @@ def _fit_blend(
         {},
         warnings=_warnings(site, labels, blend),
         details=details,
-        minds_shares=learner.wishes.shares is not None and not blend.keeps_source,
+        scale=1.0,
     )
 
 
@@ -131,12 +138,12 @@ def _warnings(site: Site, labels: Labels, blend: Blend) -> list[str]:
 
 
 def _standalone_warnings(problem: Problem, site: Site) -> list[str]:
-    warnings, needed = [], _STANDALONE_BAGS * max(len(problem.classes), 5)
+    warnings, needed = [], _STANDALONE_BAGS * max(len(site.classes), 5)
     if len(site) < needed:
         warnings.append(
             f"standalone: {len(site)} bags are too few to learn what the external model knows; "
             f"send {needed} or more, which need no labels, or leave standalone out"
         )
-    if site.source.tasks is not None or _site_codes(problem) is not None:
+    if site.source.tasks or _site_codes(problem) is not None:
         warnings.append("standalone: the result is one model for all tasks, with no terms for each")
     return warnings

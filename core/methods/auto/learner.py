@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import softmax
 
 from core.data.arrays import Floats, Ints
-from core.fit.problem import MIN_UNLABELLED
 from core.methods.auto.caution import drawn_back, earned_say, tested_share
 from core.methods.auto.clusters import Clusters
 from core.methods.auto.decision import favour_rare, log_shares, match_shares, to_logits
@@ -60,7 +59,7 @@ class Learner:
     def uses_pool(self, n_labelled: int) -> bool:
         """Whether the job has enough unlabelled bags. Its folds follow suit, with a few less."""
         n_bags = len(self.site)
-        return n_bags - n_labelled >= _MIN_POOL and n_bags >= MIN_UNLABELLED
+        return n_bags - n_labelled >= _MIN_POOL and n_bags >= 50
 
     def adapted(self, rows: Ints, labels: Labels, change: Floats | None) -> Blend:
         """Fit the blend. `change` has what DTC adds to the source, for every row of the site."""

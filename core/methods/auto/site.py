@@ -3,14 +3,14 @@
 import numpy as np
 
 from core.data.arrays import Floats
-from core.fit.features import to_model
+from core.fit.features import to_scorer
 from core.fit.problem import Problem
 from core.fit.scaling import SMALLEST_SPREAD
 from core.fit.space import make_space
 from core.methods.auto.experts import NOTHING, Expert, spread
 from core.methods.auto.pruning import prune
-from core.model.blending import blend, map_scores
-from core.model.form import Model, class_scores, replace, to_rows
+from core.model.model import Model
+from core.model.scorer import Scorer, blend, by_class, to_rows
 
 
 class Site:
@@ -20,22 +20,23 @@ class Site:
     """
 
     def __init__(self, problem: Problem, seed: int) -> None:
-        assert problem.source is not None
-        self.classes, n_known = problem.classes, len(problem.source.classes)
-        self.parts = [bags for bags in (problem.bags, problem.unlabelled) if bags]
-        self.space = make_space(self.parts, problem.source, seed)
+        model = problem.outcomes[0].source
+        assert model is not None
+        self.classes, n_known = problem.outcomes[0].classes, len(model.classes)
+        self.pooled = problem.pooled
+        self.space = make_space(problem.pooled, model.scorer, seed)
         # A class that the source lacks gets the mean of its scores.
         widening = _centring(n_known) @ np.eye(n_known, len(self.classes))
-        given = np.vstack([class_scores(problem.source, bags) for bags in self.parts])
+        given = by_class(model.scorer.scores(problem.pooled))
         self.source_scores: Floats = given @ widening
         """As DTC takes them: on the source's scale, and not centred."""
-        self.source = problem.source
+        self.source = model.scorer
         if n_known < len(self.classes):
-            self.source = map_scores(self.source, widening, 0 * widening[0], self.classes)
+            self.source = _mapped(self.source, widening)
         else:
             self.source_scores = given
         self._centred = given @ widening
-        self.is_blind = spread(self._centred) <= _rounding(problem.source, given)
+        self.is_blind = spread(self._centred) <= _rounding(model, given)
         """Whether the source gives all bags the same scores, but for rounding."""
 
     def __len__(self) -> int:
@@ -53,17 +54,20 @@ class Site:
             scores += self.space.scores(expert.weights, as_model=True)
         return np.asarray(scores)
 
-    def model(self, expert: Expert, change: Model | None) -> Model:
+    def model(self, expert: Expert, change: Scorer | None) -> Scorer:
         n_classes, blocks = len(self.classes), list(self.space.blocks.values())
         rows, zero = to_rows(n_classes), np.zeros(n_classes)
         weights = expert.weights + np.zeros((sum(block.width for block in blocks), n_classes))
         bias = (expert.bias + zero) @ rows
-        parts = [(1.0, to_model(blocks, (weights @ rows).T, bias, self.classes, self.space.centre))]
+        parts = [(1.0, to_scorer(blocks, (weights @ rows).T[None], bias[None], self.space.centre))]
         for share, part in ((expert.source, self.source), (expert.dtc, change)):
             if share and part is not None:
-                parts.append((share, map_scores(part, _centring(n_classes), zero)))
-        model = prune(blend(parts), self.source, max(self.parts, key=len))
-        return replace(model, classes=None) if self.source.has_default_classes else model
+                parts.append((share, _mapped(part, _centring(n_classes))))
+        return prune(blend(parts), self.source, self.pooled)
+
+
+def _mapped(scorer: Scorer, mapping: Floats) -> Scorer:
+    return scorer.mapped(by_class(np.eye(scorer.n_rows)) @ mapping @ to_rows(mapping.shape[1]))
 
 
 def _centring(n_classes: int) -> Floats:

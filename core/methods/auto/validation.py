@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from core.data.arrays import Floats, Ints
-from core.data.bags import Bags
 from core.fit.folds import Folds, group_codes, make_folds, run_each
 from core.fit.problem import Problem
 from core.fit.progress import Progress
@@ -15,8 +14,9 @@ from core.methods.auto.changes import PARALLEL_VALUES
 from core.methods.auto.experts import Labels
 from core.methods.auto.learner import Learner
 from core.methods.auto.site import Site
+from core.methods.dsvm.candidates import DSVMParameters
 from core.methods.dsvm.sites import fit_sites
-from core.model.form import class_scores
+from core.model.scorer import by_class
 
 _N_FOLDS = 5
 _ENOUGH_TESTED = 2000  # the accuracy is then known to two points, and a many-site fold is dear
@@ -35,8 +35,9 @@ class Validation:
     @classmethod
     def of(cls, problem: Problem, site: Site, sites: Ints | None, seed: int) -> "Validation":
         """`sites` numbers the labelled bags' tasks, if the fit is for many sites."""
-        strata = problem.targets + (0 if sites is None else len(problem.classes) * sites)
-        groups = group_codes(problem.bags) if len(strata) else strata
+        targets, n_classes = problem.labelled.outcomes[0].targets, len(site.classes)
+        strata = targets + (0 if sites is None else n_classes * sites)
+        groups = group_codes(problem.labelled.pooled)
         folds = make_folds(strata, groups, _N_FOLDS, seed) if len(strata) else []
         if sites is not None:
             folds = folds[: math.ceil(_N_FOLDS * _ENOUGH_TESTED / len(strata))]
@@ -45,7 +46,7 @@ class Validation:
             places[test] = place
         if folds and len(site) > len(strata):
             places[len(strata) :] = _deal_pool(site, places[: len(strata)], seed)
-        return cls(Labels(problem.targets, groups, len(problem.classes)), folds, places)
+        return cls(Labels(targets, groups, n_classes), folds, places)
 
     def run(
         self, learner: Learner, changes: list[Floats], progress: Progress, sites: Problem | None
@@ -63,10 +64,8 @@ class Validation:
             found = {"target_only": site.scores(learner.target_only(rows, labels))[tested]}
             found["dtc"] = (site.source_scores + change)[tested]
             if sites is not None:
-                model = fit_sites(sites.take(train), progress, seed=learner.seed).model
-                parts = zip(site.parts, (tested[:n], tested[n:]), strict=False)
-                each = [class_scores(model, bags.take(own)) for bags, own in parts if own.any()]
-                return found | {"adapted": np.vstack(each)}
+                (own,) = fit_sites(sites.labelled.take(train), progress, DSVMParameters())
+                return found | {"adapted": by_class(own.scorer.scores(site.pooled.take(tested)))}
             fit = learner.adapted(rows, labels, change if len(self.folds) > 2 else None)
             if learner.wishes.standalone:
                 found["with_external_scores"] = site.scores(fit.teacher, change)[tested]
@@ -85,9 +84,7 @@ class Validation:
 
 def _deal_pool(site: Site, labelled: Ints, seed: int) -> Ints:
     """Give each unlabelled bag the fold of its group or its copy, or else one at random."""
-    names = [name for bags in site.parts for name in bags.groups or (None,) * len(bags)]
-    # Copies have equal means, which are far quicker to compare than their instances.
-    units = group_codes(Bags(site.space.blocks["plain mean"].values, groups=names))
+    units = group_codes(site.pooled)
     places = np.random.default_rng(seed).permutation(units.max() + 1) % (labelled.max() + 1)
     places[units[: len(labelled)][labelled >= 0]] = labelled[labelled >= 0]
     return np.asarray(places[units[len(labelled) :]])

@@ -1,15 +1,17 @@
-"""The method that keeps the scorer, and leaves all the work to the calibration."""
+"""The method that keeps the scorer."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from core.errors import InputError
+from core.fit.aims import Aim
 from core.fit.estimator import BagEstimator
-from core.fit.goals import used_params
 from core.fit.parameters import Method
-from core.fit.problem import Fit, Problem
+from core.fit.plan import Circumstances, make_plans
 from core.fit.progress import Progress
+from core.fit.recalibrate import recalibrate
+from core.fit.round import Result
 from core.methods.registry import METHODS
-from core.model.form import Model, replace, row_scores
+from core.model.model import Model
 
 
 @dataclass(eq=False, repr=False)
@@ -21,12 +23,11 @@ class Calibrator(BagEstimator):
     def _method(self) -> Method:
         return METHODS["calibrate"]
 
-    def _solve(self, problem: Problem, progress: Progress) -> Fit:
-        if (model := problem.source) is None:
-            raise InputError("source: there is no model to calibrate", "invalid_parameter")
-        if model.calibration and used_params(model).keys() & {"min_recall", "min_specificity"}:
-            # The old threshold goes, so that the new one can lie on either side of it.
-            back = model.calibration.shift / (2 * model.calibration.scale)
-            model = replace(model, intercept=model.intercept + back)
-        pool = None if problem.unlabelled is None else row_scores(model, problem.unlabelled)
-        return Fit(model, {}, held_out=row_scores(model, problem.bags), held_out_pool=pool)
+    def _run(
+        self,
+        aims: Sequence[Aim],
+        ancestors: Iterable[Model],
+        given: Circumstances,
+        progress: Progress,
+    ) -> list[Result]:
+        return [recalibrate(plan) for plan in make_plans(aims, None, given)]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from core.fit.estimator import BagEstimator
+from core.fit.estimator import MethodEstimator
 from core.fit.parameters import Method
 from core.fit.problem import Fit, Problem
 from core.fit.progress import Progress
@@ -12,7 +12,7 @@ from core.methods.registry import METHODS
 
 
 @dataclass(eq=False, repr=False)
-class DictionaryClassifier(DictionaryParameters, BagEstimator):
+class DictionaryClassifier(DictionaryParameters, MethodEstimator):
     """A dictionary of codewords and a classifier on it, learnt together, with a mean term.
 
     `n_codewords` sizes the dictionary, `c1` and `c2` penalise its weights and its codewords, and
@@ -23,5 +23,5 @@ class DictionaryClassifier(DictionaryParameters, BagEstimator):
     def _method(self) -> Method:
         return METHODS["dictionary"]
 
-    def _solve(self, problem: Problem, progress: Progress) -> Fit:
-        return SourceFit(problem, self, self.random_state).run(progress)
+    def _solve(self, problem: Problem, progress: Progress) -> list[Fit]:
+        return SourceFit(problem.labelled, self).run(problem, progress)

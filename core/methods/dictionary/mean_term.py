@@ -8,7 +8,7 @@ import numpy as np
 from core.data.arrays import Floats, Ints, Matrix
 from core.fit.progress import Progress
 from core.fit.scaling import column_moments
-from core.qp.hinge import solve_hinge
+from core.qp.hinge import pose, solve
 
 COSTS = (0.25, 1.0, 4.0, 16.0, 64.0)
 """The candidates for the SVM's C, on means scaled to a total variance of 1."""
@@ -31,7 +31,7 @@ class MeanTerm:
 
     means: Matrix
     signs: Floats
-    bag_weights: Floats
+    loss_weights: Floats
     qp: str
 
     @cached_property
@@ -41,24 +41,12 @@ class MeanTerm:
         total = float(column_moments(sample)[1].sum())
         return 1 / total if total > 1e-10 else 0.0
 
-    def fit(self, members: Ints, cost: float, progress: Progress) -> Linear:
-        solutions = []
-        for signs in self.signs[members].T:
-            solutions.append(
-                solve_hinge(
-                    self.means,
-                    signs,
-                    cost * self.bag_weights[members],
-                    variances=self._variance,
-                    bias=1.0,
-                    rows=members,
-                    tol=_GAP,
-                    qp=self.qp,
-                )
-            )
+    def fit(self, members: Ints, costs: Floats | float, progress: Progress) -> Linear:
+        """`costs` is one C for all the rows, or one for each."""
+        solutions, weights = [], self.loss_weights[members] * costs
+        for signs, own in zip(self.signs[members].T, weights.T, strict=True):
+            task = pose(self.means, signs, own, variances=self._variance, bias=1.0, rows=members)
+            solutions.append(solve(task, None, _GAP, qp=self.qp))
             progress.update(len(solutions) / self.signs.shape[1])
-        return Linear(
-            np.array([solution.weights for solution in solutions]),
-            np.array([solution.intercept for solution in solutions]),
-            all(solution.converged for solution in solutions),
-        )
+        terms = np.array([solution.weights[0] for solution in solutions])
+        return Linear(terms[:, :-1], terms[:, -1], all(one.within(_GAP) for one in solutions))

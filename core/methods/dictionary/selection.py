@@ -1,24 +1,26 @@
 """A source model: codewords and a mean term, mixed as held-out bags suggest."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from math import sqrt
 
 import numpy as np
 
 from core.data.arrays import Array, Floats, Ints
+from core.data.pooling import pool_max
 from core.fit.calibration import brier_scores
-from core.fit.folds import Folds, calibration_folds, out_of_fold, run_each
-from core.fit.problem import Fit, Problem
+from core.fit.folds import Folds, calibration_folds, group_codes, out_of_fold, run_each
+from core.fit.problem import Fit, HeldOut, Problem
 from core.fit.progress import Progress
+from core.fit.round import taken_apart
 from core.fit.scaling import measure_scaling
+from core.fit.validate import chosen_by_others
 from core.methods.dictionary.codewords import affordable
 from core.methods.dictionary.mean_term import COSTS, Linear, MeanTerm
 from core.methods.dictionary.parameters import DictionaryParameters, unconverged
 from core.methods.dictionary.solver import Trained, Training
 from core.methods.dictionary.working_set import WorkingSet
-from core.model.form import Model, replace
-from core.model.pooling import pool_max
+from core.model.scorer import Scorer
 
 _CODEWORDS_A_ROW = 16  # a class may show in several kinds of instance
 _MOST_CODEWORDS = 256  # bounds the cost of a prediction with many classes
@@ -29,22 +31,19 @@ _MAX_ITER = 60  # a guard: the steps have as a rule halved four times long befor
 _TOL = 0.01  # smaller gains are lost in the noise of the batches
 _PILOT_ROUNDS = 3  # enough to tell which instances can win a max
 _MEAN_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8)  # the codewords always keep a say
-_THINNING_BONUS = 0.01  # in Brier score; see `_Choice.bonus`
+_THINNING_BONUS = 0.01  # in Brier score; near-ties go to what carries over better to other sites
 _MEAN_BONUS = 0.004  # likewise
 
 
 @dataclass(frozen=True)
 class _Choice:
-    """What the folds decide, with the values for when there are none."""
+    """What the folds decide: whether to thin the bags, and for each outcome the mean term's C and
+    its share.
+    """
 
-    thinned: bool = False
-    cost: float = 1.0
-    mean_share: float = 0.2
-
-    @property
-    def bonus(self) -> float:
-        """Near-ties in the Brier score go to what carries over better to other sites."""
-        return _THINNING_BONUS * self.thinned + _MEAN_BONUS * self.mean_share
+    thinned: bool
+    costs: tuple[float, ...]
+    mean_shares: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -57,10 +56,10 @@ class _Codewords:
 
 
 class SourceFit:
-    """One training job."""
+    """One training job on labelled bags. All outcomes share the codewords."""
 
-    def __init__(self, problem: Problem, params: DictionaryParameters, seed: int) -> None:
-        self.problem, self.params, self.seed = problem, params, seed
+    def __init__(self, problem: Problem, params: DictionaryParameters) -> None:
+        self.problem, self.params = problem, params
         bags, self.signs = problem.bags, problem.signs
         self.is_plain = bags.n_instances == len(bags)
         self.scaling = measure_scaling(bags, rarity=_RARITY)
@@ -70,61 +69,87 @@ class SourceFit:
         self.space = WorkingSet(bags, self.scaling, int(count))
         self.penalties = params.penalties(_STRENGTH / sqrt(len(bags)), self.scaling.radius)
         self.used = params.filled(self.space.n_codewords, self.penalties, _MAX_ITER, _TOL)
-        self.mean_term = MeanTerm(
-            self.space.means, self.signs, problem.bag_weights, self.used["qp"]
-        )
+        self.mean_term = MeanTerm(self.space.means, self.signs, problem.weights, self.used["qp"])
 
-    def run(self, progress: Progress) -> Fit:
-        targets = self.problem.targets
-        folds = calibration_folds(self.problem, self.seed)
-        folds = [(train, test) for train, test in folds if np.ptp(targets[train])]
-        choice, held_out, done = _Choice(), None, 0.0
+    def run(self, whole: Problem, progress: Progress) -> list[Fit]:
+        """Return a fit for each outcome of `whole`, which may have unlabelled bags too."""
+        strata, count = self.problem.strata, len(self.problem.outcomes)
+        folds = [fold for fold in calibration_folds(self.problem) if np.ptp(strata[fold[0]])]
+        choice, held_out, done = _Choice(False, (1.0,) * count, (0.2,) * count), None, 0.0
         if folds:
             done = len(folds) / (len(folds) + 0.6)
             checks = progress.part(0, done, "cross-validating", objective=False)
-            choice, held_out = self._choose(folds, checks)
-        everyone, final = np.arange(len(targets)), progress.part(done, 1, "training")
+            choice, scores = self._choose(folds, checks)
+            held_out = HeldOut(whole.placed(scores), len(folds))
+        everyone, final = np.arange(len(strata)), progress.part(done, 1, "training")
         words = self._learn(everyone, choice.thinned, final.part(0, 0.9))
-        linear = Linear(np.zeros((1, len(self.scaling.columns))), np.zeros(1), True)
-        if choice.mean_share:
-            linear = self.mean_term.fit(everyone, choice.cost, final.part(0.9, 1))
+        shares = self._by_row(choice.mean_shares)
+        costs = self._by_row(choice.costs) * (shares > 0)
+        linear = self.mean_term.fit(everyone, costs, final.part(0.9, 1))
         objective = words.trained.objective
         warnings = [] if words.trained.converged else [unconverged(objective, self.used["tol"])]
         if not linear.converged:
             warnings.append("the mean term's QP stopped short of its optimum; try qp='auto'")
-        model = self._model(words, linear, choice.mean_share)
-        details = {
-            "objective": objective,
-            "thinned": choice.thinned,
-            "mean_share": choice.mean_share,
-        }
-        return Fit(model, self.used, not warnings, warnings, details, held_out)
+        details = {"objective": objective, "thinned": choice.thinned}
+        fit = Fit(self._scorer(words, linear, shares), self.used, not warnings, warnings)
+        parts = zip(
+            taken_apart(replace(fit, held_out=held_out), whole), choice.mean_shares, strict=True
+        )
+        return [replace(one, details=details | {"mean_share": share}) for one, share in parts]
 
     def _choose(self, folds: Folds, progress: Progress) -> tuple[_Choice, Floats]:
-        """Return the choice whose held-out scores make the best probabilities, and those scores."""
-        cost, linear = self._choose_cost(folds, progress.part(0, 0.1))
+        """Return the choice whose held-out scores make the best probabilities, and such scores."""
+        linear = self._try_costs(folds, progress.part(0, 0.1))
         options = (False,) if self.is_plain or self.space.is_cut else (False, True)
         jobs = [partial(self._codeword_scores, way, *fold) for way in options for fold in folds]
         found = iter(run_each(jobs, progress.part(0.1, 1), parallel=not self.space.is_cut))
-        candidates = {}
-        for thinned in options:
-            scores = np.full(self.signs.shape, np.nan)
+        words = {thinned: np.full(self.signs.shape, np.nan) for thinned in options}
+        for scores in words.values():
             for _, test in folds:
                 scores[test] = next(found)
-            for share in _MEAN_SHARES:
-                candidates[_Choice(thinned, cost, share)] = (1 - share) * scores + share * linear
-        return min(candidates.items(), key=lambda pair: self._loss(pair[1]) - pair[0].bonus)
 
-    def _choose_cost(self, folds: Folds, progress: Progress) -> tuple[float, Floats]:
+        def mixed(outcome: int, thinned: bool, cost: float, share: float) -> Floats:
+            rows = self.problem.spans[outcome]
+            return np.asarray((1 - share) * words[thinned][:, rows] + share * linear[cost][:, rows])
+
+        losses = cache(lambda outcome, *way: self._losses(outcome, mixed(outcome, *way)))
+
+        def best_of(judges: Array, outcome: int, thinned: bool) -> tuple[float, float, float]:
+            def loss(*way: object) -> float:
+                return self._mean_loss(outcome, losses(outcome, *way), judges)
+
+            cost = min(linear, key=lambda cost: loss(False, cost, 1.0))
+            bonus = _THINNING_BONUS * thinned
+            return min(
+                (loss(thinned, cost, s) - bonus - _MEAN_BONUS * s, cost, s) for s in _MEAN_SHARES
+            )
+
+        def choose(judges: Array) -> _Choice:
+            outcomes = range(len(self.problem.outcomes))
+            tried = {way: [best_of(judges, k, way) for k in outcomes] for way in options}
+            thinned = min(tried, key=lambda way: sum(best[0] for best in tried[way]))
+            _, costs, shares = zip(*tried[thinned], strict=True)
+            return _Choice(thinned, costs, shares)
+
+        def scores_of(choice: _Choice) -> Floats:
+            ways = enumerate(zip(choice.costs, choice.mean_shares, strict=True))
+            return np.hstack([mixed(k, choice.thinned, *way) for k, way in ways])
+
+        units, seed = group_codes(self.problem.pooled), self.problem.seed
+        return choose(np.ones(len(units), bool)), chosen_by_others(units, choose, scores_of, seed)
+
+    def _try_costs(self, folds: Folds, progress: Progress) -> dict[float, Floats]:
         """Raise the mean term's C, which makes it slower to fit, until that does harm."""
-        tried: list[tuple[float, float, Floats]] = []
+        tried, losses, every = {}, [], np.ones(len(self.signs), bool)
         for place, cost in enumerate(COSTS):
             stage = progress.part(place / len(COSTS), (place + 1) / len(COSTS))
             scores = out_of_fold(folds, self.signs.shape, partial(self._mean_scores, cost), stage)
-            tried.append((self._loss(scores), cost, scores))
-            if tried[-1][0] > 1.005 * min(tried)[0]:
+            each = (self._losses(k, scores[:, rows]) for k, rows in enumerate(self.problem.spans))
+            tried[cost] = scores
+            losses.append(sum(self._mean_loss(k, own, every) for k, own in enumerate(each)))
+            if losses[-1] > 1.005 * min(losses):
                 break
-        return min(tried)[1:]
+        return tried
 
     def _codeword_scores(self, thinned: bool, train: Ints, test: Ints, progress: Progress) -> Array:
         return np.asarray(self._learn(train, thinned, progress).scores[test])
@@ -132,14 +157,25 @@ class SourceFit:
     def _mean_scores(self, cost: float, train: Ints, test: Ints, progress: Progress) -> Array:
         return np.asarray(self.mean_term.fit(train, cost, progress).scores(self.space.means)[test])
 
-    def _loss(self, scores: Floats) -> float:
-        scored = np.isfinite(scores[:, 0])
-        losses = brier_scores(scores[scored], self.problem.targets[scored])
-        return float(np.average(losses, weights=self.problem.bag_weights[scored]))
+    def _losses(self, outcome: int, scores: Floats) -> Floats:
+        """Return each bag's Brier score, or NaN if it lacks held-out scores or this label."""
+        targets, losses = self.problem.outcomes[outcome].targets, np.full(len(scores), np.nan)
+        if (scored := np.isfinite(scores[:, 0]) & (targets >= 0)).any():
+            losses[scored] = brier_scores(scores[scored], targets[scored])
+        return losses
+
+    def _mean_loss(self, outcome: int, losses: Floats, judges: Array) -> float:
+        counted, weights = judges & np.isfinite(losses), self.problem.outcomes[outcome].weights
+        return (
+            float(np.average(losses[counted], weights=weights[counted])) if counted.any() else 0.0
+        )
+
+    def _by_row(self, values: tuple[float, ...]) -> Floats:
+        return np.repeat(values, [rows.stop - rows.start for rows in self.problem.spans])
 
     def _learn(self, members: Ints, thinned: bool, progress: Progress) -> _Codewords:
-        rng, weights = np.random.default_rng(self.seed), self.problem.bag_weights
-        start = self.space.start(members, self.signs[members], rng)
+        rng, weights = np.random.default_rng(self.problem.seed), self.problem.weights
+        start = self.space.start(members, (self.signs * (weights > 0))[members], rng)
 
         def train(guide: Array, max_iter: int, progress: Progress) -> Trained:
             bags, strength = self.space.view(guide), self.penalties.strength
@@ -157,20 +193,15 @@ class SourceFit:
         intercept = level - scores[members].mean(axis=0)
         return _Codewords(trained, intercept, scores + intercept)
 
-    def _model(self, words: _Codewords, linear: Linear, share: float) -> Model:
+    def _scorer(self, words: _Codewords, linear: Linear, shares: Floats) -> Scorer:
         codewords, weights, _ = words.trained.network
-        stretch = self.penalties.stretch
-        mean_weights = share * self.scaling.restore(linear.weights)
-        model = Model(
-            self.scaling.restore(codewords) * stretch,
-            weights.astype(np.float64) * (1 - share) / stretch,
-            mean_weights=np.broadcast_to(mean_weights, (len(weights), mean_weights.shape[1])),
-            intercept=(1 - share) * words.intercept + share * linear.intercept,
-            classes=self.problem.classes,
-            centre=self.scaling.model_centre,
-        )
+        dictionary = self.scaling.restore(codewords) * self.penalties.stretch
+        weights = weights.astype(np.float64) * (1 - shares[:, None]) / self.penalties.stretch
+        mean_weights = shares[:, None] * self.scaling.restore(linear.weights)
         if self.is_plain and self.params.n_codewords is None:
             # The max over one instance is its mean, so the codewords fold into the mean term.
-            folded = model.mean_weights + model.weights @ model.dictionary
-            return replace(model, dictionary=None, weights=None, mean_weights=folded)
-        return model
+            mean_weights, dictionary = mean_weights + weights @ dictionary, dictionary[:0]
+        intercept = (1 - shares) * words.intercept + shares * linear.intercept
+        return Scorer.linear(
+            dictionary, weights, mean_weights, intercept, self.scaling.model_centre
+        )

@@ -16,9 +16,9 @@ import numpy as np
 
 from core.data.arrays import Array, Floats, Ints
 from core.data.bags import Bags, bare
+from core.data.pooling import pool_argmax, pool_max
 from core.fit.progress import Progress
 from core.methods.dictionary.codewords import sum_winners
-from core.model.pooling import pool_argmax, pool_max
 
 _BATCH = (24, 96)  # bags a step: fewer are too noisy, and more buy little
 _BATCH_VALUES = 1 << 20  # within those bounds, a batch fits in the cache
@@ -59,7 +59,8 @@ class Training:
 
     bags: Bags
     signs: Floats
-    bag_weights: Floats
+    loss_weights: Floats
+    """For each bag and row, as `signs`."""
     members: Ints
     """The bags to learn from."""
     strength: float
@@ -113,7 +114,7 @@ class Training:
             kept = self.rng.random(len(rows)) < 0.5
             kept[offsets[:-1] + self.rng.integers(sizes)] = True
             rows, offsets = rows[kept], np.concatenate([[0], np.cumsum(kept)])[offsets]
-        shares = self.bag_weights[chosen, None] / len(chosen)
+        shares = self.loss_weights[chosen] / len(chosen)
         bags = bare(self.bags.instances[rows], offsets, self.bags)
         return _Batch(bags, self.signs[chosen].astype(np.float32), shares.astype(np.float32))
 

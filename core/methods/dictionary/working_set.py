@@ -6,9 +6,9 @@ import numpy as np
 
 from core.data.arrays import Array, Floats, Ints, Matrix, allocate, row_steps
 from core.data.bags import Bags, bare
+from core.data.pooling import pool_argmax, pool_mean
 from core.fit.scaling import Scaling
 from core.methods.dictionary.codewords import first_codewords
-from core.model.pooling import pool_argmax, pool_mean
 
 _LARGE_VALUES = 1 << 22
 """Bags with fewer numbers than this in all are never cut down."""

@@ -98,10 +98,12 @@ def fit_candidate(
         pooled = fit_independent(tasks, replace(penalties, floor=1), tol=tol).terms
         terms = (terms - pooled) * found.own[..., None]
         terms[:, :1] = pooled
-    if candidate.balance and len(terms) == 1:
-        scores = design.scores(terms, train, design.sites[train], candidate)[:, 0]
-        weights = design.problem.bag_weights[train]
-        terms[0, 0, -1] += _best_shift(scores, design.signs[train, 0], weights)
+    lone_rows = [rows.start for rows in design.problem.spans if rows.stop - rows.start == 1]
+    if candidate.balance and lone_rows:
+        scores = design.scores(terms, train, design.sites[train], candidate)
+        for row in lone_rows:
+            own = (table[train, row] for table in (design.signs, design.problem.weights))
+            terms[row, 0, -1] += _best_shift(scores[:, row], *own)
     return found, terms
 
 
@@ -110,7 +112,8 @@ def _best_shift(scores: Floats, signs: Floats, weights: Floats) -> float:
 
     Balancing two classes finds a better direction, but must not move the threshold between them.
     """
-    if not np.ptp(signs):
+    scores, signs, weights = (values[weights > 0] for values in (scores, signs, weights))
+    if len(set(signs)) < 2:
         return 0.0
     order = np.argsort(signs - scores)
     slopes = np.cumsum(weights[order]) - weights[signs > 0].sum()

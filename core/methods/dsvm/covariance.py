@@ -14,7 +14,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from core.data.arrays import Floats
-from core.model.parts import Covariance
+from core.model.provenance import Covariance
 
 _STEPS = 8  # they cost far less than the QPs between which they run
 _BLUR = 0.1

@@ -1,4 +1,4 @@
-"""From labelled bags to binary tasks on pooled features, and from their terms to a `Model`."""
+"""From labelled bags to binary tasks on pooled features, and from their terms to a scorer."""
 
 from dataclasses import dataclass, replace
 
@@ -8,8 +8,7 @@ from core.data.arrays import Array, Floats, Ints, Matrix
 from core.fit import features
 from core.fit.problem import Problem
 from core.methods.dsvm.solver import make_task
-from core.model.blending import blend
-from core.model.form import Model, row_scores
+from core.model.scorer import Scorer, blend
 from core.qp.hinge import as_features
 from core.qp.problem import HingeProblem
 
@@ -34,7 +33,8 @@ class Design:
     are alike in this, there is nothing to tell apart, and `n_sites` is 0.
     """
 
-    def __init__(self, problem: Problem, seed: int) -> None:
+    def __init__(self, problem: Problem) -> None:
+        """`problem` has labelled bags only."""
         bags, source = problem.bags, problem.source
         self.problem, self.signs = problem, problem.signs
         self.site_names = sorted({name for name in bags.tasks or () if name is not None})
@@ -44,8 +44,7 @@ class Design:
             [places.get(name or "", 0) for name in bags.tasks or [""] * len(bags)]
         )
 
-        others = [] if problem.unlabelled is None else [problem.unlabelled]
-        pooled = features.pool_features([bags], source, seed, others)
+        pooled = features.pool_features(problem.pooled, source, problem.seed)
         self._centre, self._maxima = pooled.centre, pooled.maxima
         self._pooled = [(pooled.means, None), *pooled.maxima.values()]
         self._scaled: dict[float, tuple[Matrix, list[features.Block]]] = {}
@@ -53,7 +52,7 @@ class Design:
         self._varies = np.concatenate(scales) > 0
         self._varies[0] |= not self._varies.any()
 
-        self._source_scores = 0 * self.signs if source is None else row_scores(source, bags)
+        self._source_scores = 0 * self.signs if source is None else source.scores(problem.pooled)
         size = float(np.sqrt(np.mean(self._source_scores**2)))
         self.source_unit = 1 / size if size > 1e-12 else 1.0
         """The weight that brings the source's scores to the size of a margin."""
@@ -65,11 +64,12 @@ class Design:
         has no term of its own, and such a row of a source is left as it is.
         """
         matrix, sites = self._features(view.standardise)[0], self.sites[train] * (not pooled)
-        weights = _balanced(self.problem.bag_weights[train], self.signs[train], view.balance)
+        weights = _balanced(self.problem.weights[train], self.signs[train], view.balance)
         offsets, tasks = view.source_weight * self._source_scores[train].T, []
         for row, signs in enumerate(self.signs[train].T):
-            is_mixed = np.abs(np.bincount(sites, signs)) < np.bincount(sites)
-            learns = self.problem.source is None or np.ptp(signs) > 0
+            known = weights[row] > 0
+            is_mixed = np.abs(np.bincount(sites, signs * known)) < np.bincount(sites, known)
+            learns = self.problem.source is None or len(set(signs[known])) > 1
             task = make_task(
                 matrix,
                 signs,
@@ -92,20 +92,12 @@ class Design:
             scores[own] += matrix[test[own]] @ term[:, :-1].T + term[:, -1]
         return scores
 
-    def model(self, terms: Floats, view: View) -> Model:
-        """Return the model that gives `scores` for raw bags."""
-        shared, own = terms[:, 0], terms[:, 1:].swapaxes(0, 1)
-        if not self.n_sites:
-            own = np.zeros((len(self.site_names), *shared.shape))
-        tasks = (self.site_names, self.widen(own[..., :-1]), own[..., -1])
-        model = features.to_model(
-            self._features(view.standardise)[1],
-            self.widen(shared[:, :-1]),
-            shared[:, -1],
-            self.problem.classes,
-            self._centre,
-            tasks=tasks if self.site_names else None,
-        )
+    def scorer(self, terms: Floats, view: View) -> Scorer:
+        """Return the scorer that gives `scores` for raw bags."""
+        layers = np.zeros((1 + len(self.site_names), *terms[:, 0].shape))
+        layers[: terms.shape[1]] = terms.swapaxes(0, 1)
+        blocks, weights = self._features(view.standardise)[1], self.widen(layers[..., :-1])
+        model = features.to_scorer(blocks, weights, layers[..., -1], self._centre, self.site_names)
         source = self.problem.source
         return model if source is None else blend([(view.source_weight, source), (1.0, model)])
 
@@ -134,7 +126,7 @@ class Design:
         raise IndexError(column)
 
     def _input_name(self, index: int) -> str:
-        source = self.problem.source
+        source = self.problem.outcomes[0].source
         names = self.problem.bags.feature_names or (source.feature_names if source else None)
         return names[index] if names else f"feature {index}"
 
@@ -165,7 +157,8 @@ def _balanced(weights: Floats, signs: Floats, power: float) -> Floats:
     follows that weight, so it stays put when `power` changes.
     """
     positive = signs.T > 0
-    masses = np.array([~positive @ weights, positive @ weights])[..., None]
+    weights = weights.T
+    masses = np.sum(np.array([~positive, positive]) * weights, axis=2, keepdims=True)
     ratios = np.where(masses.all(axis=0), masses.max(axis=0) / np.where(masses > 0, masses, 1), 1.0)
     factors = (ratios / np.exp(np.log(ratios.max(axis=0)).mean())) ** power
     return np.asarray(weights * np.where(positive, factors[1], factors[0]))

@@ -1,21 +1,21 @@
 """The estimator for D-SVM, MD-SVM and independent SVMs."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 from core.errors import InputError
-from core.fit.estimator import BagEstimator
+from core.fit.estimator import MethodEstimator
 from core.fit.parameters import Method, Parameter
 from core.fit.problem import Fit, Problem
 from core.fit.progress import Progress
 from core.methods.dsvm.candidates import DSVMParameters
 from core.methods.dsvm.sites import fit_sites
 from core.methods.registry import METHODS
-from core.model.form import Model
+from core.model.model import Model
 
 
 @dataclass(eq=False, repr=False)
-class DSVM(DSVMParameters, BagEstimator):
-    """Linear SVMs that share a dictionary of covariances: one for each class and each `task`.
+class DSVM(DSVMParameters, MethodEstimator):
+    """Linear SVMs that share a dictionary of covariances: one for each outcome, class and `task`.
 
     With a `source`, it adapts that model to all the sites that the bags' `task` values name.
     `method` is "dsvm", "mdsvm" (which also draws the tasks' α together) or "svm" (which shares
@@ -35,6 +35,5 @@ class DSVM(DSVMParameters, BagEstimator):
                 raise InputError(f"{name}: {cause}", "invalid_parameter")
         return METHODS[self.method]
 
-    def _solve(self, problem: Problem, progress: Progress) -> Fit:
-        params = {entry.name: getattr(self, entry.name) for entry in fields(DSVMParameters)}
-        return fit_sites(problem, progress, seed=self.random_state, **params)
+    def _solve(self, problem: Problem, progress: Progress) -> list[Fit]:
+        return fit_sites(problem, progress, self)

@@ -6,39 +6,40 @@ from typing import Any
 import numpy as np
 
 from core.data.arrays import Array, Floats, Ints
+from core.data.labels import Label
 from core.fit.metrics import auc, n_pairs
 from core.methods.dsvm.design import Design
 from core.methods.dsvm.solver import Solution
-from core.methods.dsvm.validation import Trial, Validator
+from core.methods.dsvm.validation import Validator
 
 _FEATURES_OF_AN_ATOM = 10  # as many as a reader can take in
 
 
 def describe_tasks(
-    validator: Validator, found: Solution, chosen: Trial, independent: Trial
-) -> list[dict[str, Any]]:
-    """Give each binary task its held-out score beside an independent SVM's, and its α."""
+    validator: Validator, found: Solution, chosen: Floats, independent: Floats
+) -> list[list[dict[str, Any]]]:
+    """List each outcome's binary tasks: the held-out score beside an independent SVM's, and α."""
     design = validator.design
     alpha = np.zeros((*found.own.shape, found.covariance.alpha.shape[1]))
     alpha[found.own] = found.covariance.alpha
     folds = np.zeros(len(design.signs), np.int64)
     for fold, (_, test) in enumerate(validator.folds):
         folds[test] = fold
-    entries = []
-    for name, site, row, members in _tasks(design):
+    entries: list[list[dict[str, Any]]] = [[] for _ in design.problem.outcomes]
+    for outcome, label, name, site, row, members in _tasks(design):
         positive = design.signs[members, row] > 0
         metric = "auc" if 0 < positive.sum() < len(positive) else "accuracy"
         ours = theirs = gain = None
         if validator.folds:
             ours, theirs = (
-                _measure(metric, trial.scores[members, row], positive, folds[members])
-                for trial in (chosen, independent)
+                _measure(metric, scores[members, row], positive, folds[members])
+                for scores in (chosen, independent)
             )
             gain = ours - theirs
-        entries.append(
+        entries[outcome].append(
             {
                 "task": name,
-                "label": design.problem.classes[row] if design.signs.shape[1] > 1 else None,
+                "label": label,
                 "n_bags": len(members),
                 "metric": metric,
                 "score": ours,
@@ -65,15 +66,19 @@ def describe_atoms(design: Design, atoms: Floats) -> list[dict[str, Any]]:
     ]
 
 
-def _tasks(design: Design) -> Iterator[tuple[str | None, int, int, Ints]]:
-    """Yield each task's name, site, row of weights and bags, but not a class that a site lacks."""
+def _tasks(design: Design) -> Iterator[tuple[int, Label | None, str | None, int, int, Ints]]:
+    """Yield each task's outcome, class, name, site, row of weights and bags, but not a class
+    that a site lacks.
+    """
+    problem = design.problem
     names: list[str | None] = [*design.site_names] or [None]
-    n_rows = design.signs.shape[1]
-    for site, name in enumerate(names, start=min(1, design.n_sites)):
-        members = np.flatnonzero(design.sites == site)
-        for row in range(n_rows):
-            if n_rows == 1 or design.signs[members, row].max() > 0:
-                yield name, site, row, members
+    for place, (outcome, rows) in enumerate(zip(problem.outcomes, problem.spans, strict=True)):
+        labels = outcome.classes if len(outcome.classes) > 2 else [None]
+        for site, name in enumerate(names, start=min(1, design.n_sites)):
+            members = np.flatnonzero((design.sites == site) & (outcome.targets >= 0))
+            for row, label in enumerate(labels, rows.start):
+                if len(members) and (label is None or design.signs[members, row].max() > 0):
+                    yield place, label, name, site, row, members
 
 
 def _measure(metric: str, scores: Floats, positive: Array, folds: Ints) -> float:

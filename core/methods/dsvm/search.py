@@ -73,7 +73,7 @@ def tune_dictionary(
 def _plain_space(design: Design, settings: DSVMParameters) -> tuple[Candidate, SearchGrid]:
     """Return where the search for plain SVMs starts, and the values that it may try."""
     problem = design.problem
-    is_binary = len(problem.classes) == 2
+    is_binary = len(problem.outcomes) == problem.signs.shape[1]
     power = (2 if problem.source is None else 0) - is_binary
     first = Candidate(
         standardise=0.5,
@@ -84,12 +84,14 @@ def _plain_space(design: Design, settings: DSVMParameters) -> tuple[Candidate, S
     )
     grid: SearchGrid = {"cost": _COSTS} if settings.lambda1 is None else {}
     grid["standardise"] = _STANDARDISE
-    counts = np.bincount(problem.targets, minlength=len(problem.classes))
-    if not is_binary or np.ptp(counts * problem.class_weights) > 0.1 * len(problem.targets):
+    masses = [
+        np.bincount(o.targets + 1, o.weights, 1 + len(o.classes))[1:] for o in problem.outcomes
+    ]
+    if not is_binary or any(np.ptp(own) > 0.1 * own.sum() for own in masses):
         grid["balance"] = _BALANCES
     else:
         first = replace(first, balance=0.0)
     # Only the source knows a class that the bags lack, so it then keeps its full say.
-    if problem.source is not None and counts.all():
+    if problem.source is not None and all(own.all() for own in masses):
         grid["source_weight"] = [design.source_unit * weight for weight in _SOURCE_WEIGHTS]
     return first, grid

@@ -9,73 +9,87 @@ from threadpoolctl import threadpool_limits
 
 from core.data.arrays import Floats
 from core.errors import quote_some
-from core.fit.problem import Fit, Problem
+from core.fit.problem import Fit, HeldOut, Outcome, Problem
 from core.fit.progress import Progress
+from core.fit.round import taken_apart
 from core.methods.dsvm import report, search
 from core.methods.dsvm.candidates import Candidate, DSVMParameters, fit_candidate
 from core.methods.dsvm.covariance import silencing_gamma
 from core.methods.dsvm.design import Design
 from core.methods.dsvm.solver import MAX_ITER, TOL, Solution
-from core.methods.dsvm.validation import Trial, Validator
-from core.model import form as models
-from core.model.parts import Covariance
+from core.methods.dsvm.validation import Validator
+from core.model.provenance import Covariance
 
 _LEAST_TOL = 1e-9  # the QPs cannot close a smaller gap
 
 
-def fit_sites(problem: Problem, progress: Progress, *, seed: int, **params: Any) -> Fit:
-    """Train, or adapt the problem's source, with a task for each site and each class.
-
-    `params` are the fields of `DSVMParameters`.
-    """
-    settings = DSVMParameters(**params)
+def fit_sites(problem: Problem, progress: Progress, settings: DSVMParameters) -> list[Fit]:
+    """Train, or adapt the problem's source, with a task for each outcome, site and class."""
     progress.part(0.0, 0.0, "pooling").update(0.0)
-    design = Design(problem, seed)
-    validator = Validator(design, seed, progress.part(0.05, 0.9, "choosing parameters"))
+    design = Design(problem.labelled)
+    validator = Validator(design, progress.part(0.05, 0.9, "choosing parameters"))
     with threadpool_limits(1, "blas"):
-        found, terms, chosen, independent = _tune_and_fit(validator, settings, seed, progress)
-    candidate = chosen.candidate
-    model = design.model(terms, candidate)
+        found, terms, candidate, scores, independent = _tune_and_fit(validator, settings, progress)
     atoms = np.ascontiguousarray(design.widen(found.covariance.atoms.T).T)
-    tasks = report.describe_tasks(validator, found, chosen, independent)
-    if settings.method != "svm":
-        alpha = np.array([task["alpha"] for task in tasks])
-        covariance = Covariance(atoms, alpha, found.covariance.floor)
-        model = models.replace(model, covariance=covariance)
+    tasks = report.describe_tasks(validator, found, scores, independent)
+    alpha = np.array([task["alpha"] for own in tasks for task in own])
     details = {
         "objective": found.objective,
-        "tasks": tasks,
         "atoms": report.describe_atoms(design, atoms),
         "tuning": _tuning(validator, candidate, found),
     }
-    held_out = chosen.scores if validator.folds else None
-    warnings = _warnings(validator, settings, found)
-    return Fit(model, _params(settings, found), found.converged, warnings, details, held_out)
+    fit = Fit(
+        design.scorer(terms, candidate),
+        _params(settings, found),
+        found.converged,
+        held_out=HeldOut(problem.placed(scores), len(validator.folds)) if validator.folds else None,
+        covariance=Covariance(atoms, alpha, found.covariance.floor),
+    )
+    fits = taken_apart(replace(fit, covariance=None) if settings.method == "svm" else fit, problem)
+    return [
+        replace(
+            one,
+            details=details | {"tasks": own},
+            warnings=_warnings(validator, settings, found, outcome, rows),
+        )
+        for one, own, outcome, rows in zip(
+            fits, tasks, problem.outcomes, problem.spans, strict=True
+        )
+    ]
 
 
 def _tune_and_fit(
-    validator: Validator, settings: DSVMParameters, seed: int, progress: Progress
-) -> tuple[Solution, Floats, Trial, Trial]:
-    """Return the final solution and its terms, its trial, and the independent SVMs' trial."""
+    validator: Validator, settings: DSVMParameters, progress: Progress
+) -> tuple[Solution, Floats, Candidate, Floats, Floats]:
+    """Return the final solution, its terms and its candidate; then held-out scores of such a
+    search, and of one for independent SVMs.
+    """
     design, tol = validator.design, TOL if settings.tol is None else max(settings.tol, _LEAST_TOL)
-    fit = partial(fit_candidate, design, np.arange(len(design.signs)), tol=tol, seed=seed)
+    fit = partial(
+        fit_candidate, design, np.arange(len(design.signs)), tol=tol, seed=design.problem.seed
+    )
     final = progress.part(0.9, 1.0, "fitting")
     if settings.method == "svm":
         chosen = search.tune_independent(validator, settings)
-        return *fit(chosen.candidate, settings, start=None, progress=final), chosen, chosen
+        scores, candidate = validator.fair_scores(), chosen.candidate
+        return *fit(candidate, settings, start=None, progress=final), candidate, scores, scores
     independent = search.tune_independent(validator, DSVMParameters())
+    alone, first_rival = (
+        validator.fair_scores(),
+        validator.n_trials * (settings.lambda1 is not None),
+    )
     plain = search.tune_plain(validator, settings, independent)
     start = fit(plain.candidate, settings, start=None, progress=Progress())[0]
-    chosen = search.tune_dictionary(validator, settings, plain, start.weights)
-    candidate = chosen.candidate
     may_silence = settings.gamma is None and settings.variance_floor is None
+    first_rival = first_rival if may_silence else validator.n_trials
+    chosen = search.tune_dictionary(validator, settings, plain, start.weights)
+    candidate, scores = chosen.candidate, validator.fair_scores(first_rival)
     if may_silence and not validator.beats(chosen, plain, tests_sites=True):
         gamma = max(candidate.gamma, 2 * silencing_gamma(start.weights, start.penalties))
         candidate = replace(
             plain.candidate, gamma=gamma, n_atoms=candidate.n_atoms, lambda3=candidate.lambda3
         )
-        chosen = plain
-    return *fit(candidate, settings, start=start, progress=final), chosen, independent
+    return *fit(candidate, settings, start=start, progress=final), candidate, scores, alone
 
 
 def _params(settings: DSVMParameters, found: Solution) -> dict[str, Any]:
@@ -107,7 +121,9 @@ def _tuning(validator: Validator, candidate: Candidate, found: Solution) -> dict
     }
 
 
-def _warnings(validator: Validator, settings: DSVMParameters, found: Solution) -> list[str]:
+def _warnings(
+    validator: Validator, settings: DSVMParameters, found: Solution, outcome: Outcome, rows: slice
+) -> list[str]:
     design, warnings = validator.design, []
     if not validator.folds:
         warnings.append("no bag could be held out, so parameters left out have their usual values")
@@ -116,9 +132,9 @@ def _warnings(validator: Validator, settings: DSVMParameters, found: Solution) -
             "the tasks' own terms have their usual strength, since no held-out bag could test it; "
             "that takes two labelled bags of one class and task, from different groups"
         )
-    if design.problem.source is not None and np.ptp(design.problem.targets) == 0:
+    if design.problem.source is not None and len(set(outcome.targets) - {-1}) < 2:
         warnings.append("all labelled bags are of one class, so the source's answers are kept")
-    elif design.n_sites and len(bare := np.flatnonzero(~found.own[:, 1:].any(axis=0))):
+    elif design.n_sites and len(bare := np.flatnonzero(~found.own[rows, 1:].any(axis=0))):
         names = quote_some([design.site_names[site] for site in bare])
         warnings.append(f"tasks with one class among their labels use the shared weights: {names}")
     if settings.method != "svm" and found.weights.any() and not found.covariance.alpha.any():

@@ -18,7 +18,7 @@ from core.data.arrays import Array, Floats, Ints, Matrix
 from core.fit.progress import Progress
 from core.methods.dsvm import covariance as dictionary
 from core.methods.dsvm.covariance import Penalties
-from core.model.parts import Covariance
+from core.model.provenance import Covariance
 from core.qp.hinge import MAX_PASSES, as_features, solve
 from core.qp.problem import HingeProblem, Iterate
 

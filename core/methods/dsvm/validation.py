@@ -1,7 +1,7 @@
 """Judging candidates by cross-validation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
@@ -12,6 +12,7 @@ from core.fit.calibration import brier_scores
 from core.fit.folds import group_codes, make_folds, run_each
 from core.fit.metrics import misranked, n_pairs
 from core.fit.progress import Progress
+from core.fit.validate import chosen_by_others
 from core.methods.dsvm.candidates import Candidate, DSVMParameters, fit_candidate
 from core.methods.dsvm.design import Design
 from core.methods.dsvm.solver import PARALLEL_VALUES, Solution
@@ -40,20 +41,20 @@ class Trial:
 class Validator:
     """Tries candidates on one set of folds. With no folds, none is ever better than another."""
 
-    def __init__(self, design: Design, seed: int, progress: Progress) -> None:
-        self.design, self._seed, self._progress, self._trials = design, seed, progress, 0
-        problem = design.problem
-        strata = design.sites * len(problem.classes) + problem.targets
+    def __init__(self, design: Design, progress: Progress) -> None:
+        self.design, self._progress, problem = design, progress, design.problem
+        self._trials: list[Trial] = []
+        strata = design.sites * (problem.strata.max() + 1) + problem.strata
         n_folds = 3 if len(strata) > _MANY_BAGS else 5
-        self.folds = make_folds(strata, group_codes(problem.bags), n_folds, seed)
+        self._units = group_codes(problem.pooled)
+        self.folds = make_folds(strata, self._units, n_folds, problem.seed)
         self.tests_sites = self._find_site_testers()
 
     def run(
         self, candidate: Candidate, settings: DSVMParameters, start: Trial | None = None
     ) -> Trial:
         """Fit and score each fold, starting from the solutions of `start`."""
-        self._trials += 1
-        done = 1 - np.exp(-self._trials / _TYPICAL_TRIALS)
+        done = 1 - np.exp(-(1 + len(self._trials)) / _TYPICAL_TRIALS)
         progress = self._progress.part(done, done, objective=False)
         scores: Floats = np.zeros(self.design.signs.shape)
 
@@ -66,7 +67,7 @@ class Validator:
                 settings,
                 start=start.solutions[fold] if start else None,
                 tol=max(_TOL, settings.tol or 0),
-                seed=self._seed,
+                seed=self.design.problem.seed,
                 progress=progress,
             )
             sites = self.design.sites[test] * self.tests_sites[test]
@@ -77,16 +78,33 @@ class Validator:
         parallel = scores.shape[1] == 1 and self.design.prepare(candidate) > PARALLEL_VALUES
         jobs = [partial(fit, fold) for fold in range(len(self.folds))]
         solutions = run_each(jobs, progress, parallel=parallel)
-        return Trial(candidate, scores, self._losses(scores), solutions)
+        trial = Trial(candidate, scores, self._losses(scores), solutions)
+        self._trials.append(replace(trial, solutions=()))
+        return trial
+
+    @property
+    def n_trials(self) -> int:
+        return len(self._trials)
+
+    def fair_scores(self, first: int = 0) -> Floats:
+        """Return held-out scores that took no part in the search: each bag has those of the
+        candidate that the other bags would have kept, among the trials from `first` on.
+        """
+        rivals = self._trials[first:]
+
+        def choose(judges: Array) -> Trial:
+            best = rivals[0]
+            for trial in rivals[1:]:
+                best = trial if _is_clear((best.losses - trial.losses)[judges]) else best
+            return best
+
+        seed = self.design.problem.seed
+        return chosen_by_others(self._units, choose, lambda trial: trial.scores, seed)
 
     def beats(self, trial: Trial, other: Trial, *, tests_sites: bool) -> bool:
-        """Whether `trial` has clearly the lower loss, on the `tests_sites` bags or on all.
-
-        The fewer the bags, the more standard errors it takes: they mislead a search easily.
-        """
-        gains = (other.losses - trial.losses)[self.tests_sites if tests_sites else slice(None)]
-        n = len(gains)
-        return n > 1 and gains.mean() > 1e-5 + (_EVIDENCE + _FEW_BAGS / n) * gains.std() / n**0.5
+        """Whether `trial` has clearly the lower loss, on the `tests_sites` bags or on all."""
+        gains = other.losses - trial.losses
+        return _is_clear(gains[self.tests_sites] if tests_sites else gains)
 
     def coordinate_search(
         self, best: Trial, settings: DSVMParameters, grid: SearchGrid, start: Trial | None = None
@@ -116,12 +134,16 @@ class Validator:
         Two classes add the bag's part of 1 − AUC: where one is rare, never naming it has a good
         Brier score, and is what the hinge loss tends to.
         """
-        problem = self.design.problem
-        losses: Floats = problem.bag_weights * brier_scores(scores, problem.targets)
-        for _, test in self.folds if scores.shape[1] == 1 else ():
-            positive = problem.targets[test] == 1
-            crossed = misranked(scores[test, 0], positive)
-            losses[test] += crossed * len(test) / max(1, 2 * n_pairs(positive))
+        problem, losses = self.design.problem, np.zeros(len(scores))
+        for outcome, rows in zip(problem.outcomes, problem.spans, strict=True):
+            own, known = scores[:, rows], outcome.targets >= 0
+            losses[known] += outcome.weights[known] * brier_scores(
+                own[known], outcome.targets[known]
+            )
+            for test in (test[known[test]] for _, test in self.folds if own.shape[1] == 1):
+                positive = outcome.targets[test] == 1
+                crossed = misranked(own[test, 0], positive) if len(test) else 0
+                losses[test] += crossed * len(test) / max(1, 2 * n_pairs(positive))
         return losses
 
     def _find_site_testers(self) -> Array:
@@ -130,9 +152,10 @@ class Validator:
         A bag does not if its whole site is held out with it, or if its site has every class but
         loses this one in the fold: a new bag of that site would meet neither.
         """
-        sites, targets = self.design.sites, self.design.problem.targets
+        sites, targets = self.design.sites, self.design.problem.strata
         tests_sites = np.full(len(sites), bool(self.folds))
-        present = np.zeros((self.design.n_sites + 1, len(self.design.problem.classes)), bool)
+        n_kinds = max(targets.max() + 1, len(self.design.problem.outcomes[0].classes))
+        present = np.zeros((self.design.n_sites + 1, n_kinds), bool)
         present[sites, targets] = True
         for train, test in self.folds if self.design.n_sites else ():
             kept = np.zeros_like(present)
@@ -140,3 +163,9 @@ class Validator:
             usable = kept | (kept.any(axis=1, keepdims=True) & ~present.all(axis=1, keepdims=True))
             tests_sites[test] = usable[sites[test], targets[test]]
         return tests_sites
+
+
+def _is_clear(gains: Floats) -> bool:
+    """The fewer the bags, the more standard errors it takes: they mislead a search easily."""
+    n = len(gains)
+    return n > 1 and gains.mean() > 1e-5 + (_EVIDENCE + _FEW_BAGS / n) * gains.std() / n**0.5

@@ -1,27 +1,30 @@
 """DTC: adapting a source model with a domain-transfer dictionary."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import sqrt
-from typing import Any
 
 import numpy as np
 
-from core.data.arrays import Floats, Ints
+from core.data.arrays import Floats
+from core.data.bags import Bags
 from core.errors import InputError, quote_some
-from core.fit.estimator import BagEstimator
-from core.fit.folds import calibration_folds, out_of_fold
+from core.fit.estimator import MethodEstimator
+from core.fit.folds import calibration_folds
 from core.fit.parameters import Method
-from core.fit.problem import Fit, Problem
+from core.fit.problem import Fit, Outcome, Problem
 from core.fit.progress import Progress
+from core.fit.round import each_alone
 from core.fit.scaling import measure_scaling
+from core.fit.validate import cross_validate, refitting
 from core.methods.dictionary.codewords import affordable
 from core.methods.dictionary.parameters import DictionaryParameters, unconverged
 from core.methods.dictionary.working_set import WorkingSet
 from core.methods.dtc.descent import Descent
 from core.methods.dtc.solver import Adaptation, DTCProblem
 from core.methods.registry import METHODS
-from core.model.blending import blend
-from core.model.form import Model, row_scores
+from core.model.model import Model
+from core.model.scorer import Scorer, blend
 
 _TOLERANCE = 4.0
 """Columns whose spreads are this close keep their units, so that ‖Ψ‖ is the paper's."""
@@ -34,7 +37,7 @@ _TOL = 0.003  # little is left to gain after this, as docs/benchmarks.md plots
 
 
 @dataclass(eq=False, repr=False)
-class DTC(DictionaryParameters, BagEstimator):
+class DTC(DictionaryParameters, MethodEstimator):
     """Adapt `source` by adding codewords Ψ and weights w that minimise objective (16).
 
     `n_codewords` is κ, `c1` and `c2` penalise w and Ψ, and `max_iter` and `tol` end the rounds.
@@ -47,76 +50,62 @@ class DTC(DictionaryParameters, BagEstimator):
     def _method(self) -> Method:
         return METHODS["dtc"]
 
-    def _solve(self, problem: Problem, progress: Progress) -> Fit:
-        params = {entry.name: getattr(self, entry.name) for entry in fields(DictionaryParameters)}
+    def _solve(self, problem: Problem, progress: Progress) -> Sequence[Fit]:
+        return each_alone(self._validated)(problem, progress)
 
-        def solve(part: Problem, progress: Progress) -> Fit:
-            return fit_dtc(part, progress, seed=self.random_state, **params)
-
-        pool, pool_scores = problem.unlabelled, list[Floats]()
-
-        def score(train: Ints, test: Ints, progress: Progress) -> Floats:
-            model = solve(problem.take(train), progress).model
-            if pool is not None:
-                pool_scores.append(row_scores(model, pool[len(pool_scores) :: len(folds)]))
-            return row_scores(model, problem.bags.take(test))
-
-        folds = calibration_folds(problem, self.random_state)
+    def _validated(self, problem: Problem, progress: Progress) -> Fit:
+        folds = calibration_folds(problem)
         share = 1 / (len(folds) + 1)
-        fit = solve(problem, progress.part(0, share, "adapting"))
+        fit = fit_dtc(problem, progress.part(0, share, "adapting"), self)
         rest = progress.part(share, 1, "calibrating", objective=False)
-        fit.held_out = out_of_fold(folds, problem.signs.shape, score, rest)
-        fit.rivals, fit.n_folds = {}, len(folds)
-        if pool is not None and folds:
-            fit.held_out_pool = np.empty((len(pool), problem.signs.shape[1]))
-            for fold, scores in enumerate(pool_scores):
-                fit.held_out_pool[fold :: len(folds)] = scores
-        return fit
+        score = refitting(problem, lambda part, told: fit_dtc(part, told, self))
+        return replace(fit, held_out=cross_validate(problem, folds, score, rest))
 
 
-def fit_dtc(problem: Problem, progress: Progress, *, seed: int, **params: Any) -> Fit:
-    """Fit DTC once, without cross-validation. The model is the source plus the adaptation."""
-    if problem.source is None:
+def fit_dtc(problem: Problem, progress: Progress, settings: DictionaryParameters) -> Fit:
+    """Fit DTC once, without cross-validation. The scorer is the source plus the adaptation."""
+    if (source := problem.source) is None:
         raise InputError("source: DTC needs a Model to adapt, got None", "invalid_parameter")
-    settings = DictionaryParameters(**params)
-    task = make_dtc_problem(problem, problem.source, settings)
-    scaling, stretch = task.space.scaling, task.penalties.stretch
+    offsets = source.scores(problem.labelled.pooled)
+    task = make_dtc_problem(problem.bags, problem.signs, offsets, problem.weights[:, 0], settings)
     used = settings.filled(task.space.n_codewords, task.penalties, _MAX_ITER, _TOL)
-    found = task.run(task.start(seed), used["max_iter"], used["tol"], progress)
-    change = Model(
-        scaling.restore(found.point.codewords) * stretch,
-        found.point.weights / stretch,
-        intercept=found.point.intercept,
-        classes=problem.classes,
-        centre=scaling.model_centre,
-    )
+    found = task.run(task.start(problem.seed), used["max_iter"], used["tol"], progress)
+    n_rescaled = int(np.count_nonzero(task.space.scaling.units != 1))
     return Fit(
-        blend([(1.0, problem.source), (1.0, change)]),
+        blend([(1.0, source), (1.0, as_scorer(found.point))]),
         used,
         found.converged and found.point.solved,
-        _warnings(problem, task, found, used["tol"]),
-        {"objective": found.objective, "n_rescaled": int(np.count_nonzero(scaling.units != 1))},
+        _warnings(problem.outcomes[0], task, found, used["tol"]),
+        {"objective": found.objective, "n_rescaled": n_rescaled},
     )
 
 
-def make_dtc_problem(problem: Problem, source: Model, settings: DictionaryParameters) -> DTCProblem:
-    """Score the bags with the source, and choose the dictionary's size and penalties."""
-    bags, signs = problem.bags, problem.signs
+def make_dtc_problem(
+    bags: Bags, signs: Floats, offsets: Floats, weights: Floats, settings: DictionaryParameters
+) -> DTCProblem:
+    """Choose the dictionary's size and penalties. `offsets` are the source's scores."""
     scaling = measure_scaling(bags, tolerance=_TOLERANCE)
     wanted = _CODEWORDS[signs.shape[1] > 1]
     count = settings.n_codewords or affordable(wanted, bags, scaling, signs.shape[1])
     return DTCProblem(
         WorkingSet(bags, scaling, int(count)),
         signs,
-        row_scores(source, bags),
-        problem.bag_weights / len(bags),
+        offsets,
+        weights / len(bags),
         settings.penalties(_STRENGTH / sqrt(len(bags)), scaling.radius),
         settings.qp or "auto",
     )
 
 
+def as_scorer(point: Adaptation) -> Scorer:
+    """Return what DTC adds to the source, for raw bags."""
+    scaling, stretch = point.task.space.scaling, point.task.penalties.stretch
+    codewords, weights = scaling.restore(point.codewords) * stretch, point.weights / stretch
+    return Scorer.linear(codewords, weights, None, point.intercept, scaling.model_centre)
+
+
 def _warnings(
-    problem: Problem, task: DTCProblem, found: Descent[Adaptation], tol: float
+    outcome: Outcome, task: DTCProblem, found: Descent[Adaptation], tol: float
 ) -> list[str]:
     warnings = [] if found.converged else [unconverged(found.objective, tol)]
     if not found.point.solved:
@@ -126,8 +115,8 @@ def _warnings(
         warnings.append("nothing was changed: the source clears the margin on every labelled bag")
     elif found.converged and found.point.value > 0.99 * unadapted:
         warnings.append("next to nothing was changed; a smaller c1·c2 would let the model move")
-    present = set(problem.targets.tolist())
-    if absent := [label for place, label in enumerate(problem.classes) if place not in present]:
+    present = set(outcome.targets.tolist())
+    if absent := [label for place, label in enumerate(outcome.classes) if place not in present]:
         warnings.append(
             f"no bag is labelled {quote_some(absent)}, so the model will predict that less often "
             "than the source did; label some if they occur at this site"

@@ -18,12 +18,12 @@ import numpy as np
 
 from core.data.arrays import Array, Floats, Ints
 from core.data.bags import Bags
+from core.data.pooling import pool_argmax
 from core.fit.progress import Progress
 from core.methods.dictionary.codewords import sum_winners
 from core.methods.dictionary.parameters import Penalties
 from core.methods.dictionary.working_set import WorkingSet
 from core.methods.dtc.descent import WINDOW, Descent, descend
-from core.model.pooling import pool_argmax
 from core.qp.hinge import solve
 from core.qp.problem import HingeProblem
 

@@ -6,13 +6,14 @@ from scipy import sparse
 
 from core import Bags, Model
 from core.analysis.drift import measure_drift
+from core.data import Pooled
 from core.fit.profiles import summarise
-from core.model.form import replace
+from core.model.provenance import Provenance
 
 
 def fitted_on(bags):
     model = Model(mean_weights=np.ones(bags.n_features), feature_names=bags.feature_names)
-    return replace(model, drift=summarise(bags))
+    return model.changed(provenance=Provenance(drift=summarise(Pooled(bags))))
 
 
 def correlated(count, seed, width=30, **fields):

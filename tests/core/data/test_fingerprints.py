@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from core import Bags
-from core.data import fingerprints
+from core.data import Pooled, fingerprints
 
 EXACT = [-8898584036015868689, 3666338599169016791, 2075255014866589845]
 MEASURED = [162.17, 1966.67, 1626.06]
@@ -23,7 +23,7 @@ def test_the_values_that_models_store_never_change(form, at_once, monkeypatch):
 def test_memory_does_not_grow_with_the_instances():
     bags = Bags(np.ones((2_000_000, 2), np.float32), np.arange(201) * 10_000)
     tracemalloc.start()
-    fingerprints.copy_codes(bags[:-1])
+    Pooled(bags[:-1]).copy_codes()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * bags.n_instances

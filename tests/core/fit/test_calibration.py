@@ -169,7 +169,7 @@ def test_min_recall_moves_the_intercept_and_not_the_probabilities():
     assert eager.report_["threshold"]["recall"] >= 0.95
     assert eager.report_["params"]["positive_label"] == 1
     np.testing.assert_allclose(eager.model_.intercept, plain.model_.intercept + moved)
-    expected = expit(2 * plain.model_.calibration.scale * plain.decision_function(bags))
+    expected = expit(2 * plain.model_.head.scale * plain.decision_function(bags))
     np.testing.assert_allclose(eager.predict_proba(bags)[:, 1], expected)
 
 

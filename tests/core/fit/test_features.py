@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from core.data import Pooled
+from core.data.pooling import pool_max, pool_mean
 from core.fit import features
 from core.fit.directions import learn_directions
-from core.model.pooling import pool_max, pool_mean
 from tests.core.methods.auto.sites import WIDTH, as_sparse, make_bags, remade
 
 
@@ -11,17 +12,19 @@ from tests.core.methods.auto.sites import WIDTH, as_sparse, make_bags, remade
 def test_weights_on_blocks_become_a_model_with_the_same_scores(form):
     rng = np.random.default_rng(0)
     bags = remade(form(make_bags(20)), tasks=["a", None] * 10)
-    centre, codewords = features.pool_features([bags], None, 0).centre, rng.normal(size=(4, WIDTH))
+    centre, codewords = (
+        features.pool_features(Pooled(bags), None, 0).centre,
+        rng.normal(size=(4, WIDTH)),
+    )
     blocks = [
         features.scaled_block(pool_mean(bags), None, 1.0),
         features.scaled_block(pool_max(bags, codewords, centre), codewords),
     ]
     matrix, (shared, own) = features.stack(blocks), rng.normal(size=(2, 3, WIDTH + 4))
-    tasks = (["a"], own[None], np.ones((1, 3)))
-    model = features.to_model(blocks, shared, np.ones(3), "xyz", centre, tasks=tasks)
+    scorer = features.to_scorer(blocks, np.array([shared, own]), np.ones((2, 3)), centre, ["a"])
     expected = matrix @ shared.T + 1
     expected[::2] += (matrix @ own.T + 1)[::2]
-    np.testing.assert_allclose(model.decision_function(bags), expected, atol=1e-9)
+    np.testing.assert_allclose(scorer.scores(Pooled(bags)), expected, atol=1e-9)
 
 
 def test_a_block_has_unit_size_and_ignores_rounding():
@@ -34,7 +37,7 @@ def test_a_block_has_unit_size_and_ignores_rounding():
 
 def test_no_direction_points_at_an_instance_even_among_copies():
     bags = make_bags(20).take(np.repeat(np.arange(20), 4))
-    directions = learn_directions([bags], 512, 0)
+    directions = learn_directions(bags, 512, 0)
     centred = bags.instances - bags.instances.mean(axis=0)
     cosines = (directions / np.linalg.norm(directions, axis=1, keepdims=True)) @ centred.T
     assert len(directions) > 10

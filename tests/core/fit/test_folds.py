@@ -1,8 +1,9 @@
 import numpy as np
 
 from core import Bags
+from core.data import Pooled
 from core.fit.folds import calibration_folds, group_codes, make_folds
-from core.fit.problem import make_problem
+from tests.core.problems import make_problem
 
 
 def numbered(labels, **fields):
@@ -24,10 +25,10 @@ def test_a_rare_class_is_spread_over_the_folds():
 
 def test_copies_and_groups_chain_into_one_unit():
     bags = Bags(np.array([[1.0], [1.0], [2.0], [3.0]]), groups=[None, "a", "a", None])
-    assert group_codes(bags).tolist() == [0, 0, 0, 1]
+    assert group_codes(Pooled(bags)).tolist() == [0, 0, 0, 1]
 
 
 def test_calibration_takes_only_the_folds_that_it_needs():
-    assert len(calibration_folds(make_problem(numbered([0, 1] * 1000)), 0)) == 1
-    assert len(calibration_folds(make_problem(numbered([1] * 90 + [0] * 1910)), 0)) == 5
-    assert calibration_folds(make_problem(numbered([0, 1] * 5, groups=["a"] * 10)), 0) == []
+    assert len(calibration_folds(make_problem(numbered([0, 1] * 1000)))) == 1
+    assert len(calibration_folds(make_problem(numbered([1] * 90 + [0] * 1910)))) == 5
+    assert calibration_folds(make_problem(numbered([0, 1] * 5, groups=["a"] * 10))) == []

@@ -8,10 +8,12 @@ from scipy import sparse
 
 from core import DSVM, DTC, AutoAdapter, Bags, Model
 from core.analysis import evaluate
-from core.fit import remember
+from core.data import Pooled
+from core.fit import remember, with_seen
 from core.fit.history import History
 from core.methods.calibrate.estimator import Calibrator
-from core.model import decide, replace
+from core.model import decide
+from core.model.provenance import Provenance, Record, Seen
 from tests.core.methods.dictionary.samples import witness_bags, witness_source
 
 SOURCE = witness_source()
@@ -22,8 +24,8 @@ def site(n=40, seed=0, **fields):
     return Bags(bags.instances, bags.offsets, **{"labels": bags.labels} | fields)
 
 
-def exported(model):
-    model.save(file := io.BytesIO())
+def exported(model, private=True):
+    model.save(file := io.BytesIO(), private)
     return Model.load(io.BytesIO(file.getvalue()))
 
 
@@ -41,9 +43,8 @@ def test_adapting_again_on_the_same_labels_gives_the_same_model(method):
     once = method(SOURCE).fit(site())
     twice = method(exported(once.model_)).fit(site())
     assert (once.report_["n_seen"], twice.report_["n_seen"]) == (0, 40)
-    if method is not DSVM:  # which gives no estimates
-        assert twice.report_["estimates"]["adapted"] == once.report_["estimates"]["adapted"]
-        assert twice.report_["difference"]["accuracy"] == 0
+    assert twice.report_["estimates"]["adapted"] == once.report_["estimates"]["adapted"]
+    assert twice.report_["difference"]["accuracy"] == 0
     test = site(50, 1)
     np.testing.assert_allclose(twice.decision_function(test), once.decision_function(test))
 
@@ -135,7 +136,7 @@ def test_a_new_site_leaves_the_others_alone(method):
     many = DSVM(SOURCE).fit(site(60, tasks=list("aabbcc") * 10)).model_
     more = method(many).fit(site(30, 1, labels=[1, 0] * 15, tasks=["d"] * 30)).model_
     test = site(60, 2, tasks=list("abc") * 20)
-    assert more.tasks.names == ("a", "b", "c", "d")
+    assert more.tasks == ("a", "b", "c", "d")
     np.testing.assert_allclose(more.predict_proba(test), many.predict_proba(test), atol=1e-6)
 
 
@@ -176,7 +177,9 @@ def test_held_out_scores_outlast_a_new_site():
     old = site(60, tasks=list("aabb") * 15)
     many = AutoAdapter(SOURCE).fit(old).model_
     more = DTC(many).fit(site(30, 1, tasks=["c"] * 30)).model_
-    before, after = (History(old).overlap(model).held_out for model in (many, more))
+    before, after = (
+        History(Pooled(old)).overlap(model, old.labelled).held_out for model in (many, more)
+    )
     np.testing.assert_array_equal(after, before)
     assert np.isfinite(after).all()
 
@@ -210,11 +213,55 @@ def test_mirrored_bags_are_no_copies():
     assert not evaluate(SOURCE, both)["warnings"]
 
 
-def test_a_round_that_drops_the_class_shares_says_so():
-    rare = DTC(SOURCE, class_shares={1: 0.1}).fit(site()).model_
-    assert warns(Calibrator(rare).fit(site()).report_, "never inherited")
-    assert warns(DTC(rare).fit(site()).report_, "never inherited")
-    assert not warns(DTC(rare).fit(site(20, 1)).report_, "never inherited")
+@pytest.mark.parametrize("method", [AutoAdapter, DTC, Calibrator])
+def test_class_shares_stay_with_their_site(method):
+    rare = exported(
+        DTC(SOURCE, class_shares={1: 0.1}).fit(site()).model_, private=method is Calibrator
+    )
+    for same_site in (site(), site(60, 1)):
+        report = method(rare).fit(same_site).report_
+        assert (report["params"]["class_shares"], report["inherited"]) == (
+            {"1": 0.1},
+            ["class_shares"],
+        )
+    moved = Bags(site(60, 1).instances + 2, site(60, 1).offsets, labels=site(60, 1).labels)
+    report = method(rare).fit(moved).report_
+    assert "class_shares" not in report["params"]
+    assert warns(report, "not taken over")
+    assert "class_shares" not in method(rare, inherit=False).fit(site()).report_["params"]
+
+
+def only(bags, rows):
+    return [label if k in rows else None for k, label in enumerate(bags.labels)]
+
+
+@pytest.mark.parametrize("method", [DTC, AutoAdapter])
+def test_labels_that_do_not_come_again_are_not_lost(method):
+    bags, test = site(120), site(50, 1)
+    before = method(SOURCE).fit(bags, only(bags, range(60)), dataset="one").model_
+    later = method(before).fit(bags, only(bags, range(60, 70)), dataset="other")
+    whole = method(SOURCE).fit(bags, only(bags, range(70)))
+    assert later.report_["n_labels"] == later.report_["n_tested"] == 70
+    assert warns(later.report_, "60 bags came without the labels")
+    np.testing.assert_allclose(later.decision_function(test), whole.decision_function(test))
+    third = method(later.model_).fit(bags, only(bags, range(60, 80)), dataset="other")
+    assert third.report_["n_labels"] == 80
+
+
+def test_labels_that_an_export_left_out_are_built_on():
+    bags = site(120)
+    before = exported(DTC(SOURCE).fit(bags, only(bags, range(60))).model_, private=False)
+    later = DTC(before).fit(bags, only(bags, range(60, 70)))
+    assert "started_from" not in later.report_
+    assert DTC(before).fit(bags, only(bags, range(70))).report_["n_tested"] == 70
+
+
+def test_a_label_that_its_data_set_no_longer_has_stays_removed():
+    bags = site(120)
+    before = DTC(SOURCE).fit(bags, only(bags, range(60)), dataset="one").model_
+    later = DTC(before).fit(bags, only(bags, range(50)), dataset="one")
+    assert later.report_["n_labels"] == 50
+    assert DTC(later.model_).fit(bags, only(bags, range(50))).report_["n_labels"] == 50
 
 
 def test_the_estimate_is_for_the_site_when_the_hard_bags_were_labelled():
@@ -235,9 +282,9 @@ def test_the_estimate_is_for_the_site_when_the_hard_bags_were_labelled():
 
 
 def test_a_model_without_a_record_says_so_until_it_is_given_one(first):
-    old = replace(first.model_, seen=None, start=None)
+    old = first.model_.changed(provenance=Provenance((Record(Seen.of_unrecorded_bags(1)),)))
     assert warns(evaluate(old, site()), "cannot be recognised")
     assert warns(DTC(DTC(old).fit(site(20, 1)).model_).fit(site(20, 2)).report_, "recognised")
-    known = remember(old, site(), SOURCE)
+    known = with_seen(old, remember(old, site(), None))
     assert evaluate(known, site())["n_seen"] == 40
     assert not warns(evaluate(known, site()), "cannot be recognised")

@@ -6,6 +6,7 @@ import pytest
 
 from core import Model
 from core.errors import MAX_PROBLEMS
+from core.model import with_medians_of
 from tests.core.formats.writers import parquet, workbook
 
 CLEAN = "bag,label,size,mass\n007,pos,1.5,2\n7,neg,0.25,-3\n007,pos,1234.5,4\n"
@@ -166,7 +167,7 @@ def test_missing_values_become_medians_on_request(read, refusal):
 
 
 def test_a_model_remembers_its_medians(read):
-    model = Model(mean_weights=[0.0, 1.0], medians=[0.0, 9.0])
+    model = with_medians_of(Model(mean_weights=[0.0, 1.0]), np.array([0.0, 9.0]))
     assert model.decision_function(read("a,b\n1,?\n", model=model).bags).tolist() == [9]
 
 

@@ -10,28 +10,15 @@ import pytest
 from scipy import sparse
 
 from core import Bags, Model
-from core.model import pooling
-from core.model.blending import blend
-from core.model.explanation import explain
-from core.model.form import class_scores
-from core.model.parts import Calibration, TaskTerms
+from core.data import Pooled, pooling
+from core.model.model import class_scores, explain
+from core.model.scorer import blend
+from tests.core.model import samples
 
 
 def random_model(seed, n_classes=3, centred=True):
-    normal = np.random.default_rng(seed).normal
-    rows = 1 if n_classes == 2 else n_classes
-    terms = normal(size=(2, rows, 5)), normal(size=(2, rows)), normal(size=(2, rows, 4))
-    return Model(
-        normal(size=(5, 4)),
-        normal(size=(rows, 5)),
-        mean_weights=normal(size=(rows, 4)),
-        intercept=normal(size=rows),
-        classes=["a", 1, False][:n_classes],
-        centre=normal(size=4) if centred else None,
-        tasks=TaskTerms(("x", f"y{seed}"), *terms),
-        calibration=Calibration(0.7),
-        feature_names="pqrs",
-    )
+    own = {"tasks": ("x", f"y{seed}"), "centred": centred, "names": tuple("pqrs"), "scale": 0.7}
+    return samples.random_model(["a", 1, False][:n_classes], 4, seed=seed, n_words=5, **own)
 
 
 def random_bags(form=np.asarray, dtype=np.float64):
@@ -45,11 +32,10 @@ def naive_scores(model, bag, task):
     bag = (bag.toarray() if sparse.issparse(bag) else bag) - model.centre
     pooled, mean = (bag @ model.dictionary.T).max(axis=0), bag.mean(axis=0)
     scores = model.weights @ pooled + model.mean_weights @ mean + model.intercept
-    if task in model.tasks.names:
-        own, place = model.tasks, model.tasks.names.index(task)
-        scores += (
-            own.weights[place] @ pooled + own.mean_weights[place] @ mean + own.intercept[place]
-        )
+    if task in model.tasks:
+        layer, (maxima, means) = 1 + model.tasks.index(task), model.scorer.terms
+        scores += maxima.weights[layer] @ pooled + means.weights[layer] @ mean
+        scores += model.scorer.intercept[layer]
     return scores if len(scores) > 1 else np.array([-scores[0], scores[0]])
 
 
@@ -70,8 +56,9 @@ def test_scores_and_explanations_equal_the_formula(form, dtype, n_classes, monke
 
 def test_a_codeword_belongs_to_the_first_instance_that_wins_it():
     model = Model([[1, 0], [0, 1]], [2, 3], intercept=5)
-    ((shares, baseline),) = explain(model, Bags([[0, 1], [4, 1], [4, 0]], [0, 3]), np.array([1]))
+    ((shares, baseline),) = model.explain([[[0, 1], [4, 1], [4, 0]]])
     assert (shares.tolist(), baseline) == ([3, 8, 0], 5)
+    assert model.explain([[[0, 1], [4, 1]]], label=-1)[0][0].tolist() == [-3, -8]
 
 
 def test_sparse_bags_are_never_made_dense():
@@ -89,9 +76,9 @@ def test_sparse_bags_are_never_made_dense():
 def test_a_blend_scores_the_weighted_sum_and_repeats_no_codeword():
     terms = [(0.5, random_model(0, centred=False)), (2, random_model(1)), (-1, random_model(2))]
     terms += [(0.25, terms[0][1]), (0, random_model(3))]
-    blended, bags = blend(terms), random_bags()
+    blended, bags = blend([(share, model.scorer) for share, model in terms]), random_bags()
     expected = sum(share * model.decision_function(bags) for share, model in terms)
-    np.testing.assert_allclose(blended.decision_function(bags), expected)
+    np.testing.assert_allclose(blended.scores(Pooled(bags)), expected)
     assert len(blended.dictionary) == 15
 
 

@@ -10,47 +10,38 @@ import pytest
 from scipy import sparse
 
 from core import Bags, InputError, Model
-from core.model.blending import blend, for_tasks, map_scores
+from core.data import Pooled
+from core.model import align, class_scores, decide, decide_all, explain, join_outcomes, to_onnx
 from core.model.columns import narrow
-from core.model.decisions import decide
-from core.model.explanation import explain
-from core.model.form import align, class_scores, replace
-from core.model.onnx_graph import to_onnx
-from core.model.parts import Calibration, Columns, External, Review, TaskTerms
+from core.model.head import Head
+from core.model.scorer import blend
+from tests.core.model.samples import random_model
 
 WIDTH = 6
-KINDS = ["plain", "centred", "tasks", "external", "narrow", "everything", "external alone"]
+KINDS = [
+    "plain",
+    "centred",
+    "tasks",
+    "external",
+    "narrow",
+    "familiar",
+    "everything",
+    "external alone",
+]
 
 
-def make_model(kind, n_classes):
+def make_model(kind, n_classes, names=None):
     if kind == "external alone":
         return Model.from_external("abc"[:n_classes])
-    draw, rows = np.random.default_rng(0).normal, n_classes if n_classes > 2 else 1
-    has = {kind} if kind != "everything" else set(KINDS)
-    width, parts = 4 if "narrow" in has else WIDTH, {}
+    has, parts = {kind} if kind != "everything" else set(KINDS), {"names": names}
     if "centred" in has:
-        parts |= {"centre": draw(size=width), "calibration": Calibration(0.3, 0.7 * (rows == 1))}
-    if "external" in has:
-        parts["external"] = External("probabilities", draw(size=(rows, n_classes)))
+        parts |= {"centred": True, "scale": 0.3, "shifts": np.eye(1, n_classes)}
     if "narrow" in has:
-        parts["columns"] = Columns(np.array([5, 0, 3, 2]), WIDTH)
-    if "tasks" in has:
-        own = draw(size=(2, rows, n_classes)) if "external" in has else None
-        sizes = [(2, rows, 3), (2, rows), (2, rows, width)]
-        parts["tasks"] = TaskTerms(("x", "ü"), *(draw(size=size) for size in sizes), own)
+        parts["columns"] = np.array([5, 0, 3, 2])
     if kind == "everything":
-        parts |= {
-            "review": Review(0.7, np.array([0.0, 2.0])),
-            "calibration": Calibration(0.3, 0.2, draw(size=2)),
-        }
-    return Model(
-        draw(size=(3, width)),
-        draw(size=(rows, 3)),
-        mean_weights=draw(size=(rows, width)),
-        intercept=draw(size=rows),
-        classes="abc"[:n_classes],
-        **parts,
-    )
+        parts |= {"confidences": np.array([0.7, 0, 2]), "shifts": np.eye(3, n_classes)}
+    parts |= {"tasks": ("x", "ü") * ("tasks" in has), "familiar": "familiar" in has}
+    return random_model("abc"[:n_classes], WIDTH, external="external" in has, **parts)
 
 
 def make_bags(n_classes):
@@ -74,7 +65,9 @@ def test_onnx_gives_the_same_answers(case):
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == list(model.classes)
     names = [output.name for output in session.get_outputs()]
     assert names == [
-        n for n in ("scores", "probabilities", "review") if getattr(expected, n) is not None
+        n
+        for n in ("scores", "probabilities", "review", "unfamiliar")
+        if getattr(expected, n) is not None
     ]
     for index, instances in enumerate(bags):
         given = {
@@ -100,20 +93,53 @@ def test_the_file_and_explanations_keep_the_scores(case):
 
 def test_sums_and_maps_of_scores_are_models(case):
     model, bags = case
-    scores, n = class_scores(model, bags), len(model.classes)
-    model, other = narrow(bags, model).models[0], make_model("centred", n)
-    total = class_scores(blend([(2, model), (-1, other)]), bags)
-    np.testing.assert_allclose(total, 2 * scores - class_scores(other, bags), atol=1e-4)
-    mapping, shift = np.arange(4.0 * n).reshape(n, 4), np.arange(4.0)
-    mapped = class_scores(map_scores(model, mapping, shift, "abcd"), bags)
+    n, pooled = len(model.classes), Pooled(bags)
+    scorer, other = narrow(bags, model).models[0].scorer, make_model("centred", n).scorer
+    scores, total = scorer.scores(pooled), blend([(2, scorer), (-1, other)]).scores(pooled)
+    np.testing.assert_allclose(scores[:, -1], class_scores(model, bags)[:, -1], atol=1e-4)
+    np.testing.assert_allclose(total, 2 * scores - other.scores(pooled), atol=1e-4)
+    mapping, shift = np.arange(4.0 * scorer.n_rows).reshape(-1, 4), np.arange(4.0)
+    mapped = scorer.mapped(mapping).shifted(shift).scores(pooled)
     np.testing.assert_allclose(mapped, scores @ mapping + shift, atol=1e-3)
     is_kept = np.isin(bags.tasks, ["x", "other"])[:, None]
-    kept = class_scores(for_tasks(model, ["x", "other"]), bags)
+    kept = scorer.for_tasks(["x", "other"]).scores(pooled)
     np.testing.assert_allclose(kept, scores * is_kept, atol=1e-4)
 
 
+@pytest.mark.parametrize("kind", ["familiar", "everything"])
+@pytest.mark.parametrize("instances", [np.empty((0, WIDTH)), np.diag([np.nan, 0, 0, 0, 0, 0])])
+def test_onnx_sends_an_empty_bag_and_a_nan_to_review(kind, instances):
+    session = onnxruntime.InferenceSession(to_onnx(make_model(kind, 2)))
+    given = {
+        "instances": np.float32(instances),
+        "task": np.array(["x"]),
+        "external_scores": np.float32([0.5, 0.5]),
+    }
+    inputs = {one.name: given[one.name] for one in session.get_inputs()}
+    assert session.run(["review", "unfamiliar"], inputs) == [True, True]
+
+
+def test_joined_outcomes_answer_as_each_alone_from_the_file_and_from_onnx():
+    alone = {"a": make_model("centred", 2), "b.c": make_model("tasks", 3)}
+    alone["d"] = random_model("no", WIDTH, seed=1, scale=2.0, confidences=np.array([0.9]))
+    join_outcomes(alone).save(file := io.BytesIO())
+    model, bags = Model.load(file), make_bags(2)
+    assert (model.outcomes, len(model.dictionary)) == (("a", "b.c", "d"), 9)
+    session = onnxruntime.InferenceSession(to_onnx(model))
+    for name, found in decide_all(model, bags).items():
+        for answers in (found, decide(model.outcome(name), bags)):
+            for field, values in vars(decide(alone[name], bags)).items():
+                assert getattr(answers, field) == pytest.approx(values, abs=1e-4)
+        given = {"instances": bags[0], "task": np.array(["x"])}
+        np.testing.assert_allclose(
+            session.run([f"scores_{name}"], given)[0], found.scores[0], atol=1e-4
+        )
+    with pytest.raises(InputError, match="name one of 'a'"):
+        model.explain(bags)
+
+
 def test_named_features_of_a_narrow_model_may_come_in_any_order():
-    model, bags = replace(make_model("narrow", 3), feature_names="uvwxyz"), make_bags(3)
+    model, bags = make_model("narrow", 3, tuple("uvwxyz")), make_bags(3)
     order = [2, 0, 5, 1, 4, 3]
     moved = Bags(bags.instances[:, order], bags.offsets, feature_names=np.array([*"uvwxyz"])[order])
     np.testing.assert_allclose(model.decision_function(moved), model.decision_function(bags))
@@ -148,7 +174,8 @@ def test_bad_external_scores_name_their_bag(scores, cause):
 
 
 def test_a_group_gets_one_answer_from_its_mean_score():
-    model = Model(mean_weights=[1.0], classes=["no", "yes"], calibration=Calibration(1.0, -1.0))
+    head = Head(("no", "yes"), 1.0, np.array([[0.0, -1.0]]))
+    model = Model(mean_weights=[1.0]).changed(heads=(head,))
     bags = Bags(np.array([[3.0], [1], [-1], [-2]]), groups=["p", None, "p", None])
     found = decide(model, bags, "group")
     assert [own.tolist() for own in found.members] == [[0, 2], [1], [3]]

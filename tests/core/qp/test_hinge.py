@@ -7,8 +7,9 @@ from scipy import sparse
 
 from core.errors import InputError
 from core.qp import hinge, systems
-from core.qp.hinge import SOLVERS, solve_hinge
+from core.qp.hinge import SOLVERS
 from core.qp.problem import HingeProblem
+from tests.core.problems import solve_hinge
 
 
 def make(n=60, width=8, seed=0):

@@ -7,10 +7,10 @@ from sklearn.base import clone
 
 from core import AutoAdapter, Bags, InputError, Model, StoppedError
 from core.fit.folds import make_folds
-from core.fit.problem import make_problem
 from core.fit.progress import Progress
 from core.methods.auto import pruning, stacking, validation
 from tests.core.methods.auto.sites import WIDTH, accuracy, as_sparse, make_bags, make_source, remade
+from tests.core.problems import make_problem
 
 
 def adapt(bags, source=None, **params):
@@ -89,8 +89,8 @@ def test_a_bag_is_scored_without_its_label(monkeypatch, n_unlabelled):
 
     def held_out(labels):
         problem = make_problem(remade(bags, labels=labels + [None] * n_unlabelled), make_source())
-        fit = AutoAdapter()._solve(problem, Progress())
-        return np.hstack([fit.held_out, *fit.rivals.values()])
+        held = AutoAdapter()._solve(problem, Progress())[0].held_out
+        return np.hstack([held.scores, *held.rivals.values()])[:30]
 
     tested = folds[0][1]
     before = held_out([k % 2 for k in range(30)])
@@ -179,7 +179,7 @@ def test_several_tasks_get_their_own_terms_and_the_report():
     tasks = ["north"] * 24 + ["south"] * 24
     bags = Bags.from_list([*halves[0], *halves[1]], labels=[0, 1] * 24, tasks=tasks)
     adapter = adapt(bags)
-    assert adapter.model_.tasks.names == ("north", "south")
+    assert adapter.model_.tasks == ("north", "south")
     assert adapter.report_["estimates"]["adapted"]["accuracy"] > 0.75
     again = adapt(make_bags(30, seed=3, tasks=["north"] * 30), adapter.model_)
     assert accuracy(again, make_bags(300, seed=4, tasks=["north"] * 300)) > 0.85
@@ -196,7 +196,7 @@ def test_many_bags_need_no_square_matrix(monkeypatch, form):
 
 
 def test_generations_stop_growing(monkeypatch):
-    monkeypatch.setattr(pruning, "_MAX_CODEWORDS", 100)
+    monkeypatch.setattr(pruning, "_CODEWORDS", (96, 100))
     model = make_source()
     for seed in range(4):
         model = adapt(make_bags(40, seed=seed), model).model_

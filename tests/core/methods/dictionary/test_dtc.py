@@ -1,23 +1,27 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 from benchmarks.data import accuracy, load_pair, paper_splits
 from core import DTC, DictionaryClassifier, InputError, Model
-from core.fit.problem import make_problem
 from core.fit.progress import Progress
 from core.fit.scaling import measure_scaling
-from core.methods.dictionary.parameters import Penalties
+from core.methods.dictionary.parameters import DictionaryParameters, Penalties
 from core.methods.dictionary.working_set import WorkingSet
 from core.methods.dtc import solver
 from core.methods.dtc.estimator import fit_dtc
 from tests.core.methods.dictionary.samples import with_instances, witness_bags, witness_source
+from tests.core.problems import make_problem
 from tests.shared_data import DATA, needs_data
 
 
 def fit(bags, source=None, class_weight=None, **params):
     problem = make_problem(bags, source or witness_source(), class_weight=class_weight)
-    return fit_dtc(problem, Progress(), seed=0, **params)
+    found = fit_dtc(problem, Progress(), DictionaryParameters(**params))
+    model = problem.outcomes[0].source.changed(scorer=found.scorer)
+    return SimpleNamespace(model=model, **vars(found))
 
 
 def embed(bag, dictionary):

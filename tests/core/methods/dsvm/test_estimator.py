@@ -9,9 +9,10 @@ from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from sklearn.model_selection import cross_val_score
 
 from core import DSVM, Bags, InputError, Model, StoppedError, read_bags
-from core.fit.problem import make_problem
+from core.data import Pooled
 from core.methods.dsvm.candidates import Candidate
 from core.methods.dsvm.design import Design
+from tests.core.problems import make_problem
 from tests.shared_data import DATA, needs_data
 
 WIDTH = 6
@@ -63,11 +64,13 @@ def test_sharing_beats_independent_svms_and_the_report_says_why(method):
     assert np.mean([task["gain"] for task in report["tasks"]]) > 0.05
     assert all(task["gain"] == task["score"] - task["independent"] for task in report["tasks"])
     assert {atom["features"][0]["name"] for atom in report["atoms"]} <= set(train.feature_names[:6])
-    assert fitted.model_.covariance.alpha.tolist() == [task["alpha"] for task in report["tasks"]]
+    assert fitted.model_.provenance.covariance.alpha.tolist() == [
+        task["alpha"] for task in report["tasks"]
+    ]
 
 
 def test_two_atoms_find_the_two_groups_of_tasks():
-    alpha = DSVM(n_atoms=2).fit(planted(40, 1)).model_.covariance.alpha
+    alpha = DSVM(n_atoms=2).fit(planted(40, 1)).model_.provenance.covariance.alpha
     assert adjusted_rand_score(np.arange(12) % 2, alpha.argmax(axis=1)) == 1
 
 
@@ -81,8 +84,8 @@ def test_the_classes_are_the_tasks(method, layout):
         (None, k) for k in range(3)
     ]
     assert fitted.report_["calibration"] == {"n_bags": 60}
-    assert fitted.model_.tasks is None
-    assert (fitted.model_.covariance is None) == (method == "svm")
+    assert fitted.model_.tasks == ()
+    assert (fitted.model_.provenance.covariance is None) == (method == "svm")
 
 
 @pytest.mark.parametrize("method", ["dsvm", "svm"])
@@ -106,7 +109,7 @@ def test_independent_svms_answer_for_an_unknown_task_with_one_svm_on_all():
 
 def test_adaptation_routes_each_bag_by_its_site(adapted):
     test, unmarked = at_sites(100, 1), at_sites(100, 1, tasks=None)
-    assert adapted.model_.tasks.names == ("a", "b", "c")
+    assert adapted.model_.tasks == ("a", "b", "c")
     assert adapted.score(test) > 0.93
     assert adapted.score(test) > adapted.score(unmarked) + 0.2
     assert np.mean(SOURCE.predict(test) == np.array(test.labels)) < 0.6
@@ -123,19 +126,19 @@ def test_the_export_keeps_the_tasks_and_the_dictionary_and_adapts_again(adapted)
     file.seek(0)
     loaded = Model.load(file)
     assert (loaded.decision_function(test) == adapted.decision_function(test)).all()
-    assert (loaded.covariance.atoms == adapted.model_.covariance.atoms).all()
+    assert (loaded.provenance.covariance.atoms == adapted.model_.provenance.covariance.atoms).all()
     again = DSVM(loaded).fit(at_sites(10, 2, "ad")).model_
-    assert again.tasks.names == ("a", "b", "c", "d")
+    assert again.tasks == ("a", "b", "c", "d")
 
 
 @pytest.mark.parametrize("source", [None, SOURCE])
 def test_the_model_scores_as_the_validation_did(source):
     bags = at_sites(4, 0, tasks=[None, "a", "b"] * 4)
-    design, rng = Design(make_problem(bags, source), 0), np.random.default_rng(0)
+    design, rng = Design(make_problem(bags, source)), np.random.default_rng(0)
     view, everything = Candidate(0.5, 0.0, 0.7, 1.0, 0.5), np.arange(12)
     terms = rng.normal(size=(1, *design.tasks(everything, view)[0].variances.shape))
     expected = design.scores(terms, everything, design.sites, view)[:, 0]
-    assert design.model(terms, view).decision_function(bags) == pytest.approx(expected, abs=1e-5)
+    assert design.scorer(terms, view).scores(Pooled(bags)) == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_site_with_one_class_still_finds_the_other():
@@ -177,7 +180,7 @@ def test_one_group_gives_a_model_without_scores():
 
 def test_sites_held_out_whole_keep_their_own_terms():
     fitted = DSVM(SOURCE).fit(at_sites(20, 0, groups=np.repeat([1, 2, 3], 20)))
-    assert fitted.model_.tasks.intercept.all()
+    assert fitted.model_.scorer.intercept[1:].all()
     assert any("usual strength" in warning for warning in fitted.report_["warnings"])
 
 
@@ -235,7 +238,7 @@ def test_max_iter_limits_the_passes_of_an_svm():
 def test_constant_columns_keep_their_places_in_the_atoms():
     vectors, labels = blobs()
     fitted = DSVM(gamma=0.1).fit(sparse.csr_array(np.c_[np.zeros((60, 500)), vectors]), labels)
-    assert not fitted.model_.covariance.atoms[:500].any()
+    assert not fitted.model_.provenance.covariance.atoms[:500].any()
     named = {feature["name"] for feature in fitted.report_["atoms"][0]["features"][:3]}
     assert named == {"feature 500", "feature 501", "feature 502"}
 

@@ -10,7 +10,7 @@ from core.fit.progress import Progress
 from core.methods.dsvm import solver
 from core.methods.dsvm.covariance import Penalties, silencing_gamma
 from core.methods.dsvm.solver import fit_independent, make_task, solve_dsvm
-from core.qp.hinge import solve_hinge
+from tests.core.problems import solve_hinge
 
 WIDTH = 45
 PENALTIES = Penalties(lambda1=1.0, gamma=0.05, floor=0.02)

@@ -11,9 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from core.compiled import kernel, read_only, writable
-from core.data.arrays import Array, Floats, Ints, Matrix
+from core.data.arrays import Array, Floats, Ints, Matrix, row_steps
 from core.data.bags import Bags
-from core.data.notes import NotedBags, noted, noted_rows
 
 _BLOCK_BYTES = 2 << 20  # a block of products stays in the cache until it is folded
 _MIN_BLOCK_ROWS = 256  # BLAS is inefficient on fewer rows
@@ -23,7 +22,11 @@ _OFFSETS = read_only("int64", 1)
 
 def pool_max(bags: Bags, codewords: Array, centre: Floats | None = None) -> Array:
     """Return max_j codeword_k · (x_j − centre) as bags × codewords, in the bags' precision."""
-    return pool(bags, codewords.T, len(codewords), centre)[0]
+    maxima = np.full((len(bags), len(codewords)), -np.inf, bags.instances.dtype)
+    if len(codewords):
+        for start, block in products(bags.instances, codewords.T, centre):
+            _fold_max(block, start, bags.offsets, maxima)
+    return maxima
 
 
 def pool_argmax(bags: Bags, codewords: Array, centre: Floats | None = None) -> tuple[Array, Ints]:
@@ -35,54 +38,25 @@ def pool_argmax(bags: Bags, codewords: Array, centre: Floats | None = None) -> t
     return maxima, winners
 
 
-def pool(bags: Bags, columns: Array, n_max: int, centre: Floats | None) -> tuple[Array, Floats]:
-    """Project on `columns`; return each bag's max over the first `n_max` and mean over the rest."""
-    if (own := noted_rows(bags)) is not None:
-        levels = pool_mean(bags) - (0 if centre is None else centre)
-        return _noted_maxima(own, columns[:, :n_max], centre), levels @ columns[:, n_max:]
-    maxima = np.full((len(bags), n_max), -np.inf, bags.instances.dtype)
-    means = np.zeros((len(bags), columns.shape[1] - n_max))
-    for start, block in products(bags.instances, columns, centre):
-        _fold(block, start, bags.offsets, maxima, means)
-    return maxima, means
-
-
-@noted
 def pool_mean(bags: Bags) -> Matrix:
     """Return each bag's mean instance in float64: sparse for sparse bags."""
+    if not bags.is_sparse:
+        return pool_summary(bags)[:, :-2]
+    shares = np.repeat(1 / bags.sizes, bags.sizes)
+    return sparse.csr_array((shares, np.arange(bags.n_instances), bags.offsets)) @ bags.instances
+
+
+def pool_summary(bags: Bags) -> Floats:
+    """Return a row for each bag: its mean instance if it is dense, its lowest and highest value."""
+    matrix = bags.instances
     if bags.is_sparse:
-        shares = np.repeat(1 / bags.sizes, bags.sizes)
-        return (
-            sparse.csr_array((shares, np.arange(bags.n_instances), bags.offsets)) @ bags.instances
-        )
-    means = np.zeros(bags.shape)
-    _fold(bags.instances, 0, bags.offsets, np.empty((len(bags), 0), bags.instances.dtype), means)
-    return means
-
-
-def note_maxima(bags: Bags, codewords: Array) -> None:
-    """If the bags have notes, add these codewords' maxima, for any model that has some of them."""
-    if (own := noted_rows(bags)) is not None:
-        codewords = codewords.astype(bags.dtype)
-        table = own.notes.recall(pool_max, codewords, _middle(own))
-        own.notes.maxima.update(zip(map(np.ndarray.tobytes, codewords), table.T, strict=True))
-
-
-def _middle(bags: NotedBags) -> Floats:
-    return np.asarray(bags.notes.recall(pool_mean).mean(axis=0).astype(bags.dtype), np.float64)
-
-
-def _noted_maxima(bags: NotedBags, columns: Array, centre: Floats | None) -> Array:
-    codewords, middle = columns.T.astype(bags.dtype), _middle(bags)
-    known = [bags.notes.maxima.get(codeword.tobytes()) for codeword in codewords]
-    maxima = np.empty((len(bags), len(known)), bags.dtype)
-    for place, column in enumerate(known):
-        maxima[:, place] = 0 if column is None else column[bags.rows]
-    if any(is_new := [column is None for column in known]):
-        new = codewords[is_new]
-        maxima[:, is_new] = np.vstack([pool_max(run, new, middle) for run in bags.runs()])
-    maxima += codewords @ (middle if centre is None else middle - centre)
-    return maxima
+        starts, values = matrix.indptr[bags.offsets], np.append(matrix.data, 0.0)
+        ends = [fold(fold.reduceat(values, starts[:-1]), 0) for fold in (np.minimum, np.maximum)]
+        return np.asarray(np.column_stack(ends) * (starts[1:] > starts[:-1])[:, None])
+    table = np.zeros((len(bags), matrix.shape[1] + 2))
+    for step in row_steps(matrix):
+        _fold_summary(matrix[step], step.start, bags.offsets, table)
+    return table
 
 
 def products(
@@ -91,7 +65,7 @@ def products(
     """Yield (first row, (rows − centre) @ columns) by blocks; the next block overwrites each."""
     dtype = instances.dtype
     n_rows, width = instances.shape
-    is_dense = isinstance(instances, np.ndarray)
+    is_dense = not sparse.issparse(instances)
     copied = width if is_dense and centre is not None else 0
     step = max(_MIN_BLOCK_ROWS, _BLOCK_BYTES // (dtype.itemsize * max(1, columns.shape[1], copied)))
     if is_dense:
@@ -134,33 +108,39 @@ def _first_bag(offsets: Ints, row: int) -> int:
     return low
 
 
-@kernel(
-    [
-        (read_only(f, 2), numba.int64, _OFFSETS, writable(f, 2), writable("float64", 2))
-        for f in _FLOATS
-    ]
-)
-def _fold(block: Array, start: int, offsets: Ints, maxima: Array, means: Floats) -> None:
-    n_max, n_mean = maxima.shape[1], means.shape[1]
+@kernel([(read_only(f, 2), numba.int64, _OFFSETS, writable(f, 2)) for f in _FLOATS])
+def _fold_max(block: Array, start: int, offsets: Ints, maxima: Array) -> None:
     bag, row = _first_bag(offsets, start), 0
     while row < len(block):
         end = min(len(block), offsets[bag + 1] - start)
         best = maxima[bag]
         # Four rows a pass quarter the stores; a row that is met twice changes no max.
-        for first in range(row, end if n_max else row, 4):
+        for first in range(row, end, 4):
             a, b = block[first], block[min(first + 1, end - 1)]
             c, d = block[min(first + 2, end - 1)], block[min(first + 3, end - 1)]
-            for k in range(n_max):
+            for k in range(len(best)):
                 best[k] = max(max(max(a[k], b[k]), max(c[k], d[k])), best[k])
-        if n_mean:
-            total = means[bag]
-            for each in range(row, end):
-                rest = block[each, n_max:]
-                for k in range(n_mean):
-                    total[k] += rest[k]
-            if start + end == offsets[bag + 1]:
-                for k in range(n_mean):
-                    total[k] /= offsets[bag + 1] - offsets[bag]
+        bag, row = bag + 1, end
+
+
+@kernel([(read_only(f, 2), numba.int64, _OFFSETS, writable("float64", 2)) for f in _FLOATS])
+def _fold_summary(block: Array, start: int, offsets: Ints, table: Floats) -> None:
+    bag, row, width = _first_bag(offsets, start), 0, block.shape[1]
+    while row < len(block) and width:
+        end, total = min(len(block), offsets[bag + 1] - start), table[bag]
+        lows, highs = block[row].copy(), block[row].copy()
+        for each in range(row, end):
+            values = block[each]
+            for k in range(width):
+                total[k] += values[k]
+                lows[k], highs[k] = min(lows[k], values[k]), max(highs[k], values[k])
+        if start + row == offsets[bag]:
+            total[width], total[width + 1] = np.inf, -np.inf
+        size = offsets[bag + 1] - offsets[bag] if start + end == offsets[bag + 1] else 1
+        for k in range(width):
+            total[k] /= size
+            total[width] = min(total[width], lows[k])
+            total[width + 1] = max(total[width + 1], highs[k])
         bag, row = bag + 1, end
 
 

@@ -1,0 +1,90 @@
+"""Where a model's own bags lie, with a limit that held-out groups of them seldom pass."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from core.data.arrays import Floats, Ints, Matrix
+from core.data.pooled import Pooled
+from core.fit.folds import group_codes, make_folds
+from core.fit.profiles import at_most
+from core.fit.scaling import SMALLEST_SPREAD
+from core.model.familiar import Ellipsoid, Region, Vocabulary
+
+_FEWEST_GROUPS = 10  # with fewer, no limit can be told, and the centre could give a bag away
+_OUTSIDE = 0.04  # of a model's own kind; below 5%, since the limit is itself an estimate
+_MOST_AXES = 64  # each costs every prediction a product
+_BAGS_AN_AXIS = 4  # an axis rests on several bags, so that none is one bag's
+_SHRINKAGE = 0.05  # of a feature's variance, added in every direction
+_FEWEST_USES = 3  # a rarer word is not kept, since it could point to a bag
+_WILD = 3.0  # times the span of all values, beyond it: no heavy tail reaches so far
+
+
+def fit_region(pooled: Pooled, columns: Ints | None) -> tuple[Region, float] | None:
+    """Return the bags' region, and the share of held-out bags outside it; None for too few bags.
+
+    `columns` are the features that narrowed bags have.
+    """
+    low, high = pooled.extremes.min(), pooled.extremes.max()
+    # Rounded outwards to the span's leading digit, the bounds keep no bag's own value.
+    step = 10.0 ** np.floor(np.log10(max(high - low, SMALLEST_SPREAD)))
+    lowest = float(np.floor((low - _WILD * (high - low)) / step) * step)
+    highest = float(np.ceil((high + _WILD * (high - low)) / step) * step)
+    some = at_most(pooled)
+    means, groups = some.means, group_codes(some)
+    # A site of a few speakers or patients is all that there is to hold out.
+    groups = groups if len(set(groups)) >= _FEWEST_GROUPS // 2 else np.arange(len(groups))
+    if len(some) < _FEWEST_GROUPS:
+        return None
+    shape: Callable[[Matrix], Region | None] = _vocabulary if sparse.issparse(means) else _ellipsoid
+    held = np.empty(len(some))
+    for train, test in make_folds(np.zeros(len(some), np.int64), groups, 5, 0):
+        if (region := shape(means[train])) is None:
+            return None
+        held[test] = region.distances(means[test])
+    if (region := shape(means)) is None:
+        return None
+    if columns is not None and isinstance(region, Vocabulary):
+        region = replace(region, words=columns[region.words])
+    limit = _limit(held)
+    region = replace(region, limit=limit, lowest=lowest, highest=highest)
+    return region, float(np.mean(held > limit))
+
+
+def _limit(held: Floats) -> float:
+    """Return the distance that a new bag passes with a chance of `_OUTSIDE`.
+
+    Where the bags are too few for that, their tail is taken to fall off exponentially.
+    """
+    ordered, rank = np.sort(held), int(np.ceil((1 - _OUTSIDE) * (len(held) + 1)))
+    if rank <= len(held):
+        return float(ordered[rank - 1])
+    upper = ordered[len(held) // 2 :]
+    return float(ordered[-1] - np.log(_OUTSIDE * (len(held) + 1)) * (upper.mean() - upper[0]))
+
+
+def _ellipsoid(means: Floats) -> Ellipsoid | None:
+    """Keep the widest axes of the standardised means, and one variance for all the others."""
+    centre, variance = means.mean(axis=0), means.var(axis=0)
+    if not (variance > SMALLEST_SPREAD**2).any():
+        return None
+    scale = 1 / np.sqrt(variance + _SHRINKAGE * np.median(variance[variance > SMALLEST_SPREAD**2]))
+    placed, (count, width) = ((means - centre) * scale).astype(np.float32), means.shape
+    rank = min(_MOST_AXES, count // _BAGS_AN_AXIS, width - 1)
+    lengths, axes = np.empty(0), np.empty((0, width))
+    if rank > 0:
+        _, lengths, axes = randomized_svd(placed, rank, n_iter=2, random_state=0)
+    along = lengths.astype(np.float64) ** 2 / count
+    rest = max(0.0, float(np.vdot(placed, placed)) / count - along.sum()) / (width - rank)
+    kept = np.sqrt(np.maximum(0, 1 - (rest + _SHRINKAGE) / (along + _SHRINKAGE)))
+    return Ellipsoid(0, 0, 0, centre, scale / np.sqrt(rest + _SHRINKAGE), axes * kept[:, None])
+
+
+def _vocabulary(means: Matrix) -> Vocabulary | None:
+    uses = np.bincount(means.indices[means.data != 0], minlength=means.shape[1])
+    words = np.flatnonzero(uses >= _FEWEST_USES)
+    commonness = np.log(uses[words] / (_FEWEST_USES / 2))
+    return Vocabulary(0, 0, 0, words, commonness) if len(words) else None

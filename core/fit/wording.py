@@ -1,0 +1,154 @@
+"""The sentences of a report. The console, the command line and the card show them as they are."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from core.errors import quote, quote_some
+from core.fit.estimates import Estimate
+from core.fit.report import Report
+from core.fit.verdicts import TITLES, Verdict
+
+_MISSED = 0.5  # a model misses a class of which it finds less than this share
+_FEWEST = 3  # bags of a class, below which its recall is not worth a sentence
+_NAMES = {"auc": "the AUC", "balanced_accuracy": "balanced accuracy"}
+_UNTESTED = {
+    "none": "No label has tested this model, so it may be better or worse than its source: "
+    "label the bags that it suggests, and adapt again.",
+    "seen": "No label has tested this model, because its source had been fitted on every labelled "
+    "bag or its group: label other bags, or send all the bags of the earlier rounds.",
+    "one group": "Nothing could be held out to test the model: label bags from more groups, and "
+    "adapt again.",
+}
+_REMEDY = "set metric to balanced_accuracy, or min_recall, and label more of them"
+
+
+def untested(cause: str) -> Report:
+    verdict: Verdict = "too_few_labels" if cause == "one group" else "unverified"
+    told: Report = {"verdict": verdict, "title": TITLES[verdict], "advice": _UNTESTED[cause]}
+    return told | {"difference": None, "differences": None}
+
+
+def passed_over(lack: str, has_source: bool) -> Report:
+    """Word the report of an outcome that had too few labels to be fitted."""
+    fate = "keeps its source's answers" if has_source else "is left out of the model"
+    return {
+        "verdict": "too_few_labels",
+        "title": TITLES["too_few_labels"],
+        "advice": f"This outcome {fate}: {lack}.",
+        "estimates": None,
+        "warnings": [],
+    }
+
+
+def on_outcomes(reports: Mapping[str, Report]) -> Report:
+    """Sum up several outcomes, each of which has its own verdict."""
+    named: dict[str, list[str]] = {}
+    for name, report in reports.items():
+        if "verdict" in report:
+            named.setdefault(report["verdict"], []).append(name)
+    counts = Counter({verdict: len(names) for verdict, names in named.items()})
+    title = f"Adapting helped {counts['helped']} of {len(reports)} outcomes"
+    advice = " ".join(f"{TITLES[one]}: {quote_some(named[one])}." for one in TITLES if one in named)
+    verdict: Verdict = "too_few_labels"
+    if counts["trade_off"] or (counts["helped"] and counts["worse"]):
+        verdict = "trade_off"
+    elif counts["helped"] or counts["worse"]:
+        verdict = "helped" if counts["helped"] else "worse"
+    elif len(counts) == 1:
+        verdict = next(iter(reports.values())).get("verdict", verdict)
+    title = title if verdict == "helped" else TITLES[verdict]
+    return {"verdict": verdict, "title": title, "advice": advice}
+
+
+def on_training(report: Report) -> Report:
+    if not (estimates := report["estimates"]):
+        return {"advice": "Nothing could be held out to test the model: it needs more groups."}
+    own = estimates["trained"]
+    found = f"On held-out bags its accuracy is {own['accuracy']:.0%}"
+    if missed := _missed(own):
+        return {"advice": f"{found}, but it {missed}. If those matter, {_REMEDY}."}
+    return {"advice": f"{found}, and its balanced accuracy {own['balanced_accuracy']:.0%}."}
+
+
+def on_adaptation(report: Report, overall: Verdict | None, n_outcomes: int) -> Report:
+    """`overall` is the verdict over all rounds, if this one went back before them."""
+    verdict, estimates = report["verdict"], report["estimates"] or {}
+    title, advice = TITLES[verdict], _advice(report)
+    if overall == "helped" and verdict in ("no_gain", "too_few_labels"):
+        title = "Adapting helped, over all rounds"
+        advice = (
+            f"Use the adapted model: over all rounds, {_moves(report, 'start')}. "
+            f"This round alone made no clear difference ({_spans(report)})."
+        )
+    if missed := _missed(estimates["adapted"]):
+        advice += f" The adapted model {missed}" + (
+            "." if "at_goal" in report else f": if those matter, {_REMEDY}."
+        )
+    if n_outcomes > 1 and verdict in ("no_gain", "too_few_labels"):
+        advice += f" Among {n_outcomes} outcomes, a change must be clearer than for one alone."
+    return {"title": title, "advice": advice}
+
+
+def _advice(report: Report) -> str:
+    verdict, source = report["verdict"], (report["estimates"] or {})["source"]
+    moves, missed = _moves(report, "source"), _missed(source)
+    if sum(one["count"] > 0 for one in source["per_class"]) < 2:
+        return (
+            f"On held-out bags {moves}, but all are of one class: if the site has others, label "
+            "some of them, and adapt again."
+        )
+    if verdict == "helped":
+        return f"Use the adapted model: on held-out bags {moves}."
+    if verdict == "trade_off":
+        return f"On held-out bags {moves}: choose by which matters more, or set metric."
+    if verdict == "too_few_labels":
+        return (
+            f"On held-out bags {moves}, but the change is uncertain ({_spans(report)}): label "
+            "more bags, from more groups if they have any, before you rely on this model."
+            + (f" The source {missed}." if missed else "")
+        )
+    found = f"On held-out bags {moves}"
+    if verdict == "no_gain":
+        found += f", which is no clear difference ({_spans(report)})"
+    if (at := report.get("at_goal")) is not None:
+        either = "Use this model, which meets the goal, or give" * (verdict == "no_gain") or "Give"
+        return f"{found}. {either} the source that {at['goal']} with the method calibrate."
+    if missed:
+        return f"{found}. But the source {missed}, so do not rely on it: {_REMEDY}."
+    return f"{found}. Keep the source model" + (
+        " or label more bags." * (verdict == "no_gain") or "."
+    )
+
+
+def _moves(report: Report, rival: str) -> str:
+    """Say how each metric that decides has moved."""
+    if (at := report.get("at_goal")) is not None and rival == "source":
+        where = f"at a {at['goal'].removeprefix('min_')} of {at['wanted']:.0%}"
+        return f"{at['rate']} {where} went from {at['source']:.0%} to {at['adapted']:.0%}"
+    estimates = report["estimates"] or {}
+    before, after = dict(estimates[rival]), dict(estimates["adapted"])
+    shown = [name for name in report["decided_by"] if after.get(name) is not None] or ["accuracy"]
+    form = ".2f" if shown == ["auc"] else ".0%"
+    return ", and ".join(
+        f"{_NAMES.get(name, name)} went from {before[name]:{form}} to {after[name]:{form}}"
+        for name in shown
+    )
+
+
+def _spans(report: Report) -> str:
+    gains = report["differences"] or {}
+    return "; ".join(
+        f"{100 * gains[name]['low']:+.0f} to {100 * gains[name]['high']:+.0f} points of "
+        + _NAMES.get(name, name)
+        for name in report["decided_by"]
+        if name in gains
+    )
+
+
+def _missed(estimate: Estimate) -> str:
+    """Name the class of which a model finds least, if that is too little."""
+    tested = [one for one in estimate["per_class"] if one["count"] >= _FEWEST]
+    worst = min(tested, key=lambda one: one["recall"] or 0, default=None)
+    if worst is None or (recall := worst["recall"] or 0) >= _MISSED:
+        return ""
+    return f"finds only {recall:.0%} of the bags of {quote(worst['label'])}"

@@ -1,0 +1,69 @@
+"""A head: what turns one outcome's scores into a class, its probabilities and a call for review."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from core.data.arrays import Array, Floats, Ints
+from core.data.labels import Label
+from core.errors import InputError
+from core.model.checks import shaped
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """The class with the highest score is chosen. Its tables have a line for bags in general,
+    and then one for each of `tasks`, which were calibrated apart from the rest.
+    """
+
+    classes: tuple[Label, ...]
+    scale: float | None = None
+    """Probabilities are softmax(`scale` · scores + shifts). None if it was never calibrated."""
+    shifts: Floats | None = None
+    """Lines × classes. None if the most probable class is always the one chosen."""
+    confidences: Floats | None = None
+    """A bag goes to a person if its class is less probable than its line's entry."""
+    tasks: tuple[str, ...] = ()
+    has_default_classes: bool = False
+    """Whether it came without classes, and so may take on those of a site's labels."""
+
+    def __post_init__(self) -> None:
+        if self.scale is not None and not 0 < self.scale < np.inf:
+            raise InputError(f"calibration: the scale must be positive, got {self.scale}")
+        if self.shifts is not None:
+            shaped("calibration.shifts", self.shifts, 1 + len(self.tasks), len(self.classes))
+        if self.confidences is not None:
+            shaped("review.confidences", self.confidences, 1 + len(self.tasks))
+            if self.scale is None:
+                raise InputError("review: a model needs probabilities for that", "invalid_model")
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.scale is not None
+
+    def lines(self, tasks: Sequence[str | None] | None) -> Ints | int:
+        """Return the line of the tables for bags of these tasks."""
+        if not (self.tasks and tasks):
+            return 0
+        return np.array([self._lines.get(task, 0) for task in tasks], np.int64)
+
+    def probabilities(self, scores: Floats, lines: Ints | int = 0) -> Floats:
+        if self.scale is None:
+            raise InputError("this model was never calibrated", "not_calibrated")
+        logits = self.scale * scores
+        if self.shifts is not None:
+            logits += self.shifts[lines]
+        odds: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
+        odds /= odds.sum(axis=1, keepdims=True)
+        return odds
+
+    @cached_property
+    def _lines(self) -> dict[str | None, int]:
+        return {name: line for line, name in enumerate(self.tasks, 1)}
+
+
+def class_array(classes: tuple[Label, ...]) -> Array:
+    """Return the classes as an array in which each keeps its type."""
+    return np.array(classes, None if len(set(map(type, classes))) == 1 else object)

@@ -1,0 +1,84 @@
+"""Taking out of a model what it knows of any one patient or bag."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from core.data.arrays import Array, Ints
+from core.data.fingerprints import name_hashes
+from core.errors import quote
+from core.model.file import packed
+from core.model.outcomes import start_of
+from core.model.parts import Parts
+from core.model.provenance import UNKNOWN_LABEL, Seen
+
+# Messages put every name in quotation marks, and give a bag without an id by its number.
+_NAMES_SOMETHING = re.compile(r"""(?<!\w)['"]|\b(bag|line|row|instance) \d""")
+
+
+def for_export(parts: Parts) -> Parts:
+    """Keep of each bag only the hashes of its content, and whether it had a label."""
+    return _rewritten(parts, _hashes_only)
+
+
+def without_bags(parts: Parts, groups: Iterable[str], hashes: Ints) -> Parts | None:
+    """Return the model without its entries for these groups and bags; None if it has none."""
+    named, found = name_hashes(groups), []
+
+    def forget(seen: Seen) -> Seen:
+        is_theirs: Array = np.isin(seen.groups, named[named != 0]) | np.isin(seen.exact, hashes)
+        found.append(is_theirs.any())
+        return seen.take(~is_theirs)
+
+    changed = _rewritten(parts, forget)
+    return changed if any(found) else None
+
+
+def anonymous_report(report: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a report without the bags that it lists, and the warnings that may name one."""
+    kept = {name: value for name, value in report.items() if name != "to_label"}
+    if isinstance(warnings := report.get("warnings"), list):
+        classes = report.get("classes")
+        harmless = [*map(quote, classes)] if isinstance(classes, list) else []
+        kept["warnings"] = [text for text in warnings if _names_nobody(str(text), harmless)]
+    if isinstance(outcomes := report.get("outcomes"), dict):
+        own = {name: one for name, one in outcomes.items() if isinstance(one, dict)}
+        kept["outcomes"] = {name: anonymous_report(one) for name, one in own.items()}
+    return kept
+
+
+def _names_nobody(text: str, harmless: list[str]) -> bool:
+    for name in harmless:
+        text = text.replace(name, "") if name[0] in "'\"" else text
+    return not _NAMES_SOMETHING.search(text)
+
+
+def _rewritten(parts: Parts, change: Callable[[Seen], Seen]) -> Parts:
+    """Apply `change` to every list of bags, also in the model inside, and clear the report."""
+    provenance, start = parts.provenance, start_of(parts)
+    metadata = dict(provenance.metadata)
+    if isinstance(report := metadata.get("report"), dict):
+        metadata["report"] = anonymous_report(report)
+    records = tuple(replace(one, seen=one.seen and change(one.seen)) for one in provenance.records)
+    inside = packed(_rewritten(start, change)) if start else None
+    provenance = replace(provenance, records=records, start=inside, metadata=metadata)
+    return replace(parts, provenance=provenance)
+
+
+def _hashes_only(seen: Seen) -> Seen:
+    # The order in which bags came can follow their classes, so it must go too.
+    seen = seen.take(np.argsort(seen.exact, kind="stable"))
+    has_label, blank = seen.targets >= 0, np.zeros_like(seen.exact)
+    return replace(
+        seen,
+        targets=np.where(has_label, UNKNOWN_LABEL, -1),
+        groups=blank,
+        tasks=blank,
+        origins=blank,
+        held_rows=blank - 1,
+        held_out=seen.held_out[:0],
+        knows_groups=seen.knows_groups and not seen.groups[has_label].any(),
+    )

@@ -1,0 +1,143 @@
+"""What a model keeps of how it was made. Scoring reads none of it but `familiar`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from core.data.arrays import Array, Floats, Ints
+from core.errors import InputError
+from core.model.familiar import Region
+
+UNKNOWN_LABEL = 1 << 40
+"""Stands in `Seen.targets` for a label that was fitted on, but is not on record."""
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """The bags that a model or an ancestor was fitted on, an entry for each."""
+
+    exact: Ints
+    near: Ints
+    """See `core.data.fingerprints`."""
+    targets: Ints
+    """The place of its label among the classes, or -1 if it was used without one."""
+    groups: Ints
+    tasks: Ints
+    origins: Ints
+    """Hashes of its group, its task, and the data set that gave its label; zero for none."""
+    held_rows: Ints
+    held_out: Floats
+    """Row `held_rows[i]`, unless that is -1, has this model's scores as if without bag i."""
+    feature_names: tuple[str, ...] = ()
+    """The order of the features in the hashes."""
+    is_whole: bool = True
+    """False if an ancestor was adapted on bags of which there is no record."""
+    knows_groups: bool = True
+    """False if labelled bags had groups that an export left out."""
+
+    LISTS = ("exact", "near", "targets", "groups", "tasks", "origins", "held_rows")
+
+    def __post_init__(self) -> None:
+        lists = (getattr(self, name) for name in self.LISTS)
+        is_even = all(a.dtype == np.int64 and a.shape == (self.exact.size,) for a in lists)
+        if not is_even or self.held_rows.max(initial=-1) >= len(self.held_out):
+            raise InputError("seen: expected lists of integers of one length", "invalid_model")
+
+    @classmethod
+    def of_unrecorded_bags(cls, n_rows: int) -> "Seen":
+        lists: dict[str, Any] = {name: np.empty(0, np.int64) for name in cls.LISTS}
+        return cls(**lists, held_out=np.empty((0, n_rows)), is_whole=False)
+
+    def scores(self) -> Floats:
+        """Return the held-out scores with a row for each entry, which is NaN if it has none."""
+        none = np.full((1, self.held_out.shape[1]), np.nan)
+        return np.asarray(np.vstack([self.held_out, none])[self.held_rows.clip(min=-1)])
+
+    def with_scores(self, scores: Floats) -> "Seen":
+        """Undo `scores`."""
+        is_held = np.isfinite(scores).all(axis=1)
+        rows = np.where(is_held, np.cumsum(is_held) - 1, -1)
+        return replace(self, held_rows=rows, held_out=scores[is_held])
+
+    def take(self, entries: Array) -> "Seen":
+        lists = {name: getattr(self, name)[entries] for name in self.LISTS}
+        return replace(self, **lists).with_scores(self.scores()[entries])
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """D-SVM's dictionary B (pooled features × atoms) and α (binary tasks × atoms).
+
+    It is a record of the fit, in the fit's own feature order; scoring does not use it.
+    """
+
+    atoms: Floats
+    alpha: Floats
+    floor: float
+
+
+@dataclass(frozen=True, eq=False)
+class DriftReference:
+    """Statistics of the bags that a model was fitted on; `core.analysis.drift` explains them.
+
+    Each array has two rows: one for the bags' levels and one for their spreads.
+    """
+
+    n_bags: float
+    n_groups: float
+    """The effective number: (Σ sizes)² / Σ sizes²."""
+    freedom: float
+    """How many independent features would vary as these do together."""
+    kurtosis: float
+    """How much more than that a single bag's squared distance varies, relative to its mean."""
+    mean: Floats
+    variance: Floats
+    group_share: Floats
+    """The share of the variance that lies between groups."""
+
+    def __post_init__(self) -> None:
+        arrays = (self.mean, self.variance, self.group_share)
+        if any(np.shape(array) != (2, *np.shape(self.mean)[-1:]) for array in arrays):
+            raise InputError("drift: expected arrays of two rows", "invalid_model")
+        counts_fit = min(self.n_bags, self.n_groups, self.freedom) >= 1
+        if not (
+            counts_fit and min(self.kurtosis, self.variance.min(), self.group_share.min()) >= 0
+        ):
+            raise InputError("drift: a count or a variance is out of range", "invalid_model")
+
+    def on_features(self, change: Callable[[Floats], Floats]) -> "DriftReference":
+        mean, variance, share = map(change, (self.mean, self.variance, self.group_share))
+        return replace(self, mean=mean, variance=variance, group_share=share)
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """The file of the model that a fit started from, so that a later round can start there too."""
+
+    file: Array
+    outcome: str = ""
+    """Which of that model's outcomes is meant, if this one was picked from several."""
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """What one outcome was fitted on, and what was asked of it."""
+
+    seen: Seen | None = None
+    goals: dict[str, Any] = field(default_factory=dict)
+    """The parameters that a later round may inherit, as JSON values."""
+
+
+@dataclass(frozen=True, eq=False)
+class Provenance:
+    records: tuple[Record, ...] = (Record(),)
+    """One for each head."""
+    start: Start | None = None
+    drift: DriftReference | None = None
+    familiar: tuple[Region, ...] = ()
+    """A bag is familiar if it lies in any of these. With none, that cannot be told."""
+    covariance: Covariance | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    """For people: the description, the lineage and the report. No fit depends on it."""

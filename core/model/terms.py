@@ -1,0 +1,212 @@
+"""The terms of a scorer. Each turns a bag into some values, which its weights then weigh.
+
+To add a kind of term, write its class and name it in `TERMS`. Scoring, sums of models,
+explanations, the model file and ONNX all follow.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+
+from core.data.arrays import Array, Floats, Matrix
+from core.data.bags import Bags
+from core.data.pooled import Pooled
+from core.data.pooling import pool_argmax, products
+from core.errors import InputError, quote, quote_some
+from core.model.checks import shaped
+from core.model.external import EXTERNAL_KINDS, SMALLEST_PROBABILITY, external_values
+
+
+class Graph(Protocol):
+    """Calling it adds an ONNX node, whose inputs are names or arrays, and names its output."""
+
+    def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str: ...
+
+    def take(self, name: str, shape: list[int | str]) -> str: ...
+
+    def double(self, value: str) -> str: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Term(ABC):
+    weights: Floats
+    """Layers × rows × values. Layer 0 is shared, and each further one is what a task adds."""
+
+    ARRAYS: ClassVar[tuple[str, str]]
+    """The model file's names for the shared layer, and for the others."""
+
+    @abstractmethod
+    def values(self, pooled: Pooled, centre: Floats | None) -> Matrix:
+        """Return bags × values, from the instances less `centre`."""
+
+    @abstractmethod
+    def explain(self, bag: Bags, weights: Floats, centre: Floats | None) -> tuple[Any, float]:
+        """Split one bag's `weights` · values into its instances' parts, and a rest."""
+
+    @abstractmethod
+    def onnx(self, add: Graph, centred: str) -> str:
+        """Add the nodes that give one bag's values, in double precision."""
+
+    def lift(self, move: Floats) -> Floats:
+        """Return what each value loses when the centre moves so."""
+        return np.zeros(self.weights.shape[-1])
+
+    def on_features(self, change: Callable[[Floats], Floats]) -> Self:
+        """Apply `change` to each array that has the features on its last axis."""
+        return self
+
+    def plus(self, others: Sequence[Self]) -> Self:
+        return replace(self, weights=sum((other.weights for other in others), self.weights))
+
+    def trimmed(self) -> Self:
+        """Return the term without the values that change no score."""
+        return self
+
+    def stored(self) -> dict[str, Any]:
+        """Return what the model file holds of it besides the weights."""
+        return {}
+
+    @classmethod
+    def read(cls, weights: Floats, file: Mapping[str, Any], width: int) -> Self:
+        """Make a checked term from its weights and from what `stored` gave."""
+        return cls(weights)
+
+    def weighed(self, values: Matrix, weights: Floats, centre: Floats | None) -> Floats:
+        return np.asarray(values @ weights.T)
+
+
+@dataclass(frozen=True, eq=False)
+class MaxTerm(Term):
+    """For each codeword, its largest product with an instance."""
+
+    dictionary: Floats
+    ARRAYS = ("weights", "tasks.weights")
+
+    @cached_property
+    def columns(self) -> dict[np.dtype[Any], Array]:
+        """The codewords as BLAS likes them, in both precisions."""
+        columns = np.ascontiguousarray(self.dictionary.T)
+        return {columns.dtype: columns, np.dtype(np.float32): columns.astype(np.float32)}
+
+    def values(self, pooled: Pooled, centre: Floats | None) -> Matrix:
+        return pooled.maxima(self.columns[pooled.whole.dtype].T, centre)
+
+    def explain(self, bag: Bags, weights: Floats, centre: Floats | None) -> tuple[Any, float]:
+        """A codeword's part goes to the instance that won its max, the first on a tie."""
+        maxima, winners = pool_argmax(bag, self.columns[bag.dtype].T, centre)
+        return np.bincount(winners[0], weights * maxima[0], bag.n_instances), 0.0
+
+    def onnx(self, add: Graph, centred: str) -> str:
+        matches = add("MatMul", centred, self.dictionary.T.astype(np.float32))
+        return add.double(add("ReduceMax", matches, axes=[0], keepdims=0))
+
+    def lift(self, move: Floats) -> Floats:
+        return self.dictionary @ move
+
+    def on_features(self, change: Callable[[Floats], Floats]) -> Self:
+        return replace(self, dictionary=change(self.dictionary))
+
+    def plus(self, others: Sequence[Self]) -> Self:
+        weights = np.concatenate([term.weights for term in (self, *others)], axis=2)
+        dictionary = np.vstack([term.dictionary for term in (self, *others)])
+        return replace(self, weights=weights, dictionary=dictionary)
+
+    def trimmed(self) -> Self:
+        """Merge equal codewords, and drop those that are zero or that nothing weighs."""
+        first_seen: dict[bytes, int] = {}
+        merged = np.zeros_like(self.weights)
+        for index, codeword in enumerate(self.dictionary):
+            place = first_seen.setdefault(codeword.tobytes(), index)
+            merged[..., place] += self.weights[..., index]
+        alive = merged.any(axis=(0, 1)) & self.dictionary.any(axis=1)
+        kept = np.ascontiguousarray(merged[..., alive])
+        return replace(self, weights=kept, dictionary=self.dictionary[alive])
+
+    def stored(self) -> dict[str, Any]:
+        return {"dictionary": self.dictionary}
+
+    @classmethod
+    def read(cls, weights: Floats, file: Mapping[str, Any], width: int) -> Self:
+        return cls(weights, shaped("dictionary", file["dictionary"], weights.shape[-1], width))
+
+
+@dataclass(frozen=True, eq=False)
+class MeanTerm(Term):
+    """The mean instance."""
+
+    ARRAYS = ("mean_weights", "tasks.mean_weights")
+
+    def values(self, pooled: Pooled, centre: Floats | None) -> Matrix:
+        """Sparse means must stay sparse, so the centre is taken off in `weighed`."""
+        return pooled.means
+
+    def weighed(self, values: Matrix, weights: Floats, centre: Floats | None) -> Floats:
+        if centre is None:
+            return np.asarray(values @ weights.T)
+        if isinstance(values, np.ndarray):
+            return np.asarray((values - centre) @ weights.T)
+        return np.asarray(values @ weights.T - weights @ centre)
+
+    def explain(self, bag: Bags, weights: Floats, centre: Floats | None) -> tuple[Any, float]:
+        blocks = products(bag.instances, weights[:, None], centre)
+        parts = [block[:, 0].astype(np.float64) for _, block in blocks]
+        return np.concatenate(parts) / bag.n_instances, 0.0
+
+    def onnx(self, add: Graph, centred: str) -> str:
+        return add("ReduceMean", add.double(centred), axes=[0], keepdims=0)
+
+    def lift(self, move: Floats) -> Floats:
+        return move
+
+    def on_features(self, change: Callable[[Floats], Floats]) -> Self:
+        return replace(self, weights=change(self.weights))
+
+    @classmethod
+    def read(cls, weights: Floats, file: Mapping[str, Any], width: int) -> Self:
+        return cls(shaped("mean_weights", weights, *weights.shape[:2], width))
+
+
+@dataclass(frozen=True, eq=False)
+class ExternalTerm(Term):
+    """Another model's output, which the bags carry as `external_scores`.
+
+    That model's classes are the first of this one's.
+    """
+
+    kind: str
+    ARRAYS = ("external.weights", "tasks.external_weights")
+
+    def __post_init__(self) -> None:
+        if self.kind not in EXTERNAL_KINDS:
+            cause = f"expected one of {quote_some(EXTERNAL_KINDS)}, got {quote(self.kind)}"
+            raise InputError(f"external: {cause}", "invalid_model")
+
+    @property
+    def n_classes(self) -> int:
+        return int(self.weights.shape[-1])
+
+    def values(self, pooled: Pooled, centre: Floats | None) -> Matrix:
+        return external_values(self.kind, pooled.bags)
+
+    def explain(self, bag: Bags, weights: Floats, centre: Floats | None) -> tuple[Any, float]:
+        return 0.0, float(weights @ external_values(self.kind, bag)[0])
+
+    def onnx(self, add: Graph, centred: str) -> str:
+        given = add.double(add.take("external_scores", [self.n_classes]))
+        if self.kind == "scores":
+            return given
+        return add("Log", add("Max", given, SMALLEST_PROBABILITY))
+
+    def stored(self) -> dict[str, Any]:
+        return {"external.kind": self.kind}
+
+    @classmethod
+    def read(cls, weights: Floats, file: Mapping[str, Any], width: int) -> Self:
+        return cls(weights, file["external.kind"])
+
+
+TERMS: tuple[type[Term], ...] = (MaxTerm, MeanTerm, ExternalTerm)
