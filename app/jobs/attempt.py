@@ -33,6 +33,7 @@ from app.storage.tables import UNFINISHED, Job
 log = logging.getLogger("bagshift")
 _T = TypeVar("_T")
 _FIT = "app.jobs.fit:fit"  # by name, so that only the child imports the numerical libraries
+_OUTAGE_SECONDS = 1  # or a job whose store is away would be tried without a pause
 _SYNC_SECONDS = 0.25  # a progress bar looks live, and a cancellation prompt
 
 
@@ -90,6 +91,8 @@ class Attempt:
         except Exception as error:
             fault = explain_fault(error)
             if is_outage(fault):
+                log.warning("job interrupted", extra=fields(job=self._job_id, cause=str(fault)))
+                self._context.stopping.wait(_OUTAGE_SECONDS)
                 self._persist(self._hand_back)
             else:
                 self._persist(lambda: self._fail(fault.code, str(fault)), even_if_full=True)

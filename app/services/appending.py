@@ -244,6 +244,10 @@ def _read_as_first(
         for name, value in dropped.items()
         if name not in _LAYOUT
     ]
+    notes += [
+        f"this file was read with `{name}` {quote(carried[name])}, as the data set's first was"
+        for name in sorted(carried.keys() & _LAYOUT)
+    ]
     return dataclasses.replace(received, warnings=[*received.warnings, *notes])
 
 

@@ -184,7 +184,8 @@ def _edit(entry: Fields, settings: Settings, keeps: bool) -> Fields:
         try:
             change[name] = _converted(name, value, settings)
         except InputError as error:
-            raise type(error)(f"{quote(name)}: {error}", error.code) from None
+            cause = str(error).removeprefix(f"{name}: ")
+            raise type(error)(f"{quote(name)}: {cause}", error.code) from None
     return change
 
 

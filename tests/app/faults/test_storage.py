@@ -58,14 +58,15 @@ def test_everything_recovers_from_an_outage_by_itself(own_postgres, tmp_path):
             many = question | {"model": source["ref"], "bags": make_bags(2) * 2000}
             assert len(ok(http.post("/predict", json=many))["predictions"]) == 4000
             assert http.post("/predict", json=question | {"model": "other"}).status_code == 503
-            recorded = ok(http.post("/predict", json=question | {"record": True}))["predictions"]
+            unrecorded = ok(http.post("/predict", json=question | {"record": True}))
+            assert "not recorded" in unrecorded["warnings"][0]
+            assert "prediction_id" not in unrecorded["predictions"][0]
             assert "bagshift_database_up 0.0" in http.get("/metrics").text
         finally:
             own_postgres.start()
 
         ok(http.get("/readyz"))
-        kept = {one["prediction_id"] for one in ok(http.get("/predictions"))["items"]}
-        assert kept == {one["prediction_id"] for one in recorded}
+        assert ok(http.get("/predictions"))["items"] == []
         for job in (interrupted, waiting, quick_job(http)):
             assert finished(http, job)["model"] == f"{job['name']}:1"
         assert "restarting" not in server.log
