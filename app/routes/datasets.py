@@ -1,4 +1,4 @@
-"""/datasets, and the demo's data."""
+"""/datasets, /erase, and the demo's data."""
 
 import asyncio
 from typing import Annotated
@@ -23,10 +23,12 @@ from app.schemas.datasets import (
     DatasetInfo,
     DatasetName,
     DatasetPreview,
+    Erased,
+    Erasure,
     MoreBags,
     NewDataset,
 )
-from app.services import appending, datasets, demo_data, labelling
+from app.services import appending, datasets, demo_data, erasure, labelling
 
 router = APIRouter(tags=["data sets"])
 
@@ -117,6 +119,17 @@ async def _on_bags(request: Request, state: Shared, dataset_id: str, handler: Ha
 def delete_dataset(state: Shared, dataset_id: IdPath) -> None:
     """Delete a data set. While an unfinished job needs it, this gives 409."""
     datasets.delete_dataset(state.database, dataset_id)
+
+
+@router.post(
+    "/erase",
+    response_model=Erased,
+    openapi_extra=takes(Erasure, {"groups": ["patient-17"], "dry_run": True}),
+)
+@allow("full")
+async def erase(request: Request) -> Response:
+    """Erase groups, such as patients, or single bags, from data sets, records, jobs and models."""
+    return await forward(request, erasure.erase)
 
 
 @router.get(

@@ -7,8 +7,6 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-import sqlalchemy as sa
-from more_itertools import chunked
 from scipy import sparse
 from sqlalchemy.orm import Session
 
@@ -19,12 +17,12 @@ from app.schemas.datasets import DatasetChanged, MoreBags
 from app.services import idempotency
 from app.services.datasets import drop_body, given_options, how_read
 from app.services.revisions import Revision, changed, revise
-from app.storage import bag_files, bag_rows, blobs, rewriting
-from app.storage.bag_blobs import find_dataset, form_of, load_dataset
+from app.storage import bag_files, bag_rows, blobs, migrated, rewriting
+from app.storage.bag_blobs import find_dataset, form_of
 from app.storage.bag_files import Form
 from app.storage.bag_rows import Row
 from app.storage.database import Database
-from app.storage.tables import Append, Bag, Dataset
+from app.storage.tables import Append, Dataset
 from core.data import Bags, Imputed, allocate, exact_hashes, replace, row_steps, wild_warnings
 from core.errors import MAX_PROBLEMS, InputError, LimitError, quote, quote_some
 from core.model import Model, align, with_medians_of
@@ -67,7 +65,7 @@ def append_bags(context: Context, call: Call) -> Result:
         bags, exact_hashes(bags).tolist(), received.reading.get("score_names", ())
     )
     warnings += _lacking(dataset.summary, rows)
-    hash_migrated(database, dataset)
+    migrated.hash_bags(database, dataset)
     while True:
         try:
             reply = _append(context, parsed, bags, rows, hashes)
@@ -96,25 +94,6 @@ def fitted(bags: Bags, dataset_id: str, form: Form) -> tuple[Bags, list[str]]:
         return bags, []
     warning = "the coordinates were left out, because the data set has none"
     return replace(bags, coords=None), [warning]
-
-
-def hash_migrated(database: Database, dataset: Dataset) -> None:
-    """Give the bags of an earlier release the hashes by which copies are known."""
-    if dataset.form.get("is_hashed", True):
-        return
-    with database.read() as session:
-        lacking = sa.select(Bag.position).filter_by(dataset=dataset.number, content=None)
-        all_lacking = session.scalars(lacking.order_by(Bag.position)).all()
-    for indices in chunked(all_lacking, 10 * bag_rows.BATCH_ROWS):
-        contents = exact_hashes(load_dataset(database, dataset.id, indices)[0]).tolist()
-        hashes = dict(zip(indices, contents, strict=True))
-        with database.write() as session:
-            old = bag_rows.at(session, dataset.number, indices)
-            new = [Row(row.index, row.size, hashes[row.index], row.fields) for row in old]
-            bag_rows.exchange(session, dataset, old, new, is_revision=False)
-    with database.write() as session:
-        if (row := session.get(Dataset, dataset.number)) is not None:
-            row.form = row.form | {"is_hashed": True}
 
 
 def _append(

@@ -26,7 +26,7 @@ from app.storage.bag_files import Form
 from app.storage.bag_rows import Row
 from app.storage.database import Database, new_id
 from app.storage.tables import Bag, Dataset
-from core.data import Bags, exact_hashes, wild_warnings
+from core.data import Bags, Pooled, wild_warnings
 from core.formats import ReadOptions
 
 
@@ -36,10 +36,10 @@ def upload_dataset(context: Context, call: Call) -> Result:
     bags, score_names = received.bags, received.reading.get("score_names", ())
     rows = bag_rows.rows_of(bags, None, score_names)
     form = msgspec.structs.replace(Form.of(bags), options=given_options(parsed))
-    warnings = [*received.warnings, *wild_warnings(bags)]
-    dataset = new_dataset(context.settings, form, rows, warnings)
+    dataset = new_dataset(context.settings, form, rows, received.warnings)
     dataset.summary |= {"name": parsed.fields.name} | how_read(received)
     if parsed.fields.dry_run:
+        dataset.summary["warnings"] += wild_warnings(bags)
         return replied(DatasetPreview.model_validate(dataset.summary | {"preview": preview(rows)}))
     drop_body(call)
     with storing(context.database, dataset, bags, rows) as session:
@@ -63,8 +63,9 @@ def storing(
 ) -> Iterator[Session]:
     """Store a new data set's bags, and yield the transaction that is to give it its `state`."""
     with blobs.Staging(database) as staging:
-        written = bag_files.write_files(staging, bags)
-        for row, content in zip(rows, exact_hashes(bags).tolist(), strict=True):
+        written = bag_files.write_files(staging, bags, prime=True)
+        dataset.summary["warnings"] += wild_warnings(bags := bag_files.as_written(bags, written))
+        for row, content in zip(rows, Pooled(bags).hashes().tolist(), strict=True):
             row.content = content
         with lifetime.creating(staging, dataset, written, rows) as session:
             yield session

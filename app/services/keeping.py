@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.requests.calls import Context
-from app.services.appending import fitted, hash_migrated
+from app.services.appending import fitted
 from app.services.revisions import Revision
-from app.storage import bag_files, bag_rows, blobs, rewriting
+from app.storage import bag_files, bag_rows, blobs, migrated, rewriting
 from app.storage.bag_blobs import find_dataset, form_of
 from app.storage.bag_rows import Fields, Row
 from app.storage.database import Database
@@ -28,7 +28,7 @@ def keep_bags(context: Context, dataset_id: str, bags: Bags) -> list[int]:
         form = form_of(dataset := find_dataset(session, dataset_id))
     bags = fitted(bags, dataset_id, form)[0]
     rows = bag_rows.rows_of(bags, exact_hashes(bags).tolist())
-    hash_migrated(database, dataset)
+    migrated.hash_bags(database, dataset)
     while True:
         with database.read() as session:
             indices, new = _places(session, find_dataset(session, dataset_id), rows)

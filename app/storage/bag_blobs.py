@@ -58,10 +58,6 @@ def load_dataset(
     return load(database, choose, classes)
 
 
-def load_job_bags(database: Database, job_id: str) -> Bags:
-    return load_job(database, job_id)[0]
-
-
 def load_job(database: Database, job_id: str) -> tuple[Bags, list[int]]:
     """Load a job's bags as they were when it was submitted, with their indices."""
 

@@ -17,7 +17,8 @@ from app.storage.arrays import laid_out, read_array
 from app.storage.database import Database
 from app.storage.stores import current_store
 from app.storage.tables import IN_DATABASE, BagFile, Blob
-from core.data import Array, Bags, Imputed, Ints, replace
+from core.data import Array, Bags, Imputed, Ints, Pooled, from_files, replace
+from core.data import BagFile as Mapped
 
 FILE_BYTES = 128 << 20
 """Dense bags are cut into files of about this size, which bounds what it costs to fetch or erase
@@ -55,13 +56,22 @@ class Written:
     blob_id: str
     layout: dict[str, Any]
     sizes: Ints
+    source: Mapped | None = None
+    """Of long bags, what was written, with the cache that the stored file will have."""
 
 
-def write_files(staging: blobs.Staging, bags: Bags) -> list[Written]:
+def write_files(staging: blobs.Staging, bags: Bags, *, prime: bool = False) -> list[Written]:
+    """With `prime`, also pool what every fit needs, while other files wait for the disk."""
+
     def write(span: tuple[int, int]) -> Written:
         part = bags if span == (0, len(bags)) else bags[span[0] : span[1]]
         layout, pieces = _laid_out(part)
-        return Written(staging.add(pieces), layout, part.sizes)
+        blob_id, source = staging.add(pieces), None
+        if prime and not (bags.is_sparse or bags.imputed or is_small(bags)):
+            folder = cache.folder_of(staging.database.settings, blob_id)
+            source = Mapped(part.instances, part.offsets, folder)
+            Pooled(from_files([source])).prime()
+        return Written(blob_id, layout, part.sizes, source)
 
     row_bytes = 0 if bags.is_sparse else bags.n_features * bags.dtype.itemsize
     cuts = 1 + np.flatnonzero(np.diff(bags.offsets[:-1] * row_bytes // FILE_BYTES))
@@ -70,6 +80,12 @@ def write_files(staging: blobs.Staging, bags: Bags) -> list[Written]:
         return list(threads.map(write, pairwise([0, *cuts.tolist(), len(bags)])))
     finally:
         threads.shutdown(cancel_futures=True)
+
+
+def as_written(bags: Bags, written: Sequence[Written]) -> Bags:
+    """Return the same bags, which now find what `write_files` has pooled."""
+    sources = [one.source for one in written if one.source]
+    return replace(bags, instances=from_files(sources).instances) if sources else bags
 
 
 def is_small(bags: Bags) -> bool:
@@ -126,7 +142,6 @@ def read_files(
 ) -> Bags:
     """Return the bags at the `chosen` places among all those of the files."""
     opened = [_open(database, form, file, blob) for file, blob in files]
-    sizes = np.concatenate([members_of(file)[1] for file, _ in files])
     starts = np.cumsum([0, *(arrays["X"].shape[0] for arrays in opened)])
     imputed = None
     if form.medians is not None:
@@ -135,22 +150,20 @@ def read_files(
         columns = [arrays.get("imputed.columns", none) for arrays in opened]
         imputed = Imputed(np.array(form.medians), np.concatenate(rows), np.concatenate(columns))
     patch_sizes = {file.layout.get("patch_size") for file, _ in files}
-    matrices = [arrays["X"] for arrays in opened]
-    whole = replace(
-        outline(form, len(sizes)),
-        instances=matrices[0]
-        if len(matrices) == 1
-        else sparse.vstack(matrices, "csr")
-        if form.is_sparse
-        else np.concatenate(matrices),
-        offsets=np.concatenate([[0], np.cumsum(sizes)]),
+    mapped = []
+    for (file, blob), arrays in zip(files, opened, strict=True):
+        folder = cache.folder_of(database.settings, blob.id) if _is_large(blob) else None
+        mapped.append(Mapped(arrays["X"], np.append(0, np.cumsum(members_of(file)[1])), folder))
+    whole = from_files(
+        mapped,
         coords=np.concatenate([arrays["coords"] for arrays in opened]) if form.n_axes else None,
         imputed=imputed,
         patch_size=patch_sizes.pop() if len(patch_sizes) == 1 else None,
+        feature_names=tuple(form.feature_names or ()) or None,
+        feature_space=form.feature_space,
     )
-    return replace(
-        whole if np.array_equal(chosen, np.arange(len(whole))) else whole.take(chosen), **per_bag
-    )
+    is_all = np.array_equal(chosen, np.arange(len(whole)))
+    return replace(whole if is_all else whole.take(chosen), **per_bag)
 
 
 def outline(form: Form, n_bags: int) -> Bags:
@@ -161,9 +174,8 @@ def outline(form: Form, n_bags: int) -> Bags:
 
 def _open(database: Database, form: Form, file: BagFile, blob: Blob) -> dict[str, Any]:
     content = cache.read_checked(database, blob)
-    is_large = False
     arrays: dict[str, Any] = {
-        name: read_array(content, entry, as_stored=is_large and name == "X")
+        name: read_array(content, entry, as_stored=_is_large(blob) and name == "X")
         for name, entry in file.layout["arrays"].items()
     }
     if form.is_sparse:
@@ -178,8 +190,12 @@ def _open(database: Database, form: Form, file: BagFile, blob: Blob) -> dict[str
     return arrays
 
 
+def _is_large(blob: Blob) -> bool:
+    return blob.size >= cache.SMALL_BYTES
+
+
 def _laid_out(bags: Bags) -> tuple[dict[str, Any], Iterator[bytes | memoryview]]:
-    matrix = bags.instances
+    matrix = bags.instances if bags.is_sparse else np.asarray(bags.instances)
     arrays: dict[str, Array] = (
         {name: getattr(matrix, name) for name in _CSR} if bags.is_sparse else {"X": matrix}
     )

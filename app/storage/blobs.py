@@ -121,7 +121,7 @@ def replace_model(
     database: Database,
     blob_id: str,
     write: Callable[[IO[bytes]], object],
-    also: Callable[[Session], object] = lambda session: None,
+    also: Callable[[Session], object] | None = None,
 ) -> bool:
     """Give the version that has this blob another, and do `also` in that transaction.
 
@@ -133,7 +133,8 @@ def replace_model(
             return False
         version.blob_id = publish(session, other).id
         release(session, blob_id)
-        also(session)
+        if also is not None:
+            also(session)
     erase_if_hidden(database, blob_id)
     return True
 

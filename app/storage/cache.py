@@ -51,7 +51,7 @@ def _read(database: Database, blob: Blob) -> bytearray | mmap.mmap:
         if xxhash.xxh3_128_hexdigest(content) != blob.checksum:
             raise damaged(blob.id)
         return content
-    folder = folder_of(database.settings, blob)
+    folder = folder_of(database.settings, blob.id)
     if isinstance(store, Folder):
         if (mapped := _if_sound(store.path / blob.id, blob, folder)) is None:
             raise damaged(blob.id)
@@ -72,15 +72,14 @@ def damaged(name: str) -> ServiceError:
     return ServiceError(500, "damaged_data", cause)
 
 
-def folder_of(settings: Settings, blob: Blob) -> Path | None:
-    """Return a blob's folder, or None if it needs none or there can be none."""
+def folder_of(settings: Settings, blob_id: str) -> Path | None:
+    """Return a large blob's folder, or None if there can be none."""
     with suppress(OSError):
-        if blob.size >= SMALL_BYTES:
-            (root := _root(settings)).mkdir(mode=0o700, exist_ok=True)
-            if root.lstat().st_uid == os.getuid():  # the scratch folder may be the system's
-                (folder := root / blob.id).mkdir(exist_ok=True)
-                os.utime(folder)
-                return folder
+        (root := _root(settings)).mkdir(mode=0o700, exist_ok=True)
+        if root.lstat().st_uid == os.getuid():  # the scratch folder may be the system's
+            (folder := root / blob_id).mkdir(exist_ok=True)
+            os.utime(folder)
+            return folder
     return None
 
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from app.requests.calls import Context
 from app.services.keeping import keep_bags, label_bags
 from app.storage import rewriting
-from app.storage.bag_blobs import load_dataset, load_job_bags
+from app.storage.bag_blobs import load_dataset, load_job
 from app.storage.tables import BagFile, PastBag
 from core.data import Bags
 from tests.app.harness import eventually, make_bags, npz, ok, refused, unique, upload_source
@@ -156,7 +156,7 @@ def test_jobs_keep_their_revisions_and_tiny_files_are_joined(sqlite_cluster):
         jobs.append(ok(http.post("/train", json={"name": unique(), "dataset": dataset}), 202))
         ok(change(http, path, {"index": 0, "label": label}))
     ok(http.request("DELETE", f"{path}/bags", json={"bags": [{"index": 1}]}))
-    seen = [load_job_bags(database, job["id"]) for job in jobs]
+    seen = [load_job(database, job["id"])[0] for job in jobs]
     assert [bags.labels for bags in seen] == [(first, 1, 0, 1) for first in (0, 1, 2)]
     (before,) = files_in(folder := sqlite_cluster.folder / "bagshift-store")
     for job in jobs:

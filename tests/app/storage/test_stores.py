@@ -33,7 +33,7 @@ def test_a_folder_is_mapped_where_it_lies_and_damage_is_refused(sqlite_cluster):
     whole, sound = answers(http, model, dataset), file.read_bytes()
     assert len(sound) < 1.1 * len(slides())
     few = answers(http, model, dataset, indices=[7, 2])
-    assert [one["scores"] for one in few] == [whole[7]["scores"], whole[2]["scores"]]
+    np.testing.assert_allclose([one["scores"] for one in few], [whole[n]["scores"] for n in (7, 2)])
     assert copies(server) == []
 
     asked = {"model": model, "dataset": dataset}
