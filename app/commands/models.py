@@ -8,6 +8,7 @@ import typer
 
 from app.commands.command import client_command
 from app.commands.flags import Limit
+from app.commands.records import Outcome
 
 if TYPE_CHECKING:
     from app.commands.session import Session
@@ -43,9 +44,9 @@ def versions(session: "Session", name: str, limit: Limit = 50) -> None:
 
 @group.command()
 @client_command
-def show(session: "Session", ref: _Ref) -> None:
+def show(session: "Session", ref: _Ref, outcome: Outcome = None) -> None:
     """Describe a version, with the report of the job that made it."""
-    session.show(session.api.model(ref))
+    session.show(session.api.model(ref, outcome=outcome))
 
 
 @group.command()

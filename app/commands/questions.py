@@ -42,6 +42,9 @@ def predict(
     patch_size: Annotated[
         float | None, typer.Option(help="A tile's side, if the file does not say.")
     ] = None,
+    pixel_size: Annotated[
+        float | None, typer.Option(help="Micrometres per pixel, if the tiles are in micrometres.")
+    ] = None,
     csv: Annotated[bool, typer.Option("--csv", help="Print the predictions as CSV.")] = False,
     output: Annotated[
         Path | None,
@@ -55,9 +58,9 @@ def predict(
         raise typer.BadParameter("choose either --csv or --json")
     options: dict[str, Any] = data.options | {"outcome": outcome}
     answering = {"explain": explain, "by": by, "record": record, "keep_in": keep_in}
-    mapping = {"label": label, "patch_size": patch_size}
+    mapping = {"label": label, "patch_size": patch_size, "pixel_size": pixel_size}
     if any((answering if heat_map else mapping).values()):
-        cause = "--heat-map goes with --label and --patch-size, and with no flag about answers"
+        cause = "--heat-map goes with --label and the sizes, and with no flag about answers"
         raise typer.BadParameter(cause)
     options |= mapping if heat_map else answering
     if not (csv or heat_map) and output is None:

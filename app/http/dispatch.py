@@ -10,6 +10,7 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -89,8 +90,9 @@ class Dispatcher:
             and len(body) <= LIGHT_BYTES
             and (not body or is_json_object(body))
         ):
-            context = Context(self._settings, self._database, self._find_model)
-            return await self._run_in(self._writers, handler, context, call)
+            context = Context(self._settings, self._database, self._find_model, on_loop=True)
+            with suppress(HeavyError):
+                return await self._run_in(self._writers, handler, context, call)
         return await self.in_helper(handler, call, receive)
 
     async def in_helper(self, handler: Handler, call: Call, receive: Receive) -> Result:

@@ -22,7 +22,6 @@ from core.errors import InputError, quote, quote_some
 from core.formats import Limits
 from core.model import Model
 
-LIGHT_BYTES = 1 << 60
 _HEADER_BYTES = 3000  # nginx refuses a reply whose headers pass 4 KB
 
 
@@ -134,9 +133,7 @@ class Context:
     database: Database
     find_model: Callable[[str], Served]
     on_loop: bool = False
-
-    def leave_loop_if(self, _: bool) -> None:
-        """Does nothing: see `app.requests.light`."""
+    """Whether this is the API process, where a thread too can hold up the event loop."""
 
     def model_for(self, fields: "Asking") -> Served:
         """Find the model that a request names, or the one outcome of it that the request picks."""

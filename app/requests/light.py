@@ -43,6 +43,12 @@ def check_fields(context: Context, n_bags: int, *, uses_files: bool = False) -> 
         raise HeavyError
 
 
+def leave_for_helper(context: Context) -> None:
+    """Call this before work that is never light, and before anything is stored."""
+    if context.on_loop:
+        raise HeavyError
+
+
 def check_work(context: Context, model: Model, bags: Bags, n_numbers: int, explains: bool) -> None:
     """`n_numbers` is the size of the reply."""
     if not context.on_loop:

@@ -67,9 +67,9 @@ def list_models(state: Shared, paging: Annotated[ModelPaging, Query()]) -> Page[
 
 @router.get("/{ref}")
 @allow("label")
-def get_model(state: Shared, ref: RefPath) -> ModelInfo:
+def get_model(state: Shared, ref: RefPath, outcome: str | None = None) -> ModelInfo:
     """Describe a version, with its lineage and the report of the job that made it."""
-    return models.get_model(state.database, ref)
+    return models.get_model(state.database, ref, outcome)
 
 
 @router.delete(

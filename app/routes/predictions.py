@@ -13,7 +13,7 @@ router = APIRouter(tags=["predictions"])
 
 _FILE_FIELDS = (
     *("model", "outcome", "explain", "indices", "output", "label"),
-    *("patch_size", "by", "record", "keep_in"),
+    *("patch_size", "pixel_size", "by", "record", "keep_in"),
 )
 _OTHER_REPLIES = {
     "text/csv": {"schema": {"type": "string"}},

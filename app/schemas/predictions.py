@@ -29,6 +29,9 @@ class PredictRequest(Question):
     patch_size: float | None = Field(
         None, gt=0, le=1e12, description="A tile's side in the units of `coords`, for `geojson`."
     )
+    pixel_size: float | None = Field(
+        None, ge=1e-9, description="For `geojson`, where `coords` are not pixels: one pixel's side."
+    )
     by: Literal["bag", "group"] | None = Field(None, description="`group` answers once a group.")
     record: bool | None = Field(
         None, description="Keep the answers, for feedback. The service's setting is the default."

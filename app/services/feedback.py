@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.errors import not_found
+from app.requests import light
 from app.requests.calls import Call, Context, Result, check_outcome, replied
 from app.requests.parsing import ParsedRequest, parse_request
 from app.requests.tables import read_table
@@ -45,7 +46,7 @@ def give_feedback(context: Context, call: Call) -> Result:
     parsed = parse_request(call, Feedback, context.settings)
     fields = parsed.fields
     with context.database.read() as session:
-        scope = _Scope(session, fields.model)
+        scope = _Scope(context, session, fields.model)
         if fields.model is not None:
             check_outcome(fields.outcome, scope.outcomes, f"model '{scope.name}'")
         labels, warnings, by_patient = _read(context, parsed, scope)
@@ -77,8 +78,8 @@ def give_feedback(context: Context, call: Call) -> Result:
 class _Scope:
     """The records that a request may label. An alias may have moved, so it does not narrow them."""
 
-    def __init__(self, session: Session, ref: str | None) -> None:
-        self._session = session
+    def __init__(self, context: Context, session: Session, ref: str | None) -> None:
+        self._context, self._session = context, session
         self.name, _, tag = (ref or "").partition(":")
         self._version = int(tag) if tag.isdecimal() else None
         if ref and session.scalar(sa.select(ModelName.name).filter_by(name=self.name)) is None:
@@ -105,6 +106,7 @@ class _Scope:
         for name, rows in self._rows("bag_group", names if by_patient else []).items():
             found.setdefault(_Key("bag_id", name), []).extend(rows)
         if left := [name for name in names if _Key("bag_id", name) not in found]:
+            light.leave_for_helper(self._context)
             from core.formats import match_ids
 
             ids = self.recent_ids()

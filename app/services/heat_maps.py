@@ -50,8 +50,9 @@ def draw(
     if (side := fields.patch_size or bags.patch_size) is None:
         cause = "these bags do not say how large a tile is: give its side, in the units of `coords`"
         raise InputError(f"patch_size: {cause}", "no_patch_size")
+    pixel = fields.pixel_size or 1.0
     if len(bags) == 1:
-        return Result(_as_geojson(next(maps), side), 200, "application/geo+json")
+        return Result(_as_geojson(next(maps), side, pixel), 200, "application/geo+json")
     names: set[str] = set()
     with zipfile.ZipFile(
         file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
@@ -61,7 +62,7 @@ def draw(
             while name.casefold() in names:
                 name += f"-{one.index}"
             names.add(name.casefold())
-            packed.writestr(f"{name}.geojson", _as_geojson(one, side))
+            packed.writestr(f"{name}.geojson", _as_geojson(one, side, pixel))
     return Result(file.getvalue(), 200, "application/zip")
 
 
@@ -81,9 +82,9 @@ def _maps(served: Served, bags: Bags, places: Sequence[int], label: Label | None
         yield _Map(places[at], name, model.classes[chosen[at]], shares, coords)
 
 
-def _as_geojson(one: _Map, side: float) -> bytes:
+def _as_geojson(one: _Map, side: float, pixel: float) -> bytes:
     """A tile's `coords` are its top left corner, as Trident, CLAM and STAMP write them."""
-    corners = np.asarray(one.coords, float)
+    corners, side = np.asarray(one.coords, float) / pixel, side / pixel
     name = msgspec.json.encode(f"Contribution to {one.label}").decode()
     rows = zip(*_plain(corners).T.tolist(), *_plain(corners + side).T.tolist(), strict=True)
     tiles = (

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session, aliased, undefer
 
 from app.errors import ServiceError, in_use, not_found
 from app.logs import actor
+from app.requests.calls import check_outcome
 from app.schemas.common import Page, Paging
 from app.schemas.models import Deletion, ModelInfo, ModelPaging, ModelSummary
 from app.services.jobs import check_unneeded
@@ -101,9 +102,15 @@ def model_info(session: Session, row: ModelVersion) -> ModelInfo:
     return ModelInfo.model_validate(_summaries(session, [row])[0] | row.details | rollbacks)
 
 
-def get_model(database: Database, ref: str) -> ModelInfo:
+def get_model(database: Database, ref: str, outcome: str | None = None) -> ModelInfo:
     with database.read() as session:
-        return model_info(session, find_version(session, ref, with_details=True))
+        info = model_info(session, find_version(session, ref, with_details=True))
+    if outcome is None:
+        return info
+    check_outcome(outcome, info.outcomes, f"model '{info.ref}'")
+    report = (info.report or {}).get("outcomes", {}).get(outcome)
+    own = {"classes": info.outcomes[outcome], "outcomes": {}, "report": report}
+    return info.model_copy(update=own | {"verdict": (report or {}).get("verdict")})
 
 
 def list_models(database: Database, paging: ModelPaging) -> Page[ModelSummary]:

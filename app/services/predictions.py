@@ -21,6 +21,7 @@ from core.data import Bags
 from core.errors import InputError
 
 _MAPS = ("geojson", "instances")
+_OF_MAPS = ("label", "patch_size", "pixel_size")
 
 
 def predict(context: Context, call: Call) -> Result:
@@ -59,9 +60,10 @@ def _check_fields(call: Call, fields: PredictRequest, served: Served) -> None:
         scoring.check_explainable(served, fields.by, "output")
         if fields.record or fields.keep_in:
             raise InputError("record: a heat map is not recorded; predict first", "invalid_field")
-    elif fields.label is not None or fields.patch_size is not None:
-        name = "patch_size" if fields.label is None else "label"
-        raise InputError(f"{name}: this goes with `output` geojson or instances", "invalid_field")
+    elif strays := [name for name in _OF_MAPS if getattr(fields, name) is not None]:
+        raise InputError(
+            f"{strays[0]}: this goes with `output` geojson or instances", "invalid_field"
+        )
     elif fields.explain:
         scoring.check_explainable(served, fields.by, "explain")
 

@@ -46,9 +46,9 @@ class Models(Base):
         reply = self.connection.request("POST", "/models", params=named, content=file.getvalue())
         return self._reply(Model, self.connection.read(reply))
 
-    def model(self, model: ModelRef) -> Model:
+    def model(self, model: ModelRef, *, outcome: str | None = None) -> Model:
         """Describe a version, with its lineage and the report of the job that made it."""
-        return Model(self.connection.get(route("models", ref_of(model))))
+        return Model(self.connection.get(route("models", ref_of(model)), outcome=outcome))
 
     def models(self, *, search: str | None = None, limit: int | None = None) -> Listing[Reply]:
         """List the latest version of each model."""

@@ -52,6 +52,7 @@ class Questions(Base):
         output: Literal["geojson", "instances"] = "geojson",
         label: Label | None = None,
         patch_size: float | None = None,
+        pixel_size: float | None = None,
         source: Source = None,
         indices: Iterable[int] | None = None,
         outcome: str | None = None,
@@ -60,9 +61,15 @@ class Questions(Base):
         """Return a file with each instance's contribution to `label`, or to the bag's answer.
 
         `geojson` is a bag's tiles for QuPath, or a zip for several bags; `instances` is a CSV.
+        Where `coords` are micrometres, `pixel_size` is the slide's micrometres per pixel.
         """
         fields: dict[str, Any] = {"output": output, "label": label, "patch_size": patch_size}
-        fields |= {"indices": indices, "outcome": outcome, "record": False}
+        fields |= {
+            "pixel_size": pixel_size,
+            "indices": indices,
+            "outcome": outcome,
+            "record": False,
+        }
         return bytes(self._ask("/predict", model, bags, source, options, **fields))
 
     def evaluate(

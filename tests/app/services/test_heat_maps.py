@@ -27,6 +27,11 @@ def test_a_bag_gives_tiles_in_its_own_coordinates(ask):
     assert shares == pytest.approx([0.1, -0.3])
 
 
+def test_micrometres_become_pixels(ask):
+    tile = ok(ask(bags=[SLIDE], output="geojson", patch_size=256, pixel_size=0.25))["features"][0]
+    assert tile["geometry"]["coordinates"][0][::2] == [[0, 2048], [1024, 3072], [0, 2048]]
+
+
 def test_several_bags_give_a_zip_of_safe_and_distinct_names(ask):
     reply = ask(bags=[SLIDE, SLIDE, SLIDE | {"id": None}], output="geojson", patch_size=0.5)
     with zipfile.ZipFile(io.BytesIO(reply.content)) as packed:
