@@ -112,10 +112,14 @@ def export(
     format: Annotated[
         Literal["npz", "onnx"] | None, typer.Option(help="By default as the output's name ends.")
     ] = None,
+    private: Annotated[
+        bool, typer.Option("--private", help="Keep its patient data, for a server of your own.")
+    ] = False,
+    outcome: Outcome = None,
 ) -> None:
     """Save a version as a file for Bagshift, or as an ONNX graph."""
     exact = session.api.model(ref).ref
-    saved = session.api.export(exact, output, format=format)
+    saved = session.api.export(exact, output, format=format, private=private, outcome=outcome)
     session.done(f"{exact} is saved as {saved}.", {"ref": exact, "path": str(saved)})
 
 

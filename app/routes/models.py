@@ -29,7 +29,12 @@ from app.schemas.models import (
 )
 from app.services import aliases, card, exports, model_uploads, models
 from app.storage.blobs import CHUNK_BYTES
+from core.errors import InputError
 
+_PRIVATE = (
+    "this file holds patient data: the label, group and held-out score of each bag that the model "
+    "was fitted on, and any codewords that are their instances. Keep it on your own servers"
+)
 _Key = Annotated[
     str | None,
     Header(max_length=255, description="A repeat under the same key moves nothing again."),
@@ -106,15 +111,30 @@ def list_versions(
 )
 @allow("full")
 async def export_model(
-    request: Request, state: Shared, ref: RefPath, format: Literal["npz", "onnx"] = "npz"
+    request: Request,
+    state: Shared,
+    ref: RefPath,
+    format: Literal["npz", "onnx"] = "npz",
+    private: bool = False,
+    outcome: str | None = None,
 ) -> Response:
-    """Download a version: an `.npz` for POST /models and `core.Model.load`, or an ONNX graph."""
+    """Download a version: an `.npz` for POST /models and `core.Model.load`, or an ONNX graph.
+
+    With `private`, the `.npz` also holds patient data, and the history notes the download.
+    """
     if format == "onnx":
+        if private:
+            raise InputError("private: an ONNX graph has no private form", "invalid_field")
         return await forward(request, exports.export_onnx, ref)
+    if outcome is not None:
+        await asyncio.to_thread(models.get_model, state.database, ref, outcome)  # is it known?
     exact, file = await asyncio.to_thread(
-        exports.export_npz, state.database, ref, str(state.scratch)
+        exports.export_npz, state.database, ref, str(state.scratch), private, outcome
     )
+    if private:
+        await asyncio.to_thread(models.note_private_export, state.database, exact)
     headers = exports.download_headers(exact, format) | {"content-length": str(file.tell())}
+    headers |= warning_header([_PRIVATE] * private)
     file.seek(0)
     chunks = iter(lambda: file.read(CHUNK_BYTES), b"")
     closing = BackgroundTask(file.close)

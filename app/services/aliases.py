@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -17,10 +17,7 @@ from app.storage.record_tables import Event
 from app.storage.tables import Alias, ModelName, ModelVersion
 from core.errors import InputError, quote, quote_some
 
-_DOUBTS = {
-    "worse": "did worse than its source on the held-out bags",
-    "unverified": "is unverified: no label has tested it",
-}
+_DOUBTFUL = ("worse", "trade_off", "unverified")
 _INPUTS = {
     "n_features": "the number of features",
     "feature_space": "the encoder",
@@ -135,13 +132,20 @@ class _Move:
         return AliasInfo(**place, version=version, previous_version=before, warnings=warnings)
 
 
+def _reports(row: ModelVersion) -> list[tuple[str, dict[str, Any]]]:
+    """Return the report of each outcome, with the words that name it. An import's is unchecked."""
+    report = row.details.get("report") or {}
+    each = report.get("outcomes")
+    if not (each and isinstance(each, dict)):
+        return [("", report)]
+    return [(f" for {quote(name)}", own) for name, own in each.items() if isinstance(own, dict)]
+
+
 def _reviews_all(target: ModelVersion) -> list[str]:
-    report = target.details.get("report") or {}
     return [
-        f"'{target.ref}' sends every bag to review{f' for {quote(outcome)}' * bool(outcome)}: "
-        "no confidence kept its `max_error`"
-        for outcome, own in (report.get("outcomes") or {"": report}).items()
-        if (own.get("review") or {}).get("kept") == 0
+        f"'{target.ref}' sends every bag to review{about}: no confidence kept its `max_error`"
+        for about, report in _reports(target)
+        if isinstance(review := report.get("review"), dict) and review.get("kept") == 0
     ]
 
 
@@ -151,10 +155,15 @@ def _doubts(session: Session, target: ModelVersion) -> list[str]:
     while row and row.summary["method"] == "calibrate" and row.summary["verdict"] is None:
         name, _, version = row.summary["source"].partition(":")
         row = session.get(ModelVersion, (name, int(version)))
-    if row is None or (doubt := _DOUBTS.get(row.summary["verdict"])) is None:
+    if row is None:
         return []
     scorer = "" if row is target else f" has the scores of '{row.ref}', which"
-    return [f"'{target.ref}'{scorer} {doubt}"]
+    return [
+        f"'{target.ref}'{scorer} has the verdict {verdict}{about}"
+        + (f": {report['title']}" if report.get("title") else "")
+        for about, report in _reports(row)
+        if (verdict := report.get("verdict")) in _DOUBTFUL
+    ]
 
 
 def _differences(target: ModelVersion, serving: ModelVersion) -> list[str]:

@@ -64,6 +64,12 @@ def note(database: Database, session: Session, name: str, action: str, **facts: 
     session.add(Event(name=name, action=action, created_at=database.now, **facts))
 
 
+def note_private_export(database: Database, exact: str) -> None:
+    name, _, version = exact.partition(":")
+    with database.write() as session:
+        note(database, session, name, "exported_private", version=int(version))
+
+
 def add_version(
     database: Database,
     session: Session,
@@ -108,7 +114,9 @@ def get_model(database: Database, ref: str, outcome: str | None = None) -> Model
     if outcome is None:
         return info
     check_outcome(outcome, info.outcomes, f"model '{info.ref}'")
-    report = (info.report or {}).get("outcomes", {}).get(outcome)
+    each = (info.report or {}).get("outcomes")  # an import's report is whatever its file said
+    report = each.get(outcome) if isinstance(each, dict) else None
+    report = report if isinstance(report, dict) else None
     own = {"classes": info.outcomes[outcome], "outcomes": {}, "report": report}
     return info.model_copy(update=own | {"verdict": (report or {}).get("verdict")})
 

@@ -71,13 +71,20 @@ class Models(Base):
         path: str | PathLike[str] | None = None,
         *,
         format: Literal["npz", "onnx"] | None = None,
+        private: bool = False,
+        outcome: str | None = None,
     ) -> Path:
-        """Save a version, by default as NAME-VERSION.npz; a path that ends in .onnx gives ONNX."""
+        """Save a version, by default as NAME-VERSION.npz; a path that ends in .onnx gives ONNX.
+
+        `private` keeps the labels, groups and held-out scores, for a move between your own servers.
+        """
         ref = self.model(model).ref
         format = format or ("onnx" if path and Path(path).suffix.lower() == ".onnx" else "npz")
-        query = {"format": format}
+        query = given(format=format, private=private or None, outcome=outcome)
         reply = self.connection.request("GET", route("models", ref, "export"), params=query)
-        (saved := Path(path or f"{ref.replace(':', '-')}.{format}")).write_bytes(reply.content)
+        (saved := Path(path or f"{ref.replace(':', '-')}.{format}")).write_bytes(
+            self._warn_of(reply).content
+        )
         return saved
 
     def promote(

@@ -145,3 +145,14 @@ def test_promoting_warns_of_a_version_that_sends_every_bag_to_review(sqlite_serv
     name = run_job(http, "/train", bags=noise, method="svm", params={"max_error": 0.001})["name"]
     moved = ok(http.put(f"/models/{name}/aliases/live", json={"version": 1}))
     assert any("every bag to review" in warning for warning in moved["warnings"])
+
+
+def test_a_private_export_says_what_it_holds_and_is_in_the_history(sqlite_server):
+    http = sqlite_server.http
+    name = run_job(http, "/train", bags=make_bags(), method="svm")["name"]
+    plain, private = (http.get(f"/models/{name}/export?private={wish}") for wish in (False, True))
+    assert "bagshift-warnings" not in plain.headers
+    assert "patient data" in private.headers["bagshift-warnings"]
+    assert len(private.content) > len(plain.content)
+    events = ok(http.get(f"/models/{name}/history"))["items"]
+    assert [event["action"] for event in events] == ["exported_private", "created"]

@@ -179,3 +179,31 @@ def test_a_request_needs_exactly_one_source_of_bags(http):
     refused(http.post("/predict", json=both), 422, "invalid_field", "not both")
     refused(http.post("/predict", json=model | {"dataset": "ds_1"}), 404, "not_found", "ds_1")
     refused(http.post("/predict", content="x,y,z\n1,2,3"), 422, "invalid_field", "model")
+
+
+def test_an_unfamiliar_bag_is_marked_wherever_it_is_answered(sqlite_server):
+    http = sqlite_server.http
+    name = run_job(http, "/train", bags=make_bags(80), method="svm")["name"]
+    ok(http.put(f"/models/{name}/aliases/live", json={"version": 1}))
+    usual, wild = [[3, 0, 0], [0, 0, 0], [0, 0, 0]], [[3, 0, -9999]]
+    ask = {"model": name, "bags": [usual, wild], "record": True}
+    answers = ok(http.post("/predict", json=ask))["predictions"]
+    assert [(one["unfamiliar"], one["review"]) for one in answers] == [(False, False), (True, True)]
+    (kept,) = ok(http.get("/predictions", params={"model": name, "unfamiliar": True}))["items"]
+    assert kept["prediction_id"] == answers[1]["prediction_id"]
+    assert http.post("/predict", json=ask | {"output": "csv"}).text.endswith(",True,\r\n")
+    assert ok(http.get(f"/models/{name}/performance"))["periods"][-1]["unfamiliar_share"] == 0.5
+    assert f'unfamiliar_share{{alias="live",model="{name}"}} 0.5' in http.get("/metrics").text
+    tensor = {"name": "instances", "shape": [1, 3], "datatype": "FP32", "data": wild}
+    outputs = ok(http.post(f"/v2/models/{name}/infer", json={"inputs": [tensor]}))["outputs"]
+    assert {one["name"]: one["data"] for one in outputs}["unfamiliar"] == [True]
+
+
+def test_a_task_that_the_model_does_not_know_is_named(sqlite_server):
+    http = sqlite_server.http
+    bags = [bag | {"task": f"site-{n // 12}"} for n, bag in enumerate(make_bags())]
+    model = run_job(http, "/train", bags=bags, method="dsvm")["model"]
+    asked = [bags[0], bags[0] | {"task": "Site 9"}]
+    reply = ok(http.post("/predict", json={"model": model, "bags": asked}))
+    assert [one["task"] for one in reply["predictions"]] == ["site-0", None]
+    assert "does not know the task 'Site 9'" in reply["warnings"][0]
