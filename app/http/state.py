@@ -26,7 +26,7 @@ class State:
 
 
 def state_of(request: Request) -> State:
-    state: State = request.scope["app"].state.shared
+    state: State = request.scope["app"].state["shared"]
     return state
 
 

@@ -19,6 +19,7 @@ _MARKS = {ord("["): 100_000, ord('"'): 20_000}
 _BAGS = 1000
 _PRODUCTS = 2 * 10**8
 _NUMBERS = 20_000
+_SAMPLE_STEP = 251  # a prime, so that it falls in step with no pattern of the text
 
 
 class HeavyError(Exception):
@@ -33,8 +34,10 @@ def is_light_body(call: Call) -> bool:
     size = min(int(length[:18]), len(body)) if length.isdecimal() else len(body)
     if size <= LIGHT_BYTES:
         return True
-    text = np.frombuffer(body, np.uint8, size)
-    return all(np.count_nonzero(text == mark) <= most for mark, most in _MARKS.items())
+    text = np.frombuffer(body, np.uint8, size)[::_SAMPLE_STEP]
+    return all(
+        _SAMPLE_STEP * np.count_nonzero(text == mark) <= most for mark, most in _MARKS.items()
+    )
 
 
 def check_fields(context: Context, n_bags: int, *, uses_files: bool = False) -> None:
@@ -53,9 +56,10 @@ def check_work(context: Context, model: Model, bags: Bags, n_numbers: int, expla
     """`n_numbers` is the size of the reply."""
     if not context.on_loop:
         return
-    n_columns = len(model.dictionary) + len(model.intercept)
-    n_products = n_columns * (bags.instances.size + 8 * bags.n_instances)  # a max costs about 8
+    dictionary, n_instances = model.dictionary, bags.n_instances
+    n_columns = len(dictionary) + model.scorer.n_rows
+    n_products = n_columns * (bags.instances.size + 8 * n_instances)  # a max costs about 8
     if explains:  # it goes bag by bag, sorts the instances, and copies the dictionary
-        n_products += 10**6 * len(bags) + 2000 * bags.n_instances + 100 * model.dictionary.size
+        n_products += 10**6 * len(bags) + 2000 * n_instances + 100 * dictionary.size
     if n_products > _PRODUCTS or n_numbers > _NUMBERS:
         raise HeavyError

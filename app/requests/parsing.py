@@ -76,7 +76,7 @@ def parse_request(
     arrays = {name: members.pop(name) for name in ARRAYS if name in members and name in known}
     values = _small_values(members, settings)
     _check_reach(call, values)
-    for name, value in _query_values(schema, given | options).items():
+    for name, value in _query_values(schema, given | options).items() if call.query else ():
         if values.setdefault(name, value) != value:
             raise InputError(f"{quote(name)}: the query and the body differ", "invalid_field")
     return ParsedRequest(call, validate(schema, values, strict=True), _bag_list(bags), arrays)
@@ -160,7 +160,10 @@ def _small_values(members: dict[str, msgspec.Raw], settings: Settings) -> dict[s
             raise InputError(f"{quote(name)}: {error}", "invalid_json") from None
         except RecursionError:
             raise _too_deep(quote(name), settings) from None
-        if _depth(values[name]) >= settings.file_limits.max_json_depth:
+        if (
+            isinstance(values[name], dict | list)
+            and _depth(values[name]) >= settings.file_limits.max_json_depth
+        ):
             raise _too_deep(quote(name), settings)
     return values
 

@@ -103,7 +103,7 @@ def test_a_body_that_another_server_lost_is_not_taken_for_an_empty_one(framing):
     async def read():
         shared = SimpleNamespace(settings=Settings())
         scope = {"type": "http", "query_string": b"", "headers": [(b"upgrade", b"h2c"), framing]}
-        scope["app"] = SimpleNamespace(state=SimpleNamespace(shared=shared))
+        scope["app"] = SimpleNamespace(state={"shared": shared})
         scope["caller"] = Caller(access="full", actor=None)
         async with receive(Request(scope, nothing)):
             pass
