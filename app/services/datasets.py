@@ -1,5 +1,6 @@
 """Stored data sets."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -63,9 +64,13 @@ def storing(
 ) -> Iterator[Session]:
     """Store a new data set's bags, and yield the transaction that is to give it its `state`."""
     with blobs.Staging(database) as staging:
-        written = bag_files.write_files(staging, bags, prime=True)
-        dataset.summary["warnings"] += wild_warnings(bags := bag_files.as_written(bags, written))
-        for row, content in zip(rows, Pooled(bags).hashes().tolist(), strict=True):
+        with bag_files.writing(staging, bags) as (written, same):
+            pooled = Pooled(same)
+            if same is not bags:  # they have caches, and the disk leaves time to fill these
+                pooled.prime()
+            dataset.summary["warnings"] += wild_warnings(same)
+            contents = pooled.hashes().tolist()
+        for row, content in zip(rows, contents, strict=True):
             row.content = content
         with lifetime.creating(staging, dataset, written, rows) as session:
             yield session
@@ -85,7 +90,7 @@ def how_read(received: ReceivedBags) -> dict[str, Any]:
 def drop_body(call: Call) -> None:
     """Free the disk of a large body that has been read, before its bags are written again."""
     if not isinstance(call.body, bytes):
-        call.body.unlink(missing_ok=True)
+        threading.Thread(target=call.body.unlink, args=(True,)).start()
 
 
 def list_bags(context: Context, call: Call) -> Result:

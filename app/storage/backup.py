@@ -84,7 +84,8 @@ def restore(
         # The files get new names, in case the database that they came from still uses this store.
         names = {}
         for blob in files:
-            names[blob.id] = staging.add(_checked(folder / _FILES / blob.id, blob))
+            names[blob.id] = staging.begin()
+            staging.put(names[blob.id], _checked(folder / _FILES / blob.id, blob))
             on_file(blob.size)
         with source.engine.connect() as rows, database.write() as session:
             _check_empty(session.connection())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -17,7 +18,7 @@ from app.storage.arrays import laid_out, read_array
 from app.storage.database import Database
 from app.storage.stores import current_store
 from app.storage.tables import IN_DATABASE, BagFile, Blob
-from core.data import Array, Bags, Imputed, Ints, Pooled, from_files, replace
+from core.data import Array, Bags, Imputed, Ints, from_files, replace
 from core.data import BagFile as Mapped
 
 FILE_BYTES = 128 << 20
@@ -56,36 +57,43 @@ class Written:
     blob_id: str
     layout: dict[str, Any]
     sizes: Ints
-    source: Mapped | None = None
-    """Of long bags, what was written, with the cache that the stored file will have."""
 
 
-def write_files(staging: blobs.Staging, bags: Bags, *, prime: bool = False) -> list[Written]:
-    """With `prime`, also pool what every fit needs, while other files wait for the disk."""
+def write_files(staging: blobs.Staging, bags: Bags) -> list[Written]:
+    with writing(staging, bags) as (written, _):
+        return written
 
-    def write(span: tuple[int, int]) -> Written:
-        part = bags if span == (0, len(bags)) else bags[span[0] : span[1]]
+
+@contextmanager
+def writing(staging: blobs.Staging, bags: Bags) -> Iterator[tuple[list[Written], Bags]]:
+    """Write bags while the caller works on them. The list is filled by the end.
+
+    What is pooled from the bags that this yields stays in the new files' caches.
+    """
+
+    def write(blob_id: str, part: Bags) -> Written:
         layout, pieces = _laid_out(part)
-        blob_id, source = staging.add(pieces), None
-        if prime and not (bags.is_sparse or bags.imputed or is_small(bags)):
-            folder = cache.folder_of(staging.database.settings, blob_id)
-            source = Mapped(part.instances, part.offsets, folder)
-            Pooled(from_files([source])).prime()
-        return Written(blob_id, layout, part.sizes, source)
+        staging.put(blob_id, pieces)
+        return Written(blob_id, layout, part.sizes)
 
     row_bytes = 0 if bags.is_sparse else bags.n_features * bags.dtype.itemsize
     cuts = 1 + np.flatnonzero(np.diff(bags.offsets[:-1] * row_bytes // FILE_BYTES))
+    spans = pairwise([0, *cuts.tolist(), len(bags)])
+    parts = {staging.begin(): bags[start:end] if len(cuts) else bags for start, end in spans}
+    if isinstance(bags.instances, np.ndarray) and not is_small(bags):
+        settings = staging.database.settings
+        mapped = [
+            Mapped(part.instances, part.offsets, cache.folder_of(settings, blob_id))
+            for blob_id, part in parts.items()
+        ]
+        bags = replace(bags, instances=from_files(mapped).instances)
     threads = ThreadPoolExecutor(1 if staging.store_id == IN_DATABASE else _WRITERS)
     try:
-        return list(threads.map(write, pairwise([0, *cuts.tolist(), len(bags)])))
+        results, written = threads.map(write, parts, parts.values()), list[Written]()
+        yield written, bags
+        written += results
     finally:
         threads.shutdown(cancel_futures=True)
-
-
-def as_written(bags: Bags, written: Sequence[Written]) -> Bags:
-    """Return the same bags, which now find what `write_files` has pooled."""
-    sources = [one.source for one in written if one.source]
-    return replace(bags, instances=from_files(sources).instances) if sources else bags
 
 
 def is_small(bags: Bags) -> bool:

@@ -48,15 +48,17 @@ class Staging:
             self.store_id = current_store(session)
         self._store = open_store(database, self.store_id)
 
-    def add(self, pieces: Pieces) -> str:
+    def begin(self) -> str:
         self._ids.append(blob_id := _begin(self.database, self.store_id))
+        return blob_id
+
+    def put(self, blob_id: str, pieces: Pieces) -> None:
         self._store.put(blob_id, measured := Measured(pieces))
         alive = sa.update(Blob).where(Blob.id == blob_id, Blob.touched_at > 0)
         if not self.database.execute(alive.values(size=measured.size, checksum=measured.checksum)):
             self._store.delete(blob_id)
             raise expired()
         self.touch()
-        return blob_id
 
     def touch(self) -> None:
         own = sa.update(Blob).where(Blob.id.in_(list(self._ids)), Blob.touched_at > 0)

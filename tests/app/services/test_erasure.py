@@ -99,6 +99,10 @@ def test_a_bag_of_the_first_release_is_erased_too(sqlite_cluster):
     numbers = load_dataset(cluster.database(), dataset, [5])[0][0]
     traces = [np.asarray(numbers, kind).tobytes() for kind in ("f2", "f4", "f8")]
     assert holders(cluster, traces)
-    assert ok(http.post("/erase", json={"groups": [HER]}))["models"] == ["adapted:1", "sites:1"]
+    assert ok(http.post("/erase", json={"groups": [HER]}))["models"] == [
+        "trained:1",
+        "adapted:1",
+        "sites:1",
+    ]
     assert holders(cluster, [HER.encode(), *traces]) == []
     assert len(load_released_dataset(cluster.database(), dataset)) == 11
