@@ -1,13 +1,12 @@
-"""What a user waits for, through HTTP, beside another checkout and the machine's limit.
+"""What a user waits for, through HTTP, beside another checkout.
 
-python -m benchmarks.fit_speed --release FOLDER [slides] [pairs] [sites] [--repeats N]
+python -m benchmarks.fit_speed --release FOLDER [pairs] [sites] [--repeats N]
 
 FOLDER is a checkout of the release, such as `git worktree add FOLDER f0932f7` makes.
 """
 
 import argparse
 import os
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -24,21 +23,19 @@ from app.throwaway import Running, throwaway_service
 from benchmarks.data import DEFAULT_DATA, load_pair
 from benchmarks.service import as_npz
 from benchmarks.site_splits import only_labelled, site_split
-from benchmarks.slides import WIDTH, slides_tar
-from benchmarks.table import Lines, best_time, print_table
+from benchmarks.table import Lines, print_table
 from core import Bags
 
 Cost = tuple[float, float]
 Steps = Iterator[tuple[str, Cost]]
-N_SLIDES, N_PATCHES = 80, 2000
 
 
 class Side:
     """One running service, spoken to in the HTTP that both versions know."""
 
-    def __init__(self, running: Running, *, is_release: bool) -> None:
+    def __init__(self, running: Running) -> None:
         self.http = httpx.Client(base_url=running.url, timeout=None, trust_env=False)
-        self.is_release, self._process = is_release, psutil.Process(running.pid)
+        self._process = psutil.Process(running.pid)
 
     def send(self, method: str, path: str, **options: Any) -> Any:
         return self.http.request(method, path, **options).raise_for_status().json()
@@ -66,24 +63,6 @@ class Side:
             with suppress(psutil.Error):
                 total += sum(process.cpu_times()[:4])
         return total
-
-
-def slides(side: Side, data: Path) -> Steps:
-    side.job("/train", "slides", side.upload(slides_tar(N_SLIDES, 40, shift=0)))
-    with tempfile.TemporaryFile() as large:
-        large.writelines(slides_tar(N_SLIDES, N_PATCHES, shift=0.5))
-        large.seek(0)
-        stored: list[str] = []
-        chunks = iter(partial(large.read, 1 << 20), b"")
-        work = "upload 80 slides of 2,000 × 1,024 (655 MB)"
-        yield work, side.cost(lambda: stored.append(side.upload(chunks)))
-    adapt = partial(side.job, "/adapt", "adapted", stored[0], source="slides")
-    yield "adapt on them", side.cost(adapt)
-    # The release cannot change a label, and is not charged for the new upload that it would need.
-    change = {"bags": [{"id": "slide-0", "label": "tumour"}]}
-    relabel = partial(side.send, "PATCH", f"/datasets/{stored[0]}/bags", json=change)
-    yield "change a label, and adapt again", side.cost(*[relabel, adapt][side.is_release :])
-    side.http.delete(f"/datasets/{stored[0]}")
 
 
 def pairs(side: Side, data: Path) -> Steps:
@@ -124,7 +103,7 @@ def lines(options: argparse.Namespace, parts: list[Callable[[Side, Path], Steps]
         mock.patch.dict(os.environ, PYTHONPATH=str(options.release.resolve())),
         throwaway_service() as theirs,
     ):
-        sides = Side(ours, is_release=False), Side(theirs, is_release=True)
+        sides = Side(ours), Side(theirs)
         for side in sides:  # the first jobs compile the kernels
             small = side.upload(as_npz(many_sites(3, tasks=False)))
             side.job("/train", "first", small)
@@ -139,28 +118,8 @@ def lines(options: argparse.Namespace, parts: list[Callable[[Side, Path], Steps]
                 yield [work, *(f"{figure:.1f}" for figure in figures)]
 
 
-def limits(repeats: int) -> Lines:
-    """Time the least that an upload of the slides, and a fit on them, ask of this machine."""
-    rng = np.random.default_rng(0)
-    patches = rng.random((N_SLIDES, N_PATCHES, WIDTH), np.float32)
-    codewords = rng.random((WIDTH, 528), np.float32)
-
-    def write() -> None:
-        with tempfile.TemporaryFile() as file:
-            file.write(patches.data)
-            file.flush()
-            os.fsync(file.fileno())
-
-    def multiply() -> None:
-        for slide in patches:
-            slide @ codewords
-
-    yield ["write the slides once, and sync", f"{best_time(write, repeats):.1f}"]
-    yield ["multiply them by 528 codewords once", f"{best_time(multiply, repeats):.1f}"]
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (slides, pairs, sites)}
+    parts = {part.__name__: part for part in (pairs, sites)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--release", type=Path, required=True)
@@ -170,9 +129,6 @@ def main() -> None:
     header = ["work", "release, s", "now, s", "ratio", "release, CPU s", "now, CPU s", "ratio"]
     chosen = [parts[name] for name in options.parts or parts]
     print_table(header, lines(options, chosen))
-    if slides in chosen:
-        print()
-        print_table(["the machine's limit", "s"], limits(options.repeats))
 
 
 if __name__ == "__main__":

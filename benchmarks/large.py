@@ -3,7 +3,7 @@
     python -m benchmarks.large [--gigabytes 2]
 
 It needs Linux, for the private memory (RssAnon) of each process, and free disk space of about
-three times the set's size.
+twice the set's size.
 """
 
 import argparse

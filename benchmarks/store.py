@@ -126,6 +126,7 @@ def slides(client: BenchmarkClient, repeats: int) -> None:
 
 
 def rows(client: BenchmarkClient, repeats: int) -> None:
+    client.request("POST", "/datasets", content="x,y\n1,2")  # the helpers' server starts
     header = ["bags", "upload, s", "a label, ms", "by a table", "a page", "an append", "delete"]
     print_table(header, _row_costs(client, 5 * repeats))
 
