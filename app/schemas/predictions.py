@@ -77,6 +77,9 @@ class Decision(Reply, json_schema_serialization_defaults_required=False):
 
 class Prediction(Decision, json_schema_serialization_defaults_required=False):
     id: str | None
+    index: int | None = Field(
+        None, description="Present where removed bags have left gaps in a data set's indices."
+    )
     prediction_id: str | None = Field(None, description="Present if the answer is recorded.")
     group: str | None = Field(None, description="Present if any bag has a group.")
     bags: list[int] | None = Field(None, description="With `by`: the bags that it answers for.")

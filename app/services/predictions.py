@@ -41,6 +41,7 @@ def predict(context: Context, call: Call) -> Result:
     answers.warnings[:0] = received.warnings
     if fields.keep_in or scoring.wants_record(context, call, fields.record):
         scoring.record(call, served, answers, _keep(context, call, fields.keep_in, received.bags))
+    has_gaps = not fields.indices and places[-1] != len(places) - 1
     if groups := answers.shared.get("bags"):
         answers.shared["bags"] = [[places[place] for place in own] for own in groups]
         places = [own[0] for own in answers.shared["bags"]]
@@ -48,6 +49,8 @@ def predict(context: Context, call: Call) -> Result:
     if fields.output == "csv" or (fields.output is None and accepts_csv):
         table, headers = _as_table(served, answers, places), warning_header(answers.warnings)
         return Result(table, 200, CSV_TYPE, headers, scored=answers.scored)
+    if has_gaps:
+        answers.shared["index"] = places
     return Result(msgspec.json.encode(_as_json(served, answers)), scored=answers.scored)
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -210,7 +211,9 @@ def test_reports_say_what_was_not_tested(run, scored):
     run("adapt", *scored, "--source", "cli-net", "--name", "cli-seen")
     again = run("adapt", *scored, "--source", "cli-seen", "--name", "cli-seen").stdout
     assert "had already been fitted on 120" in again
-    assert "already fitted on  120" in run("evaluate", *scored, "--model", "cli-seen").stdout
+    assert re.search(
+        "already fitted on +120", run("evaluate", *scored, "--model", "cli-seen").stdout
+    )
 
 
 def test_goals_are_flags(run, scored):
@@ -220,7 +223,7 @@ def test_goals_are_flags(run, scored):
     assert (job["method"], job["params"]["class_shares"]) == ("calibrate", {"no": 0.9, "yes": 0.1})
     assert "go to a person" in run("jobs", "show", job["id"]).stdout
     lines = run("predict", *scored, "--model", "cli-cut", "--by", "group").stdout.splitlines()
-    assert lines[0].split() == ["group", "label", "probability", "review"]
+    assert lines[0].split() == ["group", "label", "probability", "unfamiliar", "review"]
     assert lines[3].split()[:2] == ["p1", "yes"]
     by_group = run("evaluate", *scored, "--model", "cli-net", "--by", "group", "--json").stdout
     assert json.loads(by_group)["n_bags"] == 60

@@ -207,3 +207,12 @@ def test_a_task_that_the_model_does_not_know_is_named(sqlite_server):
     reply = ok(http.post("/predict", json={"model": model, "bags": asked}))
     assert [one["task"] for one in reply["predictions"]] == ["site-0", None]
     assert "does not know the task 'Site 9'" in reply["warnings"][0]
+
+
+def test_a_stored_bag_is_named_by_its_index_also_after_a_removal(sqlite_server):
+    http = sqlite_server.http
+    dataset = ok(http.post("/datasets", json={"bags": make_bags(3)}), 201)["id"]
+    ok(http.request("DELETE", f"/datasets/{dataset}/bags", json={"bags": [{"index": 0}]}))
+    ask = {"model": upload_source(http)["ref"], "dataset": dataset}
+    answers = ok(http.post("/predict", json=ask))["predictions"]
+    assert [(one["index"], one["id"]) for one in answers] == [(1, "bag-1"), (2, "bag-2")]
