@@ -5,9 +5,10 @@ erasure that was cut short is finished by sending it again.
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 from sqlalchemy.orm import InstrumentedAttribute, Session, undefer
@@ -30,6 +31,8 @@ from app.storage.tables import Bag, BagFile, Dataset, Job, ModelVersion, PastBag
 from core.data import as_text
 from core.errors import InputError, quote_some
 from core.model import forget
+
+_Cell: TypeAlias = tuple[InstrumentedAttribute[Any], sa.ColumnElement[bool]]
 
 
 @dataclass
@@ -73,12 +76,14 @@ def erase(context: Context, call: Call) -> Result:
             done.add(version.ref)
         if asked.dry_run:
             break
+        with database.read() as session:
+            cells = list(_mentioning(session, mentions))
         with database.write() as session:
             now = _find(session, groups, ids)
             if now.hashes <= found.hashes and done >= {one.ref for one in _versions(session)}:
                 reply["n_predictions"] = erase_records(session, groups, ids, bag_ids=now.ids)[0]
                 _erase_rows(context, session, now, groups, has_changed_models=bool(fitted))
-                _erase_mentions(session, mentions)
+                _erase_mentions(session, mentions, cells)
                 break
         if not now.hashes <= found.hashes:  # more of their bags have come meanwhile
             done.clear()
@@ -99,14 +104,15 @@ def _versions(session: Session) -> list[ModelVersion]:
 def _find(session: Session, groups: set[str], ids: set[str]) -> _Found:
     found, numbers = _Found(), [dataset.number for dataset in session.scalars(_datasets())]
     for number in numbers:
-        for name, wanted in (("group", groups), ("id", ids)):
-            for row in bag_rows.having(session, number, name, wanted):
-                found.rows[number][row.index] = row
-                found.hashes |= set() if row.content is None else {row.content}
-                found.note(row.fields)
+        rows = bag_rows.having(session, number, "group", groups)
+        rows += bag_rows.having(session, number, "id", groups | ids)
+        for row in (row for row in rows if _is_named(row.fields, groups, ids)):
+            found.rows[number][row.index] = row
+            found.hashes |= set() if row.content is None else {row.content}
+            found.note(row.fields)
         is_removed = ~sa.exists().where(Bag.dataset == number, Bag.position == PastBag.position)
         for index, fields in bag_rows.past_fields(session, number, is_removed).items():
-            if fields.get("group") in groups or fields.get("id") in ids:
+            if _is_named(fields, groups, ids):
                 found.past[number].add(index)
                 found.note(fields)
     # A copy is theirs too, unless it is said to be someone else's.
@@ -116,6 +122,11 @@ def _find(session: Session, groups: set[str], ids: set[str]) -> _Found:
             if is_ours and "group" not in row.fields:
                 found.rows[number][row.index] = row
     return found
+
+
+def _is_named(fields: dict[str, Any], groups: set[str], ids: set[str]) -> bool:
+    """A bag without a group is a group of its own."""
+    return fields.get("group", fields.get("id")) in groups or fields.get("id") in ids
 
 
 def _reply(session: Session, found: _Found, asked: set[str]) -> dict[str, Any]:
@@ -185,20 +196,23 @@ def _erase_rows(
             enqueue(context.database, session, job)
 
 
-def _erase_mentions(session: Session, mentions: Mentions) -> None:
+def _mentioning(session: Session, mentions: Mentions) -> Iterator[_Cell]:
+    """Reading every report takes too long to be done while other writers wait."""
     columns: list[InstrumentedAttribute[Any]] = [
         *(Dataset.summary, Job.recipe, Job.report, Job.error),
         *(ModelVersion.summary, ModelVersion.details, Event.reason),
     ]
-    session.flush()
     for column in columns:
         keys = list(column.class_.__table__.primary_key)
-        for *key, value in session.execute(
-            sa.select(*keys, column).where(column.is_not(None))
-        ).all():
-            if (new := mentions.removed(value, column.key)) != value:
-                own = (one == part for one, part in zip(keys, key, strict=True))
-                session.execute(sa.update(column.class_).where(*own).values({column: new}))
+        for *key, value in session.execute(sa.select(*keys, column).where(column.is_not(None))):
+            if mentions.removed(value, column.key) != value:
+                yield column, sa.and_(*(one == part for one, part in zip(keys, key, strict=True)))
+
+
+def _erase_mentions(session: Session, mentions: Mentions, cells: list[_Cell]) -> None:
+    for column, row in cells:
+        value = mentions.removed(session.scalar(sa.select(column).where(row)), column.key)
+        session.execute(sa.update(column.class_).where(row).values({column: value}))
 
 
 def _erase_bytes(database: Database, names: set[str]) -> None:

@@ -24,7 +24,7 @@ from core.data import BagFile as Mapped
 FILE_BYTES = 128 << 20
 """Dense bags are cut into files of about this size, which bounds what it costs to fetch or erase
 one bag. Sparse ones are not, since they would have to be joined again in memory."""
-_WRITERS = 3  # one hashes and copies while the others wait for the disk
+_THREADS = 3  # one hashes and copies while the others wait for the disk or the network
 _CSR = ("data", "indices", "indptr")
 
 
@@ -87,7 +87,7 @@ def writing(staging: blobs.Staging, bags: Bags) -> Iterator[tuple[list[Written],
             for blob_id, part in parts.items()
         ]
         bags = replace(bags, instances=from_files(mapped).instances)
-    threads = ThreadPoolExecutor(1 if staging.store_id == IN_DATABASE else _WRITERS)
+    threads = ThreadPoolExecutor(1 if staging.store_id == IN_DATABASE else _THREADS)
     try:
         results, written = threads.map(write, parts, parts.values()), list[Written]()
         yield written, bags
@@ -149,7 +149,9 @@ def read_files(
     **per_bag: Any,
 ) -> Bags:
     """Return the bags at the `chosen` places among all those of the files."""
-    opened = [_open(database, form, file, blob) for file, blob in files]
+    with ThreadPoolExecutor(_THREADS) as threads:
+        each = threads.map if sum(_is_large(blob) for _, blob in files) > 1 else map
+        opened = list(each(lambda both: _open(database, form, *both), files))
     starts = np.cumsum([0, *(arrays["X"].shape[0] for arrays in opened)])
     imputed = None
     if form.medians is not None:

@@ -3,9 +3,9 @@
 import psutil
 import sqlalchemy as sa
 
-from app.storage.tables import Blob, Job
+from app.storage.tables import Dataset
 from tests.app.faults.tools import hold_fit, is_gone, quick_job, slow_job
-from tests.app.harness import eventually, finished, ok, refused
+from tests.app.harness import eventually, finished, make_bags, ok, refused, unique
 
 
 def test_a_job_outlives_a_frozen_worker_and_then_a_killed_one(site):
@@ -80,6 +80,16 @@ def test_a_queued_job_protects_its_source_and_cancelling_erases_its_bags(site):
     refused(http.delete(f"/models/{job['source']}"), 409, "in_use", job["id"])
     ok(http.post(f"/jobs/{job['id']}/cancel"))
     ok(http.delete(f"/models/{job['source']}"), 204)
-    own_bags = sa.select(Blob.id).join(Job, Job.blob_id == Blob.id).where(Job.id == job["id"])
+    own_bags = sa.select(Dataset.id).where(Dataset.state != "listed")
     with site.cluster.database().read() as session:
-        assert session.scalar(own_bags) is None
+        eventually(lambda: session.scalar(own_bags) is None)
+
+
+def test_a_fit_that_has_read_an_erased_patient_starts_again(site):
+    bags = [bag | {"group": unique()} for bag in make_bags(60, width=40)]
+    job = ok(site.http.post("/train", json={"name": unique(), "bags": bags}), 202)
+    fit = hold_fit(site.http, job, site.worker().pid)
+    assert ok(site.http.post("/erase", json={"groups": [bags[0]["group"]]}))["n_bags"] == 1
+    eventually(lambda: is_gone(fit))
+    done = finished(site.http, job)
+    assert (done["attempts"], done["report"]["n_labels"]) == (1, 59)
