@@ -1,19 +1,12 @@
 """What an ended job leaves behind."""
 
-import sqlite3
-from contextlib import closing
-
 from tests.app.harness import (
     eventually,
     make_bags,
     ok,
     run_job,
 )
-
-
-def ask_database(server, query):
-    with closing(sqlite3.connect(server.database().url.database)) as connection:
-        return connection.execute(query).fetchone()[0]
+from tests.app.http.test_connections import ask_database
 
 
 def test_an_ended_job_can_be_deleted_and_leaves_the_queue(sqlite_server):
