@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import sqlalchemy as sa
 import xxhash
-from more_itertools import chunked
+from more_itertools import chunked, flatten
 from sqlalchemy.orm import Session
 
 from app.storage.tables import Bag, BagKey, Base, Dataset, Job, PastBag
@@ -109,7 +109,7 @@ def batches(rows: Sequence[Row], keys: Ints | None = None) -> Iterator[Batch]:
         yield Bag, [(r.index, r.size, r.content, _encode(r.fields), r.is_labelled) for r in some]
     keys = _keys(rows) if keys is None else keys
     for start in range(0, len(keys), 2 * BATCH_ROWS):
-        yield BagKey, list(map(tuple, keys[start : start + 2 * BATCH_ROWS].tolist()))
+        yield BagKey, keys[start : start + 2 * BATCH_ROWS].tolist()
 
 
 def insert(session: Session, dataset: int, batch: Batch) -> None:
@@ -117,8 +117,8 @@ def insert(session: Session, dataset: int, batch: Batch) -> None:
     (table, values), connection = batch, session.connection()
     into = f"{table.__tablename__} ({', '.join(table.__table__.columns.keys())})"
     if connection.dialect.name == "sqlite":
-        places = f"{dataset:d}{', ?' * len(values[0])}"
-        connection.exec_driver_sql(f"INSERT INTO {into} VALUES ({places})", values)
+        places = ",".join([f"({dataset:d}{',?' * len(values[0])})"] * len(values))
+        connection.exec_driver_sql(f"INSERT INTO {into} VALUES {places}", tuple(flatten(values)))
         return
     cursor: Any = connection.connection.cursor()
     fault = connection.dialect.loaded_dbapi.Error

@@ -68,7 +68,7 @@ def test_awkward_targets_just_work(sqlite_server, method):
 @pytest.mark.parametrize(
     ("fields", "code", "words"),
     [
-        ({"bags": [[[1, 2, 3]]]}, "no_labelled_bags", ["label"]),
+        ({"bags": [[[1, 2, 3]]], "method": "dtc"}, "no_labelled_bags", ["label"]),
         ({"bags": make_bags(labels=("no", "maybe"))}, "unknown_label", ["bag-1", "maybe", "yes"]),
         ({"bags": make_bags(width=4)}, "wrong_width", ["bag-0", "4 features", "takes 3"]),
         ({"params": {"c3": 1}}, "unknown_field", ["params.c3", "class_weight"]),
