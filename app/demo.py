@@ -26,14 +26,14 @@ def run_demo() -> None:
         say(f"\n2. Adapting it to {site.n_bags} bags from the new site, with no labels…")
         blind = api.adapt(site, source=trained, name="digits")
         changed = blind.report.changes.n_changed
-        say(f"   {changed} answers changed. The verdict is '{blind.verdict}': no label tested it.")
+        say(f"   {changed} answers changed. {blind.report.title}: no label has judged them.")
 
         say(f"\n3. Labelling the {_N_LABELS} bags that it asks for, and adapting again…")
         truth = api.connection.get("/demo/labels")
         asked = api.suggest(blind, site, count=_N_LABELS).bags
         api.label(site, {bag.id: truth[bag.id] for bag in asked})
         proved = api.adapt(site, source=trained, name="digits")
-        say(f"   The verdict is '{proved.verdict}'. {proved.report.advice}\n")
+        say(f"   {proved.report.title}. {proved.report.advice}\n")
 
         test = api.demo_dataset("test")
         table = Table("", "model", f"accuracy on {test.n_bags} other bags of the new site")

@@ -1,154 +1,216 @@
-"""A version's model card, in Markdown. All that users wrote is escaped, and so stays text."""
+"""A version's model card, in Markdown or HTML. It names no bag, and users' text stays text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
 from app.schemas.common import Paging
 from app.schemas.models import ModelInfo
 from app.services.aliases import list_history
-from app.services.models import find_version, model_info
+from app.services.models import find_version, get_model
 from app.storage.database import Database
+from bagshift.display.canvas import Canvas, Json
+from bagshift.display.report import decisions, evidence
+from core.model import anonymous_report
 
 _MARKUP = re.compile(
-    r"[\\`*\[\]|~#$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )"
+    r"[\\`*\[\]|~#$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=](?=.)|(?<=\d)[.)](?= )"
 )
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
-_OPERATING_POINT = ("threshold", "review", "calibration")
-_ESTIMATED = {"adapted": "this version", "source": "its source", "target_only": "the labels alone"}
+_PARAMETERS = {
+    "min_recall": "least recall",
+    "min_specificity": "least specificity",
+    "max_error": "most error",
+    "positive_label": "class to find",
+    "metric": "aim",
+    "max_iter": "most steps",
+    "tol": "tolerance",
+}
 _MOST_EVENTS = 200  # the rest are in the history's own pages
 
 
-def model_card(database: Database, ref: str) -> str:
+class _Markdown(Canvas):
+    def __init__(self) -> None:
+        self.blocks: list[str] = []
+
+    def heading(self, text: str, level: int = 2) -> None:
+        self.blocks.append(f"{'#' * level} {_escaped(text)}")
+
+    def line(self, text: str = "", style: str = "") -> None:
+        if escaped := _escaped(text):
+            self.blocks.append(f"**{escaped}**" if style else escaped)
+
+    def items(self, texts: list[str]) -> None:
+        if texts:
+            self.blocks.append("\n".join(f"- {_escaped(text)}" for text in texts))
+
+    def facts(self, facts: dict[str, object]) -> None:
+        super().facts({name: _tidied(value) for name, value in facts.items()})
+
+    def table(self, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+        super().table(header, (list(map(_tidied, row)) for row in rows))
+
+    def _facts(self, facts: dict[str, str]) -> None:
+        self.items([f"{name}: {value}" for name, value in facts.items()])
+
+    def _table(self, header: list[str], rows: list[list[str]]) -> None:
+        if rows:
+            head, *body = (f"| {' | '.join(map(_escaped, row))} |" for row in (header, *rows))
+            self.blocks.append("\n".join([head, f"|{' --- |' * len(header)}", *body]))
+
+
+def model_card(database: Database, ref: str, outcome: str | None = None) -> str:
     with database.read() as session:
         row = find_version(session, ref, with_details=True)
-        model = model_info(session, row)
-    report = model.report or {}
-    history = list_history(database, model.name, Paging(limit=_MOST_EVENTS))
-    events = _table(
-        ["time", "action", "alias", "version", "before", "by", "reason"],
-        (
-            (
-                one.created_at,
-                one.action.replace("_", " "),
-                one.alias,
-                one.version,
-                one.previous_version,
-                one.actor,
-                one.reason,
-            )
-            for one in history.items
-        ),
+    model, card = get_model(database, row.ref, outcome), _Markdown()
+    report = anonymous_report(model.report or {})
+    card.heading(model.ref if outcome is None else f"{model.ref}, for {outcome}", 1)
+    card.line(model.description or "")
+    _overview(card, model)
+    _lineage(card, model)
+    _data(card, model, row.details.get("data"), outcome)
+    card.heading("Method")
+    card.facts({"method": model.method})
+    _from_report(card, _parameters, report)
+    card.heading("Estimates")
+    _from_report(card, _estimates, report)
+    card.heading("Operating point")
+    card.line("It gives calibrated probabilities." if model.calibrated else "It is not calibrated.")
+    _from_report(card, decisions, report, "It has no threshold, and leaves no doubt to a person.")
+    card.heading("Warnings")
+    _from_report(card, lambda own, found: own.items(found.get("warnings", [])), report, "None.")
+    _history(card, database, model.name)
+    return "\n\n".join(card.blocks) + "\n"
+
+
+def as_html(card: str) -> str:
+    """Render a card. Markup and links are off, so a fault in the escapes could not let them in."""
+    from markdown_it import MarkdownIt
+
+    reader = MarkdownIt("js-default").disable(["link", "image", "autolink", "reference"])
+    return str(reader.render(card))
+
+
+def _from_report(
+    card: _Markdown, draw: Callable[[_Markdown, Json], None], report: Json, otherwise: str = ""
+) -> None:
+    part = _Markdown()
+    try:
+        draw(part, report)
+    except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
+        # An imported model's report is whatever its file says.
+        part.blocks = ["This part of its report cannot be read."]
+    if part.blocks:
+        card.blocks += part.blocks
+    else:
+        card.line(otherwise)
+
+
+def _overview(card: _Markdown, model: ModelInfo) -> None:
+    card.heading("The model")
+    card.facts(
+        {
+            "created": _time(model.created_at),
+            "aliases": model.aliases,
+            "classes": model.classes,
+            "features": model.n_features or "any number",
+            "encoder": model.feature_space,
+            "external scores needed": model.external or "no",
+            "codewords": model.n_codewords,
+            "tasks": model.tasks,
+            "job": model.job,
+        }
     )
-    sections = {
-        "The model": _facts(_overview(model)),
-        "Lineage": _lineage(model),
-        "Data": _data(model, row.details.get("data")),
-        "Method": _facts({"method": model.method, **_mapping(report.get("params"))}),
-        "Estimates": _estimates(report),
-        "Operating point": _operating_point(model, report),
-        "Warnings": "\n".join(f"- {_text(one)}" for one in _listed(report.get("warnings")))
-        or "None.",
-        "History": events + (f"\n\nThese are the latest {_MOST_EVENTS}." if history.next else ""),
-    }
-    parts = [f"# {_text(model.ref)}", _text(model.description or "")]
-    parts += [f"## {title}\n\n{body}" for title, body in sections.items()]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    card.table(["outcome", "classes"], model.outcomes.items())
 
 
-def _overview(model: ModelInfo) -> dict[str, Any]:
-    return {
-        "created": model.created_at,
-        "aliases": model.aliases,
-        "classes": model.classes,
-        "features": model.n_features or "any number",
-        "encoder": model.feature_space,
-        "external scores needed": model.external or "no",
-        "codewords": model.n_codewords,
-        "tasks": model.tasks,
-        "job": model.job,
-    }
-
-
-def _lineage(model: ModelInfo) -> str:
-    if not model.lineage:
-        return "It has no known source."
+def _lineage(card: _Markdown, model: ModelInfo) -> None:
+    card.heading("Lineage")
+    card.line("" if model.lineage else "It has no known source.")
     rows = (
-        (
-            one.ref,
-            one.method,
-            one.dataset,
-            one.revision,
-            one.n_labels,
-            (one.estimate or {}).get("accuracy"),
-        )
+        (one.ref, one.method, one.dataset, one.revision, one.n_labels, estimate.get("accuracy"))
         for one in model.lineage
+        for estimate in [one.estimate or {}]
     )
-    return _table(
+    card.table(
         ["ancestor, nearest first", "method", "data set", "revision", "labels", "accuracy"], rows
     )
 
 
-def _data(model: ModelInfo, counts: dict[str, Any] | None) -> str:
-    source = {"data set": model.dataset, "revision": model.revision, "labels": model.n_labels}
+def _data(card: _Markdown, model: ModelInfo, counts: Json | None, outcome: str | None) -> None:
+    card.heading("Data")
+    facts: dict[str, object] = {"data set": model.dataset, "revision": model.revision}
     if counts is None:
-        return _facts(source) if any(source.values()) else "Its data was not recorded."
-    totals = {name[2:]: count for name, count in counts.items() if name.startswith("n_")}
-    labels = ((one["label"], one["count"]) for one in counts["label_counts"])
-    return "\n\n".join(filter(None, [_facts(source | totals), _table(["label", "bags"], labels)]))
+        card.facts(facts | {"labels": model.n_labels})
+        card.line("" if model.dataset or model.n_labels else "Its data was not recorded.")
+        return
+    each = {one["name"]: one for one in counts.get("outcomes") or ()}
+    counts = counts | each.get(outcome, {})
+    card.facts(facts | {name[2:]: n for name, n in counts.items() if name.startswith("n_")})
+    if each and outcome not in each:
+        rows = ((name, *row) for name, own in each.items() for row in _label_counts(own))
+        card.table(["outcome", "label", "bags"], rows)
+    else:
+        card.table(["label", "bags"], _label_counts(counts))
 
 
-def _estimates(report: dict[str, Any]) -> str:
-    names = ("accuracy", "low", "high", "balanced_accuracy", "auc")
-    rows = [
-        (_ESTIMATED.get(whose, whose), *map(_mapping(found).get, names))
-        for whose, found in _mapping(report.get("estimates")).items()
-        if found
-    ]
-    header = ["on held-out bags", "accuracy", "95% from", "to", "balanced accuracy", "AUC"]
-    table = _table(header, rows) or "No accuracy was estimated when it was made."
-    told = {name: report.get(name) for name in ("verdict", "advice", "difference", "n_seen")}
-    return "\n\n".join(filter(None, [table, _facts(told)]))
+def _label_counts(counts: Json) -> list[tuple[Any, int]]:
+    return [(one["label"], one["count"]) for one in counts["label_counts"]]
 
 
-def _operating_point(model: ModelInfo, report: dict[str, Any]) -> str:
-    chances = "It gives calibrated probabilities." if model.calibrated else "It was not calibrated."
-    rule = "" if report.get("threshold") else " No threshold was set: the highest score decides."
-    facts = _facts({name: report.get(name) for name in _OPERATING_POINT})
-    return f"{chances}{rule}\n\n{facts}".strip()
+def _parameters(card: _Markdown, report: Json) -> None:
+    card.facts(
+        {
+            _PARAMETERS.get(name, _words(name).removeprefix("n ")): (
+                "yes" if value is True else _words(value) if name == "metric" else value
+            )
+            for name, value in (report.get("params") or {}).items()
+            if value is not None and (value is not False or name == "positive_label")
+        }
+    )
 
 
-def _facts(facts: dict[str, Any]) -> str:
-    shown = ((name, value) for name, value in facts.items() if value not in (None, [], {}))
-    return "\n".join(f"- {_text(name)}: {_text(value)}" for name, value in shown)
+def _estimates(card: _Markdown, report: Json) -> None:
+    card.line(report.get("title") or "", "bold")
+    card.line(report.get("advice") or "")
+    if not (report.get("estimates") or report.get("outcomes")):
+        card.line("No accuracy was estimated when it was made.")
+    evidence(card, report)
 
 
-def _table(header: list[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [list(map(_text, row)) for row in rows]
-    lines = lines and [header, ["---"] * len(header), *lines]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def _history(card: _Markdown, database: Database, name: str) -> None:
+    history = list_history(database, name, Paging(limit=_MOST_EVENTS))
+    card.heading("History")
+    rows = (
+        [
+            *(_time(one.created_at), _words(one.action), one.alias, one.version),
+            *(one.previous_version, one.actor, one.reason),
+        ]
+        for one in history.items
+    )
+    card.table(["time", "action", "alias", "version", "before", "by", "reason"], rows)
+    card.line(f"These are the latest {_MOST_EVENTS}." if history.next else "")
 
 
-def _text(value: object) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{_text(k)} {_text(v)}" for k, v in value.items() if v is not None)
+def _time(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M:%S} UTC"
+
+
+def _words(code: str) -> str:
+    return code.replace("_", " ")
+
+
+def _tidied(value: object) -> object:
+    """A line break in a name becomes a space here, where a terminal would show an escape."""
     if isinstance(value, list):
-        return ", ".join(map(_text, value))
-    if isinstance(value, datetime):
-        return f"{value:%Y-%m-%d %H:%M:%S} UTC"
-    if isinstance(value, float | int) or value is None:
-        return f"{value:.3g}" if isinstance(value, float) else "" if value is None else str(value)
-    printable = "".join(sign if sign.isprintable() else " " for sign in str(value)).strip()
-    return _MARKUP.sub(r"\\\g<0>", printable).translate(_ENTITIES)
+        return list(map(_tidied, value))
+    return _one_line(value) if isinstance(value, str) else value
 
 
-# An imported model's report is whatever its file says.
+def _one_line(text: str) -> str:
+    return "".join(sign if sign.isprintable() else " " for sign in text).strip()
 
 
-def _mapping(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _listed(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", _one_line(text)).translate(_ENTITIES)
