@@ -68,12 +68,12 @@ def source_model(data: Path, name: str, *, reverse: bool = False) -> Model:
     return trained(load_pair(data, name, reverse=reverse)[0])
 
 
-def trained(bags: Bags) -> Model:
+def trained(bags: Bags, seed: int = 0) -> Model:
     """Train with the defaults, or reuse the export of an earlier run."""
-    cached = _cache_folder() / f"{_fingerprint(bags)}.npz"
+    cached = _cache_folder() / f"{_fingerprint(bags)}-{seed}.npz"
     if not cached.exists():
         unfinished = cached.with_suffix(f".{os.getpid()}.npz")
-        DictionaryClassifier().fit(bags).model_.save(unfinished)
+        DictionaryClassifier(random_state=seed).fit(bags).model_.save(unfinished)
         unfinished.replace(cached)
     return Model.load(cached)
 

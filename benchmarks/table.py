@@ -49,7 +49,10 @@ def print_rows(rows: Iterable[Row]) -> None:
 
 
 def run_studies(
-    description: str | None, studies: Sequence[Callable[[argparse.Namespace], Lines]], n_seeds: int
+    description: str | None,
+    studies: Sequence[Callable[[argparse.Namespace], Lines]],
+    n_seeds: int,
+    add_options: Callable[[argparse.ArgumentParser], None] = lambda parser: None,
 ) -> None:
     """Print the studies that the command line names, or all. A docstring is its table's header."""
     named = {study.__name__: study for study in studies}
@@ -58,6 +61,7 @@ def run_studies(
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--seeds", nargs="+", type=int, default=range(n_seeds))
     parser.add_argument("--reverse", action="store_true", help="swap source and target")
+    add_options(parser)
     options = parser.parse_args()
     if unknown := set(options.studies) - set(named):
         parser.error(f"unknown study: {', '.join(sorted(unknown))}")

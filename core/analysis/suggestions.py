@@ -53,8 +53,9 @@ def suggest(model: Model, bags: Bags, count: int, seed: int = 0) -> list[dict[st
     # A random order that favours doubt supplies the candidates, and whatever the plan leaves over.
     pool = pool[np.argsort(rng.exponential(size=len(pool)) / doubt[pool])]
     rows = np.sort(np.concatenate([pool[:_MAX_CANDIDATES], rng.permutation(known)[:_MAX_LABELLED]]))
-    space = make_space(pooled.take(rows), model.scorer, seed)
-    kernel = next(space.kernels(space.mixes(with_source=True)[:1], np.arange(len(rows))))
+    features = make_space(pooled.take(rows), model.scorer, seed).matrix().astype(np.float64)
+    kernel = features @ features.T
+    kernel = kernel.toarray() if bags.is_sparse else kernel
     traits = (doubt[rows], predicted[rows], np.digitize(ranks[rows], _BANDS))
     planned = rows[_plan(kernel, *traits, min(count, len(pool), _MAX_PLANNED))]
     chosen = np.concatenate([planned, pool[~np.isin(pool, planned)]])[:count].tolist()

@@ -122,9 +122,11 @@ class Pooled:
     def copy_codes(self) -> Ints:
         """Give the same number to bags that are copies of one another, exact or rounded."""
         rows = np.arange(len(self)) if self.rows is None else self.rows
-        return fingerprints.copy_codes(
-            self.hashes(), self.measures(), lambda index: self.whole[int(rows[index])]
-        )
+        if (name := _name(fingerprints.copy_codes, [rows])) not in self._tables:
+            self._tables[name] = fingerprints.copy_codes(
+                self.hashes(), self.measures(), lambda index: self.whole[int(rows[index])]
+            )
+        return np.asarray(self._tables[name])
 
     def prime(self) -> None:
         """Work out what every fit needs, and leave it in the files' caches."""

@@ -86,7 +86,7 @@ def cautious_scale(scores: Floats) -> float:
 def calibration_warnings(count: int) -> list[str]:
     if not count:
         return [
-            "the probabilities are a cautious guess and not calibrated: that takes labelled bags, "
+            "the probabilities are a guess and not calibrated: that takes labelled bags, "
             "of more than one group if they have groups"
         ]
     if count < _FEW_BAGS:

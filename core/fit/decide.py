@@ -13,6 +13,7 @@ from core.fit.calibration import (
     matching_shifts,
 )
 from core.fit.evidence import LEAST_POOL, Evidence
+from core.fit.goals import evening
 from core.fit.plan import Plan
 from core.fit.report import Report
 from core.fit.thresholds import choose_band, choose_threshold
@@ -48,7 +49,8 @@ def decide(
     # A move of the scores is taken off the shifts again, so the probabilities stay as they are.
     lean = shifts if follows_shares and goals.class_weight is None else np.zeros(len(classes))
     if goals.metric == "balanced_accuracy":
-        lean = shifts + _evening(plan, evidence, follows_shares)
+        shares = plan.outcome.shares if follows_shares else None
+        lean = shifts + evening(evidence.targets, shares, len(classes))
     move, shifts = lean @ to_rows(len(classes)) / scale, shifts - lean
     entries: Report = {"calibration": {"n_bags": len(evidence.targets)}}
     if (positive := goals.positive_class(classes)) is not None:
@@ -107,14 +109,3 @@ def _calibrate(
         site = own_scores() if evidence.pool is None else by_class(evidence.pool)
         shifts = matching_shifts(scale * site, np.ones(len(site)), shares)
     return scale, shifts, shares is not None, warnings
-
-
-def _evening(plan: Plan, evidence: Evidence, follows_shares: bool) -> Floats:
-    """Balanced accuracy is highest where each probability is divided by its class's share.
-
-    A class that is not known to occur is treated as the commonest, so it gains nothing.
-    """
-    shares = np.bincount(evidence.targets, minlength=len(plan.outcome.classes)).astype(float)
-    if follows_shares and plan.outcome.shares is not None:
-        shares = plan.outcome.shares * (plan.outcome.shares > 1e-3)
-    return -np.log(np.where(shares > 0, shares, shares.max() or 1.0))

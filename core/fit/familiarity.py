@@ -76,7 +76,9 @@ def _ellipsoid(means: Floats) -> Ellipsoid | None:
     rank = min(_MOST_AXES, count // _BAGS_AN_AXIS, width - 1)
     lengths, axes = np.empty(0), np.empty((0, width))
     if rank > 0:
-        _, lengths, axes = randomized_svd(placed, rank, n_iter=2, random_state=0)
+        _, lengths, axes = randomized_svd(
+            placed, rank, n_iter=1, power_iteration_normalizer="none", random_state=0
+        )
     along = lengths.astype(np.float64) ** 2 / count
     rest = max(0.0, float(np.vdot(placed, placed)) / count - along.sum()) / (width - rank)
     kept = np.sqrt(np.maximum(0, 1 - (rest + _SHRINKAGE) / (along + _SHRINKAGE)))

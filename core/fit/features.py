@@ -31,8 +31,6 @@ class Block:
     shift: Floats
     scale: Floats
     codewords: Floats | None = None
-    stretch: Floats | None = None
-    """If each row was rescaled for the fit: the factors that give the rows that a model sees."""
 
     @property
     def width(self) -> int:

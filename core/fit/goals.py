@@ -41,6 +41,12 @@ class Goals:
     def among(params: Mapping[str, Any]) -> "Goals":
         return Goals(**{entry.name: params.get(entry.name) for entry in fields(Goals)})
 
+    @property
+    def is_balanced(self) -> bool:
+        """Whether a fit should count each class alike, however rare."""
+        by_metric = self.metric in ("balanced_accuracy", "auc")
+        return by_metric if self.class_weight is None else self.class_weight == "balanced"
+
     def as_json(self, classes: tuple[Label, ...], params: Mapping[str, Any]) -> dict[str, Any]:
         """Return the goals that are set, and the switches among `params`, as JSON values."""
         found: dict[str, Any] = {k: value for k, value in params.items() if isinstance(value, bool)}
@@ -92,14 +98,22 @@ def inherited(source: Model, allowed: Collection[str], adds_classes: bool) -> di
 def class_weights(goals: Goals, classes: tuple[Label, ...], targets: Ints) -> Floats:
     """Turn `class_weight` into one weight for each class, whose mean over `targets` is 1."""
     weights, given = np.ones(len(classes)), goals.class_weight
-    if given is None and goals.metric in ("balanced_accuracy", "auc"):
-        given = "balanced"  # both count each class alike, however rare
     if isinstance(given, dict):
         for label, weight in given.items():
             weights[place_of_class(label, classes, "class_weight")] = weight
-    elif given == "balanced":
+    elif goals.is_balanced:
         weights /= np.maximum(np.bincount(targets, minlength=len(classes)), 1)
     return weights / float((weights[targets] if len(targets) else weights).mean())
+
+
+def evening(targets: Ints, shares: Floats | None, n_classes: int) -> Floats:
+    """Return what to add to log-odds for the best balanced accuracy: minus each class's log share.
+
+    A class that is not known to occur is treated as the commonest, so it gains nothing.
+    """
+    counts = np.bincount(targets, minlength=n_classes)
+    sizes = counts if shares is None else shares * (shares > 2 * _LEAST_SHARE)
+    return np.asarray(-np.log(np.where(sizes > 0, sizes, sizes.max() or 1.0)))
 
 
 def site_shares(given: Mapping[Any, float] | None, classes: tuple[Label, ...]) -> Floats | None:

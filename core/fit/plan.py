@@ -12,6 +12,7 @@ import numpy as np
 
 from core.data.arrays import Array, Floats, Ints
 from core.data.bags import Bags
+from core.data.labels import Label
 from core.data.pooled import Pooled, as_stacked
 from core.data.wild import tame
 from core.errors import InputError
@@ -25,9 +26,12 @@ from core.fit.scaling import SMALLEST_SPREAD
 from core.fit.sites import Sites
 from core.model.columns import narrow
 from core.model.familiar import Region
+from core.model.head import Head
 from core.model.model import Model, align, with_classes
 from core.model.outcomes import start_of
+from core.model.parts import Parts
 from core.model.provenance import DriftReference
+from core.model.scorer import by_class
 
 _LEAST_REACH = 10 * SMALLEST_SPREAD  # with less, most columns would be taken as constant
 
@@ -188,11 +192,20 @@ def _plan(
         class_weights(aim.goals, aim.classes, labels.targets[known]),
         weights,
         site_shares(aim.goals.class_shares, aim.classes),
-        start.narrowed if start else None,
-        aim.name,
+        _with_all_classes(start.narrowed, aim.classes) if start else None,
+        aim.goals.is_balanced,
         bool(aim.params.get("standalone")),
     )
     return Plan(aim, sample, outcome, labels, _sites(aim), source, start, is_same_site)
+
+
+def _with_all_classes(model: Model, classes: tuple[Label, ...]) -> Model:
+    """Give a class that a model lacks the mean of its scores."""
+    if (count := len(model.classes)) == len(classes):
+        return model
+    widening = (np.eye(count) - 1 / count) @ np.eye(count, len(classes))
+    scorer = model.scorer.mapped(by_class(np.eye(model.scorer.n_rows)) @ widening)
+    return Model.of(Parts(model.parts.features, scorer, (Head(classes, model.head.scale),)))
 
 
 def _is_same_site(source: Earlier, sample: Sample) -> bool:

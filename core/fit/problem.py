@@ -28,8 +28,9 @@ class Outcome:
     shares: Floats | None = None
     """How common each class is at the site, if the user said so. They sum to 1."""
     source: Model | None = None
-    """The model to adapt, in the bags' columns. Its classes are the first of `classes`."""
-    name: str | None = None
+    """The model to adapt, in the bags' columns, and with all of `classes`."""
+    is_balanced: bool = False
+    """Whether the weights stand for every class counting alike."""
     standalone: bool = False
     """Whether the result must do without the source's external scores."""
 

@@ -13,8 +13,8 @@ from core.fit.progress import Progress
 
 _T = TypeVar("_T")
 
-ScoreFold = Callable[[Array, Progress], Mapping[str, Floats]]
-"""From a mask of the bags to leave out, to their scores: under "adapted", and any rival's name."""
+ScoreFold = Callable[[int, Array, Progress], Mapping[str, Floats]]
+"""From a fold and the mask of its bags, to their scores: under "adapted", and any rival's name."""
 
 _PARTS = 5  # a choice made on four fifths of the bags is nearly that made on all
 
@@ -26,7 +26,7 @@ def cross_validate(
     if not folds:
         return None
     places = _deal(problem, folds)
-    jobs = [partial(score, places == fold) for fold in range(len(folds))]
+    jobs = [partial(score, fold, places == fold) for fold in range(len(folds))]
     tables: dict[str, Floats] = {}
     for fold, found in enumerate(run_each(jobs, progress, parallel=parallel)):
         for name, scores in found.items():
@@ -38,7 +38,7 @@ def cross_validate(
 def refitting(problem: Problem, method: Callable[[Problem, Progress], Fit]) -> ScoreFold:
     """Score a fold by running a whole method on the other bags."""
 
-    def score(is_hidden: Array, progress: Progress) -> dict[str, Floats]:
+    def score(fold: int, is_hidden: Array, progress: Progress) -> dict[str, Floats]:
         scorer = method(problem.take(~is_hidden), progress).scorer
         return {"adapted": scorer.scores(problem.pooled.take(is_hidden))}
 

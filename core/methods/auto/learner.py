@@ -1,150 +1,153 @@
-"""One adaptation, on some of a site's bags: the labels, then the clusters, then the threshold."""
+"""The candidates that learn from labels, and the rule's choice among all of them.
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+The labelled groups are dealt into folds, and each candidate is fitted without any that are named
+as `hidden`. The rule judges a fold's bags by the fits without it. To test the rule itself on a
+fold, that is hidden throughout, so a fit then lacks two.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property, reduce
+from itertools import combinations
+from operator import add
 
 import numpy as np
-from scipy.special import softmax
+from more_itertools import chunked
 
 from core.data.arrays import Floats, Ints
-from core.methods.auto.caution import drawn_back, earned_say, tested_share
-from core.methods.auto.clusters import Clusters
-from core.methods.auto.decision import favour_rare, log_shares, match_shares, to_logits
-from core.methods.auto.experts import Expert, Labels, spread
-from core.methods.auto.site import Site
-from core.methods.auto.smoothing import Basis, SiteRidge
-from core.methods.auto.stacking import coverage, mix_in, regress
+from core.fit.folds import Folds
+from core.fit.progress import Progress
+from core.methods.auto.candidate import Candidate, fit_shift, softmax, spread
+from core.methods.auto.groundwork import Groundwork
+from core.methods.auto.rule import chance_of_a_fair_sample, room_for_rare_classes, weigh
+from core.methods.auto.self_training import Guidance, self_trained
+from core.methods.auto.witnesses import Witnesses
+from core.model.scorer import Scorer
 
-_MIN_POOL = 20  # fewer unlabelled bags add nothing to the labelled ones
-_TEACHING = 3.0  # the spread of the log-odds that a standalone model is fitted to
-_TRUSTED = 0.75  # labels alone have been weighed against the source once, so this share is as all
-_NEVER = -1e6
+Hidden = frozenset[int]
 
-
-@dataclass(frozen=True)
-class Wishes:
-    """What the user asked for."""
-
-    shares: Floats | None
-    class_weights: Floats
-    balanced: bool
-    standalone: bool
+_DOUBT = 0.4  # the prior spread of the weight of a candidate that is in log-odds
+_RIDGE_PRIOR = (2.0, 2.0)  # log-odds for each unit of its prediction, which it shrinks a lot
+_GUIDED = 0.7  # the prior weight of self-training with labels, as far as the veto lets it pass
+_VALUES_AT_ONCE = 1 << 22  # bounds the memory of self-training's runs
+_DTC_EVIDENCE = 1.0  # in log-likelihood: what DTC must add to be taken in
 
 
 @dataclass(frozen=True)
 class Blend:
-    """The outcome of one fit."""
-
-    logits: Expert
-    teacher: Expert
-    """The same, or, if that is standalone, the blend with the source that it was fitted to."""
-    n_unlabelled: int
-    clarity: float | None
-    favours_rare_classes: bool
-    keeps_source: bool
+    candidate: Candidate
+    weights: dict[str, float]
 
 
-@dataclass(frozen=True)
 class Learner:
-    """Each fit takes the site's `rows` to use, and `labels` for the first of them."""
+    def __init__(self, work: Groundwork, folds: Folds, progress: Progress) -> None:
+        self.work, self._progress = work, progress
+        rows = np.flatnonzero(work.problem.is_labelled)
+        self._folds = [rows[test] for _, test in folds] or [rows]
+        self._witnesses = Witnesses(work)
+        self.dtc, self._ridge = cache(self._fit_dtc), cache(self._fit_ridge)
 
-    site: Site
-    wishes: Wishes
-    seed: int
+    def rows(self, hidden: Hidden) -> Ints:
+        """Return the labelled bags outside the hidden folds."""
+        kept = [rows for fold, rows in enumerate(self._folds) if fold not in hidden]
+        return np.sort(np.concatenate([np.empty(0, np.int64), *kept]))
+
+    def blend(self, hidden: Hidden, *, tries_dtc: bool) -> Blend:
+        """Weigh the candidates by the labels outside the hidden folds."""
+        work, rows = self.work, self.rows(hidden)
+        targets, (unaided, _) = work.outcome.targets[rows], work.unaided
+        fixed = {"unaided": (unaided, (1.0, _DOUBT))}
+        if unaided is not work.source:
+            fixed["source"] = work.source, (0.0, _DOUBT)
+        learnt: dict[str, tuple[Callable[[Hidden], Candidate], tuple[float, float]]] = {}
+        if np.ptp(targets):
+            learnt["ridge"] = self._ridge, _RIDGE_PRIOR
+        if work.has_pool and np.ptp(targets):
+            share = _GUIDED * work.veto.trust(self._guided[hidden].scores, work.source.scores)
+            fixed["unaided"] = unaided, (1 - share, _DOUBT)
+            learnt["guided"] = self._guided.__getitem__, (share, _DOUBT)
+        tables = [one.scores[rows] for one, _ in fixed.values()]
+        tables += [
+            self._held_out(lambda more, own, fit=fit: fit(more).scores[own], hidden)  # type: ignore[misc]
+            for fit, _ in learnt.values()
+        ]
+        priors = [prior for _, prior in (*fixed.values(), *learnt.values())]
+        candidates = {name: one for name, (one, _) in fixed.items()}
+        candidates |= {name: fit(hidden) for name, (fit, _) in learnt.items()}
+        counts = self._counts(rows)
+        found = weigh(np.array(tables), priors, targets, counts)
+        if tries_dtc and np.ptp(targets):
+            table = self._held_out(self.dtc_scores, hidden)
+            unit = work.size / (spread(table) or 1.0)
+            rival = weigh(np.array([*tables, table]), [*priors, (0.0, unit)], targets, counts)
+            if rival.evidence > found.evidence + _DTC_EVIDENCE:
+                scores = self.dtc_scores(hidden, np.arange(len(work.problem)))
+                found, candidates["dtc"] = rival, Candidate(scores, source=1.0, dtc=1.0)
+        weights = dict(zip(candidates, found.weights.tolist(), strict=True))
+        total = reduce(add, (candidates[name] * weight for name, weight in weights.items()))
+        return Blend(self._with_offsets(total, found.offsets, rows), weights)
+
+    def dtc_scores(self, hidden: Hidden, rows: Ints) -> Floats:
+        """Return the class scores that the source with DTC's change gives some bags."""
+        change, given = self.dtc(hidden)[0], self.work.given.scores[rows]
+        return given if change is None else given + self._witnesses.scores(change, rows)
+
+    def _held_out(self, score: Callable[[Hidden, Ints], Floats], hidden: Hidden) -> Floats:
+        """Score the labelled bags outside the hidden folds, each by the fit without its own."""
+        table = np.empty((len(self.work.problem), self.work.n_classes))
+        for fold, rows in enumerate(self._folds):
+            if fold not in hidden:
+                table[rows] = score(hidden | {fold}, rows)
+        return table[self.rows(hidden)]
+
+    def _counts(self, rows: Ints) -> Floats:
+        """The bags of one class in one group count for the root of their number."""
+        work = self.work
+        kinds = work.units[rows] * work.n_classes + work.outcome.targets[rows]
+        _, places, sizes = np.unique(kinds, return_inverse=True, return_counts=True)
+        return np.asarray(work.outcome.sample_weights[rows] / np.sqrt(sizes[places]))
+
+    def _with_offsets(self, total: Candidate, offsets: Floats, rows: Ints) -> Candidate:
+        """The labels show the site's mix of classes, unless shares or the other bags deny it."""
+        work, targets = self.work, self.work.outcome.targets[rows]
+        if (shares := work.outcome.shares) is not None:
+            if work.has_pool:
+                return total.shifted(fit_shift(total.scores, shares))
+            labelled = np.bincount(targets, minlength=work.n_classes) + 0.5
+            return total.shifted(offsets + (move := np.log(shares / labelled)) - move.mean())
+        if work.has_pool:
+            offsets = offsets * chance_of_a_fair_sample(
+                softmax(work.unaided[0].scores), rows, targets
+            )
+        total = total.shifted(offsets)
+        return total.shifted(room_for_rare_classes(total.scores, targets))
+
+    def _indicators(self, rows: Ints) -> Floats:
+        return np.eye(self.work.n_classes)[self.work.outcome.targets[rows]]
+
+    def _fit_ridge(self, hidden: Hidden) -> Candidate:
+        if len(set(self.work.outcome.targets[rows := self.rows(hidden)])) < 2:
+            return self.work.source * 0.0
+        weights = self.work.outcome.sample_weights[rows]
+        return self.work.basis.fit_labels(rows, self._indicators(rows), weights)
 
     @cached_property
-    def basis(self) -> Basis:
-        return Basis(self.site.space, self.seed)
+    def _guided(self) -> dict[Hidden, Candidate]:
+        """Self-train from the source and the ridge, without no fold, each one, and each two."""
+        work, rows, found = self.work, self.rows(frozenset()), dict[Hidden, Candidate]()
+        every = [frozenset(c) for n in range(3) for c in combinations(range(len(self._folds)), n)]
+        source = work.source.of_unit_spread() * (not work.is_blind)
+        truth = self._indicators(rows).T.astype(np.float32)
+        for some in chunked(every, 1 + _VALUES_AT_ONCE // source.scores.size):
+            self._progress.update(0.0)
+            starts = [source + self._ridge(hidden).of_unit_spread() * 0.5 for hidden in some]
+            is_known = np.array([np.isin(rows, self.rows(hidden)) for hidden in some])[:, None]
+            guide = Guidance(rows, truth, is_known)
+            trained = self_trained(work.basis, starts, work.outcome.shares, guide)
+            found |= {hidden: one * work.size for hidden, one in zip(some, trained, strict=True)}
+        return found
 
-    def uses_pool(self, n_labelled: int) -> bool:
-        """Whether the job has enough unlabelled bags. Its folds follow suit, with a few less."""
-        n_bags = len(self.site)
-        return n_bags - n_labelled >= _MIN_POOL and n_bags >= 50
-
-    def adapted(self, rows: Ints, labels: Labels, change: Floats | None) -> Blend:
-        """Fit the blend. `change` has what DTC adds to the source, for every row of the site."""
-        site, wishes = self.site, self.wishes
-        source = site.source_expert()
-        start = source = replace(source, held=source.held[rows])
-        n_unlabelled, clarity = len(rows) - len(labels), None
-        has_pool = n_unlabelled >= _MIN_POOL // 2 and (labels.tell_apart or not site.is_blind)
-        if has_pool or wishes.standalone:
-            ridge = SiteRidge(self.basis, rows)
-
-        def clustered(start: Expert, fallback: Expert) -> tuple[Expert, float, float]:
-            """Return what the pool makes of `start`, its clarity, and its say over `fallback`."""
-            found, clarity = Clusters(ridge, labels, wishes.shares).learn(start)
-            say = earned_say(found.held, source.held, ridge)
-            return drawn_back(found, fallback, say, wishes.shares), clarity, say
-
-        logits, shares, say = source, np.full(labels.n_classes, 1 / labels.n_classes), 0.0
-        if labels.tell_apart:
-            guide = source * 0.0 if site.is_blind else source
-            if has_pool and not site.is_blind and not labels.present.all():
-                # A class without a label has only the source to speak for it, and the labelled
-                # classes would take its bags. So it first gets the chance to find its cluster.
-                guide = clustered(source, source)[0].standardised()
-            start = self._taught(rows, labels, source, guide, change)
-            logits, shares = to_logits(start, labels, wishes.shares)
-        if has_pool:
-            logits, clarity, say = clustered(start, logits)
-        if labels.tell_apart and not site.is_blind:
-            share = tested_share(logits, source, labels, wishes.shares, say)
-            share = share if has_pool else min(1.0, share / _TRUSTED)
-            logits = drawn_back(logits, source, share, wishes.shares)
-        if has_pool and wishes.shares is None:
-            shares = softmax(logits.held, axis=1).mean(axis=0)
-        shares = shares if wishes.shares is None else wishes.shares
-        keeps_source = not (has_pool or labels.tell_apart)
-        shift, tilted = (0 * shares, False) if keeps_source else self._lean(logits, labels, shares)
-        teacher = logits = logits.shifted(shift)
-        if wishes.standalone:
-            logits = self._student(teacher, ridge, rows, labels)
-        return Blend(logits, teacher, n_unlabelled * has_pool, clarity, tilted, keeps_source)
-
-    def target_only(self, rows: Ints, labels: Labels) -> Expert:
-        """Fit the ridge regressions with no help from the source or from unlabelled bags."""
-        never = np.where(labels.present, 0.0, _NEVER)
-        if not labels.tell_apart:
-            return Expert(never[None], never)
-        expert = regress(self.site.space, rows[: len(labels)], labels, None, self.seed)
-        logits, shares = to_logits(expert, labels, self.wishes.shares)
-        return logits.shifted(self._lean(logits, labels, shares)[0] + never)
-
-    def _taught(
-        self, rows: Ints, labels: Labels, source: Expert, guide: Expert, change: Floats | None
-    ) -> Expert:
-        """Return `guide` as the labels amend it. DTC's `change` is one to `source`."""
-        blend = regress(self.site.space, rows, labels, guide, self.seed)
-        if change is None:
-            return blend
-        dtc = Expert(change[rows], dtc=1.0)
-        if source.source:
-            dtc += source * (1 / source.source)
-        dtc *= 1 / (spread(dtc.held) or 1.0)
-        share = coverage(labels, guide.held)
-        return (mix_in(blend, dtc, labels) * share + blend * (1 - share)).standardised()
-
-    def _lean(self, logits: Expert, labels: Labels, shares: Floats) -> tuple[Floats, bool]:
-        """Return the shift that class weights ask for, or else one for rare classes, and which."""
-        wishes = self.wishes
-        if wishes.balanced:
-            return -log_shares(shares), False
-        if np.ptp(wishes.class_weights) or wishes.shares is not None or not labels.tell_apart:
-            logs = np.log(wishes.class_weights)
-            return logs - logs.mean(), False
-        shift = favour_rare(logits, labels, shares)
-        return shift, bool(shift.any())
-
-    def _student(self, teacher: Expert, ridge: SiteRidge, rows: Ints, labels: Labels) -> Expert:
-        """Fit the teacher's answers, and the labels, from the pooled features alone."""
-        targets = softmax(_TEACHING * teacher.standardised().held, axis=1)
-        targets[: len(labels)] = labels.indicators
-        student = ridge.expert(targets).standardised()
-        if labels.tell_apart:
-            student = mix_in(
-                student, regress(self.site.space, rows, labels, None, self.seed), labels
-            )
-        student *= spread(teacher.held)
-        shares = softmax(teacher.held, axis=1).mean(axis=0)
-        return student.shifted(match_shares(student.held, shares))
+    def _fit_dtc(self, hidden: Hidden) -> tuple[Scorer | None, list[float]]:
+        if not len(rows := self.rows(hidden)):
+            return None, []
+        return self._witnesses.fit(rows, self._progress)

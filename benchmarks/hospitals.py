@@ -1,0 +1,128 @@
+"""`auto` at real hospitals, through HTTP, and beside two simple peers.
+
+python -m benchmarks.hospitals [STUDY ...] [--seeds N ...] [--orders N ...]
+"""
+
+import argparse
+import csv
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import product
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.data import labels_of
+from benchmarks.hospital_cells import SUBTYPES, Cell, hospital_cells, narrow_cells, slides_of
+from benchmarks.peers import plain_recipe, shot
+from benchmarks.service import BenchmarkClient, service
+from benchmarks.site_splits import only_labelled
+from benchmarks.table import Lines, run_studies
+from core import AutoAdapter, Bags, DictionaryClassifier, Model
+from core.data.arrays import Array
+
+Adapt = Callable[[Model, Bags], Array]
+"""From a source and a site's bags to the answers for those bags."""
+
+_SETS = {"21 hospitals": hospital_cells, "12 narrow": narrow_cells}
+
+
+def gains(cells: Iterable[Cell], adapt: Adapt, n_labels: int, n_draws: int = 4) -> Array:
+    """Return each cell's points gained over its source: of accuracy, and of balanced accuracy."""
+    found = []
+    for cell in cells:
+        runs = []
+        for draw in range(min(cell.n_draws, n_draws) if n_labels else 1):
+            order = np.random.default_rng(draw).permutation(len(cell.bags))
+            bags = cell.bags[order] if n_labels else cell.bags
+            is_tested = ~np.isin(bags.groups, bags.groups[:n_labels])
+            answers = adapt(cell.source, only_labelled(bags, np.arange(n_labels)))
+            truth = labels_of(bags)[is_tested]
+            change = (answers[is_tested] == truth) * 1.0 - (
+                cell.source.predict(bags)[is_tested] == truth
+            )
+            runs.append(
+                [change.mean(), np.mean([change[truth == one].mean() for one in set(truth)])]
+            )
+        found.append(100 * np.mean(runs, axis=0))
+    return np.array(found)
+
+
+def summary(found: Array) -> list[str]:
+    return [f"{found[:, 0].mean():+.1f}, {found[:, 0].min():+.1f}", f"{found[:, 1].mean():+.1f}"]
+
+
+def directly(source: Model, bags: Bags, seed: int = 0) -> Array:
+    return AutoAdapter(source, random_state=seed).fit(bags).predict(bags)
+
+
+def _through(client: BenchmarkClient, seed: int, source: Model, bags: Bags) -> Array:
+    dataset = client.upload(bags)
+    job = client.adapt(client.upload_model("source", source), "adapted", dataset, seed=seed)
+    return np.array([bag["label"] for bag in client.predict(job["model"], dataset)])
+
+
+def auto(options: argparse.Namespace) -> Lines:
+    """sites | seed, order | no labels: mean, worst | balanced | 20 labels: mean, worst | balanced"""
+    with service() as client:
+        for seed, order in product(options.seeds, options.orders):
+            for name, make in _SETS.items():
+                cells = list(make(options.data, seed, order))
+                adapt = (
+                    partial(directly, seed=seed)
+                    if options.direct
+                    else partial(_through, client, seed)
+                )
+                figures = (summary(gains(cells, adapt, count)) for count in (0, 20))
+                yield [name, f"{seed}, {order}", *(text for pair in figures for text in pair)]
+
+
+def peers(options: argparse.Namespace) -> Lines:
+    """sites | method | no labels: mean, worst | balanced | 20 labels: mean, worst | balanced"""
+    for name, make in _SETS.items():
+        cells = list(make(options.data))
+        for method, adapt in (("the plain recipe", plain_recipe), ("SHOT's objective", shot)):
+            figures = (summary(gains(cells, adapt, count)) for count in (0, 20))
+            yield [name, method, *(text for pair in figures for text in pair)]
+
+
+def lacked(options: argparse.Namespace) -> Lines:
+    """accuracy on the classes that a narrow site lacked | source | no labels | 20 labels"""
+    found = []
+    for cell in narrow_cells(options.data):
+        bags = cell.bags[np.random.default_rng(0).permutation(len(cell.bags))]
+        fits = (AutoAdapter(cell.source).fit(only_labelled(bags, np.arange(n))) for n in (0, 20))
+        models = [cell.source, *(fit.model_ for fit in fits)]
+        found.append(
+            [np.mean(one.predict(cell.lacked) == labels_of(cell.lacked)) for one in models]
+        )
+    yield ["mean", *np.mean(found, axis=0)]
+    yield ["largest loss", "", *np.max(np.array(found)[:, :1] - np.array(found)[:, 1:], axis=0)]
+
+
+def hipt(options: argparse.Namespace) -> Lines:
+    """task | mean AUC over HIPT's ten folds | the report's own estimate"""
+    with (options.data / "hospitals" / "folds.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    for task in SUBTYPES:
+        slides, areas = slides_of(options.data, task), []
+        for fold in map(str, range(10)):
+            names = [
+                row["test_slide"] for row in rows if (row["task"], row["fold"]) == (task, fold)
+            ]
+            is_tested = np.isin(slides.ids, names)
+            fit = DictionaryClassifier().fit(slides[~is_tested])
+            chances, truth = fit.predict_proba(slides[is_tested]), labels_of(slides)[is_tested]
+            chances = chances[:, 1] if chances.shape[1] == 2 else chances
+            area = roc_auc_score(truth, chances, multi_class="ovr")
+            areas.append([area, fit.report_["estimates"]["trained"]["auc"]])
+        yield [task, *np.mean(areas, axis=0)]
+
+
+def _options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--orders", nargs="+", type=int, default=[0], help="0 keeps the files'")
+    parser.add_argument("--direct", action="store_true", help="call `core`, not the service")
+
+
+if __name__ == "__main__":
+    run_studies(__doc__, [auto, peers, lacked, hipt], 1, _options)

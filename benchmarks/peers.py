@@ -1,0 +1,65 @@
+"""Two simple ways to adapt, to set beside `auto`. Each answers only for the bags that it gets."""
+
+import numpy as np
+from scipy import optimize, sparse
+from scipy.special import log_softmax, softmax
+from sklearn.neighbors import kneighbors_graph
+from sklearn.preprocessing import StandardScaler, normalize
+
+from core import Bags, Model
+from core.data import Pooled, class_indices
+from core.data.arrays import Array
+from core.fit.space import make_space
+
+
+def plain_recipe(source: Model, bags: Bags) -> Array:
+    """Fit an offset for each class to the labels, then smooth over six nearest neighbours."""
+    logs, targets = np.log(source.predict_proba(bags) + 1e-12), class_indices(bags, source.classes)
+    known = targets >= 0
+
+    def cost(offsets: Array) -> float:
+        fitted = log_softmax(logs[known] + offsets, axis=1)[np.arange(known.sum()), targets[known]]
+        return float(offsets @ offsets / (2 * 1.5**2) - fitted.sum())
+
+    scores = logs = logs + optimize.minimize(cost, np.zeros(logs.shape[1])).x
+    means = StandardScaler(with_mean=not bags.is_sparse).fit_transform(Pooled(bags).means)
+    neighbours = kneighbors_graph(means, 6, metric="cosine") / 6
+    for _ in range(15):
+        chances = softmax(scores, axis=1)
+        chances[known] = np.eye(logs.shape[1])[targets[known]]
+        scores = logs + 2 * (neighbours @ chances)
+    return np.array(source.classes)[scores.argmax(axis=1)]
+
+
+def shot(source: Model, bags: Bags) -> Array:
+    """Minimise SHOT's objective (Liang, Hu and Feng 2020) over a linear change of the scores.
+
+    That is the mean entropy less the entropy of the mean, plus 0.3 times the loss on the labels of
+    the nearest centroids, and the loss on any true labels. The features are those of `auto`.
+    """
+    logs, targets = np.log(source.predict_proba(bags) + 1e-12), class_indices(bags, source.classes)
+    values = make_space(Pooled(bags), source.scorer, 0).matrix()
+    values = values.toarray() if sparse.issparse(values) else values
+    (count, n_classes), known, points = logs.shape, targets >= 0, normalize(values)
+    weights, eye = np.zeros((values.shape[1], n_classes)), np.eye(n_classes)
+
+    def cost(flat: Array, guesses: Array) -> tuple[float, Array]:
+        own = log_softmax(logs + values @ flat.reshape(weights.shape), axis=1)
+        chances = np.exp(own)
+        spread = np.log(chances.mean(axis=0) + 1e-12) - own
+        pulls = 0.3 * guesses / count + known[:, None] * eye[targets] / max(1, known.sum())
+        value = np.sum(chances * spread) / count - np.sum(pulls * own) + 1e-3 * flat @ flat
+        slope = chances * (spread - np.sum(chances * spread, axis=1, keepdims=True)) / count
+        slope += chances * pulls.sum(axis=1, keepdims=True) - pulls
+        return float(value), (values.T @ slope).ravel() + 2e-3 * flat
+
+    for _ in range(5):
+        guesses = softmax(logs + values @ weights, axis=1)
+        for _ in range(2):
+            guesses = eye[(points @ normalize(guesses.T @ points).T).argmax(axis=1)]
+        limit = {"maxiter": 10}
+        found = optimize.minimize(
+            cost, weights.ravel(), (guesses,), "L-BFGS-B", True, options=limit
+        )
+        weights = found.x.reshape(weights.shape)
+    return np.array(source.classes)[(logs + values @ weights).argmax(axis=1)]
