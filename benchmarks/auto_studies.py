@@ -28,11 +28,12 @@ from benchmarks.site_splits import only_labelled, site_split
 from benchmarks.table import Lines, run_studies
 from core import DTC, AutoAdapter, Bags, Model, read_bags
 from core.analysis import evaluate, measure_drift
+from core.data import Pooled
 from core.data.bags import as_bags
 from core.data.bags import replace as replace_bags
 from core.fit.profiles import summarise
 from core.methods import make_estimator
-from core.model import replace
+from core.model.provenance import Provenance
 
 
 def _pairs(options: Namespace, names: Iterable[str]) -> Iterator[tuple[str, Model, Bags]]:
@@ -128,6 +129,26 @@ def rare(options: Namespace) -> Lines:
         yield from ([name, kind, *np.mean(rows, axis=0)] for kind, rows in results.items())
 
 
+def few_positives(options: Namespace) -> Lines:
+    """pair | source | no labels | 20 random labels | recall: source | with the labels"""
+    names = ("news", "reviews", "news-minilm", "reviews-minilm", "lung")
+    for name, source, target in _pairs(options, names):
+        found = []
+        for seed in options.seeds:
+            is_rare = labels_of(target) == source.classes[seed % 2]
+            odds = 0.05 / 0.95 * np.sum(~is_rare) / np.sum(is_rare)
+            site = target[~is_rare | (np.random.default_rng(seed).random(len(target)) < odds)]
+            pool = site[site_split(site, seed)[0]]
+            test = target[~np.isin(target.groups or target.ids, pool.groups or pool.ids)]
+            models = [_adapted(source, only_labelled(pool, np.arange(n))) for n in (0, 20)]
+            rates = [evaluate(one, test)["per_class"] for one in (source, *models)]
+            recalls = np.array(
+                [[one[k]["recall"] for k in (seed % 2, 1 - seed % 2)] for one in rates]
+            )
+            found.append([*(recalls @ [0.05, 0.95]), recalls[0, 0], recalls[2, 0]])
+        yield [name, *np.mean(found, axis=0)]
+
+
 def needles(options: Namespace) -> Lines:
     """instances × features | deciding | labels | `dtc` | `auto` | with 200 unlabelled bags"""
     shapes = ((20, 16, 1, 5.0), (50, 32, 2, 5.0), (100, 64, 3, 6.0))
@@ -190,7 +211,7 @@ def drift(options: Namespace) -> Lines:
         for size, seed in product((30, 100, 300), options.seeds):
             rng = np.random.default_rng(seed)
             held, fitted = np.split(rng.permutation(len(own)), [size])
-            model = replace(source, drift=summarise(own.take(fitted)))
+            model = source.changed(provenance=Provenance(drift=summarise(Pooled(own.take(fitted)))))
             samples = (own.take(held), target.take(rng.permutation(len(target))[:size]))
             scores.append([measure_drift(model, bags)["score"] for bags in samples])
         same, moved = np.transpose(scores)
@@ -205,6 +226,7 @@ if __name__ == "__main__":
         new_class,
         many_unlabelled,
         rare,
+        few_positives,
         needles,
         wild,
         chance,

@@ -63,7 +63,7 @@ def _through(client: BenchmarkClient, seed: int, source: Model, bags: Bags) -> A
 
 
 def auto(options: argparse.Namespace) -> Lines:
-    """sites | seed, order | no labels: mean, worst | balanced | 20 labels: mean, worst | balanced"""
+    """sites | seed, order | no labels: mean, worst | balanced | 20: mean, worst | balanced"""
     with service() as client:
         for seed, order in product(options.seeds, options.orders):
             for name, make in _SETS.items():

@@ -94,6 +94,7 @@ def _adapt_with_labels(work: Groundwork, alone: bool, progress: Progress) -> Fit
     scorer = work.scorer(_finished(work, blend.candidate, rows, alone), change)
 
     def score(fold: int, is_hidden: Array, progress: Progress) -> dict[str, Floats]:
+        progress.update(0.0)
         hidden, tested = frozenset([fold]), np.flatnonzero(is_hidden)
         known, both = learner.rows(hidden), learner.blend(hidden, tries_dtc="dtc" in blend.weights)
         found = {"adapted": _finished(work, both.candidate, known, alone)}

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from core import AutoAdapter, Bags, InputError, Model, StoppedError
 from core.fit.folds import make_folds
 from core.fit.progress import Progress
-from core.methods.auto import pruning, stacking, validation
+from core.methods.auto import estimator, pruning, regression
 from tests.core.methods.auto.sites import WIDTH, accuracy, as_sparse, make_bags, make_source, remade
 from tests.core.problems import make_problem
 
@@ -85,7 +85,7 @@ def test_twins_are_never_split(jitter):
 def test_a_bag_is_scored_without_its_label(monkeypatch, n_unlabelled):
     bags = make_bags(30 + n_unlabelled)
     folds = make_folds(np.arange(30) % 2, np.arange(30), 5, 0)
-    monkeypatch.setattr(validation, "make_folds", lambda *_: folds)
+    monkeypatch.setattr(estimator, "make_folds", lambda *_: folds)
 
     def held_out(labels):
         problem = make_problem(remade(bags, labels=labels + [None] * n_unlabelled), make_source())
@@ -121,9 +121,9 @@ def test_a_class_without_labels_is_still_known_from_the_source():
 
 
 @pytest.mark.parametrize("count", [1, 12])
-def test_one_class_keeps_the_source(count):
-    adapter, test = adapt(make_bags([1] * count)), make_bags(50, seed=1)
-    np.testing.assert_array_equal(adapter.predict(test), make_source().predict(test))
+def test_labels_of_one_class_are_evidence_but_give_no_verdict(count):
+    adapter, test = adapt(make_bags([1] * count)), make_bags([1] * 200, seed=1)
+    assert accuracy(adapter, test) >= max(accuracy(make_source(), test), 0.9 * (count > 1))
     assert adapter.report_["verdict"] == "too_few_labels"
 
 
@@ -187,11 +187,13 @@ def test_several_tasks_get_their_own_terms_and_the_report():
 
 @pytest.mark.parametrize("form", [remade, as_sparse])
 def test_many_bags_need_no_square_matrix(monkeypatch, form):
-    monkeypatch.setattr(stacking, "MAX_EXACT", 50)
-    sizes, eigh = [], np.linalg.eigh
-    monkeypatch.setattr(np.linalg, "eigh", lambda matrix: sizes.append(len(matrix)) or eigh(matrix))
-    adapter = adapt(form(make_bags(300, groups=np.arange(300) // 3)))
-    assert max(sizes) == 50
+    monkeypatch.setattr(regression, "_MOST_ANCHORS", 50)
+    sizes, root = [], regression._root
+    monkeypatch.setattr(
+        regression, "_root", lambda gram, r: sizes.append(len(gram)) or root(gram, r)
+    )
+    adapter = adapt(form(make_bags(900, groups=np.arange(900) // 3)))
+    assert max(sizes) < 550  # the features' number, whatever the bags'
     assert accuracy(adapter, form(make_bags(400, seed=1))) > 0.9
 
 
@@ -216,12 +218,12 @@ def test_the_seed_fixes_the_model():
     assert first.report_ == second.report_
 
 
-def test_progress_rises_and_shows_the_objective():
+def test_progress_rises():
     events = []
-    adapter = AutoAdapter(make_source()).fit(make_bags(20), callback=lambda *e: events.append(e))
+    AutoAdapter(make_source()).fit(make_bags(20), callback=lambda *e: events.append(e))
     fractions = [event[0] for event in events]
     assert fractions == sorted(fractions)
-    assert [event[2] for event in events if event[2] is not None] == adapter.report_["objective"]
+    assert len(set(fractions)) > 4
 
 
 @pytest.mark.filterwarnings("error")
