@@ -138,13 +138,12 @@ def few_positives(options: Namespace) -> Lines:
             is_rare = labels_of(target) == source.classes[seed % 2]
             odds = 0.05 / 0.95 * np.sum(~is_rare) / np.sum(is_rare)
             site = target[~is_rare | (np.random.default_rng(seed).random(len(target)) < odds)]
-            pool = site[site_split(site, seed)[0]]
-            test = target[~np.isin(target.groups or target.ids, pool.groups or pool.ids)]
+            pool, test = (site[half] for half in site_split(site, seed))
             models = [_adapted(source, only_labelled(pool, np.arange(n))) for n in (0, 20)]
-            rates = [evaluate(one, test)["per_class"] for one in (source, *models)]
-            recalls = np.array(
-                [[one[k]["recall"] for k in (seed % 2, 1 - seed % 2)] for one in rates]
-            )
+            sides = [
+                test[(labels_of(test) == source.classes[seed % 2]) == s] for s in (True, False)
+            ]
+            recalls = np.array([[accuracy(one, own) for own in sides] for one in (source, *models)])
             found.append([*(recalls @ [0.05, 0.95]), recalls[0, 0], recalls[2, 0]])
         yield [name, *np.mean(found, axis=0)]
 

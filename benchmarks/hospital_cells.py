@@ -1,6 +1,7 @@
 """Real hospitals: each with its own slides, and a source that was trained on the others'."""
 
 import csv
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ import numpy as np
 
 from benchmarks.data import labels_of, load_pair, trained
 from core import Bags, Model, read_bags
+
+warnings.filterwarnings("ignore", "the arrays 'sites' were not read")
 
 SUBTYPES = ("lung", "kidney", "breast")
 _LEAST_SLIDES = 55

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, reduce
 from itertools import combinations
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 from more_itertools import chunked
@@ -39,6 +40,13 @@ class Blend:
     weights: dict[str, float]
 
 
+class _Entry(NamedTuple):
+    candidate: Candidate
+    held_out: Floats
+    prior: tuple[float, float]
+    """The mean and the spread of its weight."""
+
+
 class Learner:
     def __init__(self, work: Groundwork, folds: Folds, progress: Progress) -> None:
         self.work, self._progress = work, progress
@@ -55,31 +63,27 @@ class Learner:
     def blend(self, hidden: Hidden, *, tries_dtc: bool) -> Blend:
         """Weigh the candidates by the labels outside the hidden folds."""
         work, rows = self.work, self.rows(hidden)
-        targets, (unaided, _) = work.outcome.targets[rows], work.unaided
-        fixed = {"unaided": (unaided, (1.0, _DOUBT))}
+        targets, unaided, counts = work.outcome.targets[rows], work.unaided[0], self._counts(rows)
+        entries = {"unaided": _Entry(unaided, unaided.scores[rows], (1.0, _DOUBT))}
         if unaided is not work.source:
-            fixed["source"] = work.source, (0.0, _DOUBT)
-        learnt: dict[str, tuple[Callable[[Hidden], Candidate], tuple[float, float]]] = {}
-        if np.ptp(targets):
-            learnt["ridge"] = self._ridge, _RIDGE_PRIOR
-        if work.has_pool and np.ptp(targets):
+            entries["source"] = _Entry(work.source, work.source.scores[rows], (0.0, _DOUBT))
+        if np.ptp(targets) and work.has_pool:
             share = _GUIDED * work.veto.trust(self._guided[hidden].scores, work.source.scores)
-            fixed["unaided"] = unaided, (1 - share, _DOUBT)
-            learnt["guided"] = self._guided.__getitem__, (share, _DOUBT)
-        tables = [one.scores[rows] for one, _ in fixed.values()]
-        tables += [
-            self._held_out(lambda more, own, fit=fit: fit(more).scores[own], hidden)  # type: ignore[misc]
-            for fit, _ in learnt.values()
-        ]
-        priors = [prior for _, prior in (*fixed.values(), *learnt.values())]
-        candidates = {name: one for name, (one, _) in fixed.items()}
-        candidates |= {name: fit(hidden) for name, (fit, _) in learnt.items()}
-        counts = self._counts(rows)
-        found = weigh(np.array(tables), priors, targets, counts)
+            entries["unaided"] = entries["unaided"]._replace(prior=(1 - share, _DOUBT))
+            entries["guided"] = self._entry(self._guided.__getitem__, hidden, (share, _DOUBT))
+        n_trusting = len(entries)
+        if np.ptp(targets):
+            entries["ridge"] = self._entry(self._ridge, hidden, _RIDGE_PRIOR)
+        tables, priors = (
+            [one.held_out for one in entries.values()],
+            [one.prior for one in entries.values()],
+        )
+        candidates = {name: one.candidate for name, one in entries.items()}
+        found = weigh(np.array(tables), priors, n_trusting, targets, counts)
         if tries_dtc and np.ptp(targets):
-            table = self._held_out(self.dtc_scores, hidden)
-            unit = work.size / (spread(table) or 1.0)
-            rival = weigh(np.array([*tables, table]), [*priors, (0.0, unit)], targets, counts)
+            tables.append(self._held_out(self.dtc_scores, hidden))
+            priors.append((0.0, work.size / (spread(tables[-1]) or 1.0)))
+            rival = weigh(np.array(tables), priors, n_trusting, targets, counts)
             if rival.evidence > found.evidence + _DTC_EVIDENCE:
                 scores = self.dtc_scores(hidden, np.arange(len(work.problem)))
                 found, candidates["dtc"] = rival, Candidate(scores, source=1.0, dtc=1.0)
@@ -91,6 +95,12 @@ class Learner:
         """Return the class scores that the source with DTC's change gives some bags."""
         change, given = self.dtc(hidden)[0], self.work.given.scores[rows]
         return given if change is None else given + self._witnesses.scores(change, rows)
+
+    def _entry(
+        self, fit: Callable[[Hidden], Candidate], hidden: Hidden, prior: tuple[float, float]
+    ) -> _Entry:
+        held_out = self._held_out(lambda more, rows: fit(more).scores[rows], hidden)
+        return _Entry(fit(hidden), held_out, prior)
 
     def _held_out(self, score: Callable[[Hidden, Ints], Floats], hidden: Hidden) -> Floats:
         """Score the labelled bags outside the hidden folds, each by the fit without its own."""

@@ -7,6 +7,7 @@ Each w_c has a normal prior, and so has each class's offset b. With no label the
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy import optimize, special
@@ -15,6 +16,7 @@ from core.data.arrays import Floats, Ints
 from core.methods.auto.candidate import softmax
 
 _OFFSET_SPREADS = (0.3, 2.0)  # the site's mix of classes is as the candidates say, or quite another
+_USELESS = 0.1  # the chance, before any label, that the source is of no use at the site
 _WRONG_LABELS = 0.02  # so that no single bag decides
 _PICKED_BY_CLASS = 0.05  # the odds, before any is seen, that bags were picked for their labels
 _NAMED = 0.5  # a class that has labels is named at least this often, for each time that it occurs
@@ -29,16 +31,25 @@ class Weighing:
 
 
 def weigh(
-    scores: Floats, priors: Sequence[tuple[float, float]], targets: Ints, counts: Floats
+    scores: Floats,
+    priors: Sequence[tuple[float, float]],
+    n_trusting: int,
+    targets: Ints,
+    counts: Floats,
 ) -> Weighing:
     """Fit the rule to candidates × bags × classes. A prior is a mean and a standard deviation,
     and `counts` says for how many labels each bag stands.
 
-    The fits under each spread of the offsets are averaged by their evidence.
+    The fits under each spread of the offsets, and with and without trust in the first
+    `n_trusting` candidates, which rest on the source, are averaged by their evidence.
     """
     means, spreads = np.transpose(priors)
-    fits = [_most_likely(scores, means, spreads, own, targets, counts) for own in _OFFSET_SPREADS]
-    evidences, points = zip(*fits, strict=True)
+    beliefs = {1 - _USELESS: means, _USELESS: means * (np.arange(len(means)) >= n_trusting)}
+    evidences, points = [], []
+    for (chance, centre), own in product(beliefs.items(), _OFFSET_SPREADS):
+        evidence, point = _most_likely(scores, centre, spreads, own, targets, counts)
+        evidences.append(evidence + np.log(chance))
+        points.append(point)
     weights, offsets = np.split(special.softmax(evidences) @ np.array(points), [len(scores)])
     return Weighing(weights, offsets, float(special.logsumexp(evidences)))
 

@@ -37,7 +37,9 @@ class Guidance:
 
 def smoothed(basis: Basis, start: Candidate, shares: Floats | None) -> Candidate:
     """Change answers to those of similar bags, but keep each class's size: `shares`, or its own."""
-    own = softmax_columns(SHARPNESS * start.of_unit_spread().scores.T).mean(axis=1)
+    # Soft labels overstate the small classes, so the sizes are those of the answers themselves.
+    own = np.bincount(start.scores.argmax(axis=1), minlength=start.scores.shape[1])
+    own = own / own.sum()
 
     def shift(scores: Array, _: Array) -> Array:
         return fit_shifts(SHARPNESS * scores, own if shares is None else shares) / SHARPNESS

@@ -11,7 +11,7 @@ from core.data.arrays import Array, Floats, Ints
 
 _NEIGHBOURS = 10
 _MOST_BAGS = 2000  # whose neighbours are sought, among four times as many: enough for the mean
-_LUCK = 1.5  # standard errors of the gain in agreement that do not count
+_LUCK = 2.0  # standard errors of the gain in agreement that do not count
 _CLEAR_GAIN = 0.02  # the further gain at which a labelling counts in full
 _APART = (0.75, 0.81)  # halving one flat cloud gives 0.75, and a normal one 0.64
 
