@@ -89,14 +89,14 @@ def _adapt_with_labels(work: Groundwork, alone: bool, progress: Progress) -> Fit
     # Labels of one group cannot test the result, but must still weigh the candidates.
     inner = folds or make_folds(problem.strata, np.arange(len(rows)), 5, problem.seed)
     learner = Learner(work, inner, progress.part(0.3, 0.3, "adapting", objective=False))
-    blend = learner.blend(frozenset(), tries_dtc=True)
+    blend = learner.final
     change, objective = learner.dtc(frozenset()) if "dtc" in blend.weights else (None, [])
     scorer = work.scorer(_finished(work, blend.candidate, rows, alone), change)
 
     def score(fold: int, is_hidden: Array, progress: Progress) -> dict[str, Floats]:
         progress.update(0.0)
         hidden, tested = frozenset([fold]), np.flatnonzero(is_hidden)
-        known, both = learner.rows(hidden), learner.blend(hidden, tries_dtc="dtc" in blend.weights)
+        known, both = learner.rows(hidden), learner.without(fold)
         found = {"adapted": _finished(work, both.candidate, known, alone)}
         found |= (
             {"with_external_scores": _finished(work, both.candidate, known, False)} if alone else {}
@@ -104,7 +104,7 @@ def _adapt_with_labels(work: Groundwork, alone: bool, progress: Progress) -> Fit
         scores = {name: work.as_model_sees(one)[tested] for name, one in found.items()}
         is_known, rivals = problem.is_labelled[tested], np.zeros((2, len(tested), work.n_classes))
         rivals[0, is_known] = _target_only(work, known, tested[is_known])
-        rivals[1, is_known] = learner.dtc_scores(hidden, tested[is_known])
+        rivals[1, is_known] = learner.dtc_scores(hidden, tested[is_known], quick=True)
         return scores | dict(
             zip(("target_only", "dtc"), rivals @ to_rows(work.n_classes), strict=True)
         )

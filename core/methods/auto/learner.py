@@ -7,7 +7,7 @@ fold, that is hidden throughout, so a fit then lacks two.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from functools import cache, cached_property, partial, reduce
 from itertools import combinations
 from operator import add
 from typing import NamedTuple
@@ -60,7 +60,20 @@ class Learner:
         kept = [rows for fold, rows in enumerate(self._folds) if fold not in hidden]
         return np.sort(np.concatenate([np.empty(0, np.int64), *kept]))
 
-    def blend(self, hidden: Hidden, *, tries_dtc: bool) -> Blend:
+    @cached_property
+    def final(self) -> Blend:
+        """The blend of all the labels. Slides are read again only if DTC shows promise."""
+        found = self.blend(frozenset(), partial(self.dtc_scores, quick=True))
+        if "dtc" in found.weights and self._witnesses.is_cut:
+            return self.blend(frozenset(), self.dtc_scores)
+        return found
+
+    def without(self, fold: int) -> Blend:
+        return self.blend(
+            frozenset([fold]), self.dtc_scores if "dtc" in self.final.weights else None
+        )
+
+    def blend(self, hidden: Hidden, dtc: Callable[[Hidden, Ints], Floats] | None) -> Blend:
         """Weigh the candidates by the labels outside the hidden folds."""
         work, rows = self.work, self.rows(hidden)
         targets, unaided, counts = work.outcome.targets[rows], work.unaided[0], self._counts(rows)
@@ -80,8 +93,8 @@ class Learner:
         )
         candidates = {name: one.candidate for name, one in entries.items()}
         found = weigh(np.array(tables), priors, n_trusting, targets, counts)
-        if tries_dtc and np.ptp(targets):
-            tables.append(self._held_out(self.dtc_scores, hidden))
+        if dtc is not None and np.ptp(targets):
+            tables.append(self._held_out(dtc, hidden))
             priors.append((0.0, work.size / (spread(tables[-1]) or 1.0)))
             rival = weigh(np.array(tables), priors, n_trusting, targets, counts)
             if rival.evidence > found.evidence + _DTC_EVIDENCE:
@@ -91,10 +104,10 @@ class Learner:
         total = reduce(add, (candidates[name] * weight for name, weight in weights.items()))
         return Blend(self._with_offsets(total, found.offsets, rows), weights)
 
-    def dtc_scores(self, hidden: Hidden, rows: Ints) -> Floats:
+    def dtc_scores(self, hidden: Hidden, rows: Ints, quick: bool = False) -> Floats:
         """Return the class scores that the source with DTC's change gives some bags."""
         change, given = self.dtc(hidden)[0], self.work.given.scores[rows]
-        return given if change is None else given + self._witnesses.scores(change, rows)
+        return given if change is None else given + self._witnesses.scores(change, rows, quick)
 
     def _entry(
         self, fit: Callable[[Hidden], Candidate], hidden: Hidden, prior: tuple[float, float]

@@ -72,7 +72,7 @@ def room_for_rare_classes(logits: Floats, targets: Ints) -> Floats:
     for place in np.unique(targets):
         leads = logits[:, place] - np.delete(logits, place, axis=1).max(axis=1)
         shift[place] = max(0.0, -np.quantile(leads, 1 - _NAMED * expected[place]))
-    return shift - shift.mean()
+    return np.asarray(shift - shift.mean())
 
 
 def _most_likely(

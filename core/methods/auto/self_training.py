@@ -17,6 +17,7 @@ from core.methods.auto.regression import Basis
 
 SHARPNESS = 3.0
 """Soft labels are nearly hard one spread away from a boundary."""
+_COUNTING = 10.0  # so sharp that a class's size is the number of its answers
 _SMOOTHING = (6, 1.0)  # rounds, and the weight of the first scores: few answers change
 _ROAMING = (12, 0.35)  # a class that is seldom named takes about this long to find its cluster
 _SMALL_CLASS = 0.1  # of an even share: a smaller class may be absent, so is not helped to grow
@@ -37,12 +38,11 @@ class Guidance:
 
 def smoothed(basis: Basis, start: Candidate, shares: Floats | None) -> Candidate:
     """Change answers to those of similar bags, but keep each class's size: `shares`, or its own."""
-    # Soft labels overstate the small classes, so the sizes are those of the answers themselves.
-    own = np.bincount(start.scores.argmax(axis=1), minlength=start.scores.shape[1])
-    own = own / own.sum()
+    sharpness = SHARPNESS if shares is not None else _COUNTING
+    own = softmax_columns(_COUNTING * start.of_unit_spread().scores.T).mean(axis=1)
 
     def shift(scores: Array, _: Array) -> Array:
-        return fit_shifts(SHARPNESS * scores, own if shares is None else shares) / SHARPNESS
+        return fit_shifts(sharpness * scores, own if shares is None else shares) / sharpness
 
     return _iterate(basis, [start], lambda answers: answers, shift, _SMOOTHING)[0]
 

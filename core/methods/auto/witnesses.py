@@ -4,7 +4,7 @@ import numpy as np
 
 from core.data.arrays import Floats, Ints, allocate
 from core.data.bags import Bags, bare
-from core.data.pooled import is_long
+from core.data.pooled import Pooled, is_long
 from core.data.pooling import pool_argmax
 from core.fit.progress import Progress
 from core.methods.auto.groundwork import Groundwork
@@ -22,6 +22,7 @@ class Witnesses:
     def __init__(self, work: Groundwork) -> None:
         self._work, self._rows = work, np.flatnonzero(work.problem.is_labelled)
         self._bags = _working_set(work)
+        self.is_cut = self._bags.n_instances < work.problem.bags.n_instances
 
     def fit(self, rows: Ints, progress: Progress) -> tuple[Scorer, list[float]]:
         """Return what DTC adds to the source, and its objective."""
@@ -34,9 +35,12 @@ class Witnesses:
         found = task.run(task.start(work.problem.seed), _ROUNDS, 0.003, progress)
         return as_scorer(found.point), found.objective
 
-    def scores(self, change: Scorer, rows: Ints) -> Floats:
-        """Return the change in the class scores of some bags, from all their instances."""
-        scores = by_class(change.scores(self._work.problem.pooled.take(rows)))
+    def scores(self, change: Scorer, rows: Ints, quick: bool) -> Floats:
+        """Return the change in some bags' class scores. If `quick`, from the working set alone."""
+        pooled = self._work.problem.pooled.take(rows)
+        if quick and self.is_cut:
+            pooled = Pooled(self._bags.take(np.searchsorted(self._rows, rows)))
+        scores = by_class(change.scores(pooled))
         return np.asarray(scores - scores.mean(axis=1, keepdims=True))
 
 
