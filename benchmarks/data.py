@@ -124,6 +124,8 @@ def _cache_folder() -> Path:
 
 def _fingerprint(bags: Bags) -> str:
     """Digest the data and the code that trains on it, so that no stale model is measured."""
-    code = sorted(Path(inspect.getfile(DictionaryClassifier)).parent.glob("*.py"))
+    method = Path(inspect.getfile(DictionaryClassifier)).parent
+    statistics = (method.parents[1] / "fit" / name for name in ("familiarity.py", "profiles.py"))
+    code = [*sorted(method.glob("*.py")), *statistics]
     parts = [exact_hashes(bags).tobytes(), repr(bags.labels).encode(), *map(Path.read_bytes, code)]
     return hashlib.sha256(b"".join(parts)).hexdigest()[:16]

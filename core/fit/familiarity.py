@@ -12,13 +12,14 @@ from core.data.pooled import Pooled
 from core.fit.folds import group_codes, make_folds
 from core.fit.profiles import at_most
 from core.fit.scaling import SMALLEST_SPREAD
-from core.model.familiar import Ellipsoid, Region, Vocabulary
+from core.model.familiar import Ellipsoid, Region, Vocabulary, polar
 
 _FEWEST_GROUPS = 10  # with fewer, no limit can be told, and the centre could give a bag away
-_OUTSIDE = 0.04  # of a model's own kind; below 5%, since the limit is itself an estimate
-_MOST_AXES = 64  # each costs every prediction a product
+_OUTSIDE = 0.05  # of held-out bags; the last fit has more, so fewer of new ones lie outside
+_MOST_AXES = 96  # each costs every prediction a product
 _BAGS_AN_AXIS = 4  # an axis rests on several bags, so that none is one bag's
-_SHRINKAGE = 0.05  # of a feature's variance, added in every direction
+_SHRINKAGE = 0.1  # of a feature's variance, added in every direction
+_MOST_ALLOWANCE = 3.0  # a lone instance may then stray twenty times as far, in squared distance
 _FEWEST_USES = 3  # a rarer word is not kept, since it could point to a bag
 _WILD = 3.0  # times the span of all values, beyond it: no heavy tail reaches so far
 
@@ -44,11 +45,15 @@ def fit_region(pooled: Pooled, columns: Ints | None) -> tuple[Region, float] | N
     for train, test in make_folds(np.zeros(len(some), np.int64), groups, 5, 0):
         if (region := shape(means[train])) is None:
             return None
-        held[test] = region.distances(means[test])
+        held[test] = region.distances(some.take(test))
     if (region := shape(means)) is None:
         return None
     if columns is not None and isinstance(region, Vocabulary):
         region = replace(region, words=columns[region.words])
+    if isinstance(region, Ellipsoid) and np.ptp(smallness := some.bags.sizes**-0.5):
+        slope = np.polyfit(smallness, np.log(np.maximum(held, 1e-9)), 1)[0]
+        region = replace(region, allowance=float(np.clip(slope, 0, _MOST_ALLOWANCE)))
+        held /= np.exp(region.allowance * smallness)
     limit = _limit(held)
     region = replace(region, limit=limit, lowest=lowest, highest=highest)
     return region, float(np.mean(held > limit))
@@ -68,6 +73,7 @@ def _limit(held: Floats) -> float:
 
 def _ellipsoid(means: Floats) -> Ellipsoid | None:
     """Keep the widest axes of the standardised means, and one variance for all the others."""
+    means = polar(means)
     centre, variance = means.mean(axis=0), means.var(axis=0)
     if not (variance > SMALLEST_SPREAD**2).any():
         return None
@@ -76,17 +82,16 @@ def _ellipsoid(means: Floats) -> Ellipsoid | None:
     rank = min(_MOST_AXES, count // _BAGS_AN_AXIS, width - 1)
     lengths, axes = np.empty(0), np.empty((0, width))
     if rank > 0:
-        _, lengths, axes = randomized_svd(
-            placed, rank, n_iter=1, power_iteration_normalizer="none", random_state=0
-        )
+        _, lengths, axes = randomized_svd(placed, rank, n_iter=1, random_state=0)
     along = lengths.astype(np.float64) ** 2 / count
     rest = max(0.0, float(np.vdot(placed, placed)) / count - along.sum()) / (width - rank)
     kept = np.sqrt(np.maximum(0, 1 - (rest + _SHRINKAGE) / (along + _SHRINKAGE)))
-    return Ellipsoid(0, 0, 0, centre, scale / np.sqrt(rest + _SHRINKAGE), axes * kept[:, None])
+    axes = np.ascontiguousarray(axes * kept[:, None])
+    return Ellipsoid(0, -np.inf, np.inf, centre, scale / np.sqrt(rest + _SHRINKAGE), axes)
 
 
 def _vocabulary(means: Matrix) -> Vocabulary | None:
     uses = np.bincount(means.indices[means.data != 0], minlength=means.shape[1])
     words = np.flatnonzero(uses >= _FEWEST_USES)
     commonness = np.log(uses[words] / (_FEWEST_USES / 2))
-    return Vocabulary(0, 0, 0, words, commonness) if len(words) else None
+    return Vocabulary(0, -np.inf, np.inf, words, commonness) if len(words) else None

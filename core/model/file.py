@@ -254,7 +254,7 @@ def _part(kind: type[_T], prefix: str, file: Mapping[str, Any]) -> _T | None:
             values[name] = tuple(map(str, value))
         elif hint in (Ints, Array):
             values[name] = np.asarray(value)
-        elif np.isfinite(numbers := np.asarray(value, np.float64)).all():
+        elif np.isfinite(numbers := np.asarray(value, np.float64, order="C")).all():
             values[name] = numbers
         else:
             raise ValueError(f"{prefix}{name} is not finite")

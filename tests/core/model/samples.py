@@ -23,7 +23,9 @@ def random_model(classes, width, *, seed=0, n_words=3, tasks=(), centred=False, 
         terms.append(ExternalTerm(draw(size=(*shape, len(classes))), "probabilities"))
     centre = draw(size=read) if centred else None
     regions = (
-        Ellipsoid(1.5, -9.0, 9.0, np.zeros(width), np.ones(width), 0.5 * np.eye(width)[:2]),
+        Ellipsoid(
+            0.9, -9.0, 9.0, np.zeros(width + 1), np.ones(width + 1), np.eye(2, width + 1) / 2, 0.3
+        ),
         Vocabulary(-0.7, -2.0, 2.0, np.array([1, 3]), np.array([1.0, 2.0])),
     )
     provenance = Provenance(familiar=regions if other.pop("familiar", False) else ())
