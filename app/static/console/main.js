@@ -19,13 +19,14 @@ import { StartPage } from "./start/page.js";
 import { Card, Page } from "./ui/layout.js";
 import { Empty, Guarded } from "./ui/states.js";
 
+/** A full key sees all, and another only the sections of its `level`. */
 const SECTIONS = [
   { place: "", title: "Start", index: StartPage },
-  { place: "datasets", title: "Data sets", index: DatasetsPage, item: DatasetPage },
+  { place: "datasets", title: "Data sets", index: DatasetsPage, item: DatasetPage, level: "label" },
   { place: "jobs", title: "Jobs", index: JobsPage, item: JobPage },
-  { place: "models", title: "Models", index: ModelsPage, item: ModelPage },
+  { place: "models", title: "Models", index: ModelsPage, item: ModelPage, level: "label" },
   { place: "compare", title: "Compare", index: ComparePage },
-  { place: "predict", title: "Predict", index: PredictPage },
+  { place: "predict", title: "Predict", index: PredictPage, level: "predict" },
 ];
 
 function pageAt({ place, section, id, view }) {
@@ -36,9 +37,11 @@ function pageAt({ place, section, id, view }) {
 
 function Console() {
   const asked = route.use();
-  const { key, locked, predictOnly } = access.use();
-  const here = predictOnly ? { place: "predict", section: "predict", query: asked.query } : asked;
-  const sections = SECTIONS.filter(({ place }) => !predictOnly || place === "predict");
+  const { key, locked, level } = access.use();
+  const sections = SECTIONS.filter((own) => level === "full" || own.level === level);
+  const isOpen = level === "full" || sections.some(({ place }) => place === asked.section);
+  const home = sections[0].place;
+  const here = isOpen ? asked : { place: home, section: home, query: asked.query };
   const main = useRef();
   const visited = useRef(here.place);
   useLayoutEffect(() => {

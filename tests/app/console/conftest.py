@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.app.console.tab import KEY, PREDICT_KEY, PREFIX, Tab
+from tests.app.console.tab import KEY, LABEL_KEY, PREDICT_KEY, PREFIX, Tab
 from tests.app.harness import PATIENCE
 from tests.conftest import new_cluster, require
 
@@ -40,7 +40,8 @@ def open_tab(browser):
 def guarded(request, browser):
     """It wants a key, and lies under a path prefix."""
     with new_cluster(request, "sqlite") as cluster:
-        server = cluster.serve(api_keys=KEY, predict_keys=PREDICT_KEY, root_path=PREFIX)
+        keys = {"api_keys": KEY, "predict_keys": PREDICT_KEY, "label_keys": LABEL_KEY}
+        server = cluster.serve(**keys, root_path=PREFIX)
         server.http.headers["authorization"] = f"Bearer {KEY}"
         yield server
 

@@ -7,7 +7,8 @@ from playwright.sync_api import expect
 
 from tests.app.harness import PATIENCE, ok
 
-KEY, PREDICT_KEY, PREFIX = "key-for-everything", "key-for-predicting", "/ml/bagshift"
+KEY, PREDICT_KEY, LABEL_KEY = "key-for-everything", "key-for-predicting", "key-for-labelling"
+PREFIX = "/ml/bagshift"
 MARKUP = "<img src=x onerror=alert(1)>"
 SOURCE = {"dictionary": [[1, 0, 0], [0, 1, 0]], "weights": [0.1, -0.1], "classes": ["no", "yes"]}
 DESKTOP, PHONE = {"width": 1000, "height": 700}, {"width": 360, "height": 800}
@@ -49,6 +50,10 @@ class Tab:
 
     def see(self, text):
         expect(self.page.get_by_text(text).first).to_be_visible()
+
+    def changes(self, *counts):
+        """Wait for a preview of so many labels set, changed, removed and unchanged."""
+        expect(self.role("group", "Changes").locator("dd")).to_have_text(list(map(str, counts)))
 
     def download(self, button):
         with self.page.expect_download() as started:
@@ -103,6 +108,16 @@ def store(http, bags, **fields):
 def labels_in(http, dataset):
     items = ok(http.get(f"/datasets/{dataset}/bags", params={"labelled": True}))["items"]
     return {item["id"]: item["label"] for item in items}
+
+
+def records_of(http, model, **filters):
+    return ok(http.get("/predictions", params={"model": model, "limit": 1000} | filters))["items"]
+
+
+def queue_of(tab, length):
+    names = tab.role("list", "Bags to label").locator("span")
+    expect(names).to_have_count(length)
+    return names.all_inner_texts()
 
 
 def job_shown(tab, http):

@@ -63,6 +63,21 @@ def test_a_mended_table_can_be_chosen_again(tab, tmp_path):
     expect(tab.column("Class balance", 3)).to_have_text(["1", "2"])
 
 
+def test_a_mended_table_under_a_new_name_takes_the_bad_ones_place(tab):
+    table = b"slide_id,label\nslide-a,no\nslide-b,yes\nslide-x,yes\n"
+    tab.visit("datasets")
+    tab.forgive(422)
+    tab.drop("File of bags", "renamed.zip", slides())
+    tab.drop("Table of labels", "labels.csv", table)
+    tab.see("slide-x")
+    tab.drop("Table of labels", "labels-2.csv", table.replace(b"-x", b"-y"))
+    tab.see("slide-y")
+    tab.drop("Replace labels-2.csv", "labels-3.csv", b"id,label\nslide-a,0\nslide-b,1\nslide-c,1\n")
+    expect(tab.column("Some of the bags", 2)).to_have_text(["0", "1", "1"])
+    tables = tab.role("list", "Tables of labels").get_by_role("listitem")
+    expect(tables).to_have_text([re.compile("labels-3.csv")])
+
+
 def test_another_file_starts_without_the_last_ones_tables_and_options(tab):
     tab.visit("datasets")
     tab.forgive(422)

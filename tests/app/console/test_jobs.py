@@ -98,6 +98,7 @@ def test_an_external_model_is_registered_and_adapted_to_stand_alone_with_a_new_c
     tab.press("Register")
     tab.field("Stand alone").check()
     tab.press("Upload bags")
+    tab.see("in this order: no, yes")
     tab.field("Score columns").fill("p0,p1")
     tab.drop("File of bags", "scored.csv", as_csv(rows))
     expect(tab.column("Some of the bags", 3).first).to_have_text("0.7, 0.3")
@@ -153,3 +154,70 @@ def test_a_report_keeps_measures_apart_and_bears_unknown_values(tab):
     expect(cells).to_have_text(
         ["north · false", "75", "25", "south", "", "100", "west", "50", "50"]
     )
+
+
+def test_what_was_said_of_one_model_or_site_does_not_pass_unseen_to_the_next(tab, http):
+    first, own = (upload_source(http, classes=[0, 1]) for _ in range(2))
+    site, other = (store(http, make_bags(labels=(0, 1))) for _ in range(2))
+    shares = '{"class_shares":{"0":0.1,"1":0.1},"max_iter":7}'
+    for field, choice in {"Model": own["name"], "Data set": other}.items():
+        tab.visit(f"jobs/new?source={first['ref']}&dataset={site}&method=dtc&params={shares}")
+        expect(tab.role("button", "Adapt")).to_be_disabled()
+        expect(tab.field("Share of 0")).to_have_value("0.1")
+        tab.field(field).select_option(choice)
+        expect(tab.role("button", "Adapt")).to_be_enabled()
+        tab.see("Set: max_iter.")
+
+
+def test_a_training_tells_each_recall_and_takes_an_aim_and_many_classes(tab, http):
+    bags = make_bags(36, labels=[n + 0.5 for n in range(12)], width=12)
+    dataset = store(http, [bag | {"label": str(bag["label"])} for bag in bags])
+    tab.visit(f"jobs/new?kind=train&dataset={dataset}&method=svm&name={unique()}")
+    tab.field("These numbers are classes").check()
+    tab.press("More options")
+    tab.field("Aim").select_option("Balanced accuracy")
+    tab.press("Train")
+    job = job_shown(tab, http)
+    assert job["params"] == {"many_classes": True, "metric": "balanced_accuracy"}
+    tab.see(job["report"]["advice"])
+    trained = job["report"]["estimates"]["trained"]
+    expect(tab.column("Accuracy with 95% intervals", 2)).to_contain_text(
+        f"{trained['accuracy']:.1%}"
+    )
+    recalls = [f"{one['recall']:.1%}" for one in trained["per_class"][:10]]
+    expect(tab.column("Recalls", 3)).to_have_text(recalls)
+
+
+def test_a_verdict_is_shown_in_the_services_words_with_the_gains_that_decide(tab):
+    gains = {"accuracy": -0.1, "balanced_accuracy": 0.2, "specificity": 0.3}
+    report = {
+        "verdict": "trade_off",
+        "title": "Its own title",
+        "advice": "Its own advice.",
+        "n_labels": 0,
+        "differences": {name: {"value": v, "low": v, "high": v} for name, v in gains.items()},
+        "difference_from_start": {"accuracy": 0.4, "low": 0.3, "high": 0.5},
+        "decided_by": ["specificity"],
+        "at_goal": {"goal": "min_recall", "wanted": 0.9, "rate": "specificity"}
+        | {"source": 0.5, "adapted": 0.8},
+    }
+    job = {"id": "j", "kind": "adapt", "name": "m", "method": "auto", "status": "succeeded"}
+    job |= {"created_at": "2020-01-01T00:00:00Z", "report": report}
+    tab.page.route("**/jobs/j", lambda route: route.fulfill(json=job))
+    tab.visit("jobs/j")
+    verdict = tab.role("region", "Verdict")
+    expect(verdict).to_contain_text("Its own titleIts own advice.")
+    expect(verdict.locator("strong")).to_have_text(["+40.0 points", "+30.0 points"])
+    tab.see("at a recall of 90%, where specificity is 50.0% for the source and 80.0% now")
+
+
+def test_a_refusal_about_a_models_output_speaks_the_forms_words(tab, http):
+    fields = {"name": unique(), "classes": ["no", "yes"], "external": "probabilities"}
+    tab.visit(f"predict?model={ok(http.post('/models', json=fields), 201)['ref']}")
+    tab.see("in this order: no, yes")
+    tab.forgive(422)
+    for name, content in {"a.csv": b"bag,a\nx,1\n", "a.npz": npz(X=np.ones((2, 1)))}.items():
+        with tab.page.expect_response("**/predict?*"):
+            tab.drop("File of bags", name, content)
+        expect(tab.page.get_by_role("alert")).to_contain_text("“Score columns”")
+        expect(tab.page.get_by_role("alert")).not_to_contain_text("_")

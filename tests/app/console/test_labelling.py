@@ -4,14 +4,18 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.app.console.tab import as_csv, job_shown, labels_in, store, table_of, unlabelled
+from tests.app.console.tab import (
+    LABEL_KEY,
+    as_csv,
+    job_shown,
+    labels_in,
+    queue_of,
+    records_of,
+    store,
+    table_of,
+    unlabelled,
+)
 from tests.app.harness import make_bags, ok, run_job, unique, upload_source
-
-
-def queue_of(tab, length):
-    names = tab.role("list", "Bags to label").locator("span")
-    expect(names).to_have_count(length)
-    return names.all_inner_texts()
 
 
 def test_a_data_set_is_renamed_edited_and_added_to(tab, http):
@@ -26,6 +30,7 @@ def test_a_data_set_is_renamed_edited_and_added_to(tab, http):
     tab.press("Edit bag-0")
     tab.field("Label").fill("")
     tab.field("Group").fill("p1")
+    tab.changes(0, 0, 1, 0)
     tab.press("Save")
     expect(tab.page.get_by_role("dialog")).to_have_count(0)
     tab.field("Show").select_option("Unlabelled")
@@ -63,6 +68,7 @@ def test_labels_come_by_key_click_and_table_and_each_round_is_drawn(tab, http):
     listed = tab.download_rows("Download the list")
     filled = [["id", "label"], *([row["id"], truth[row["id"]]] for row in listed)]
     tab.drop("Table of labels", "to-label.csv", as_csv(filled))
+    tab.press("Apply")
     tab.see("20 of 20 labelled")
     tab.press("Adapt again")
     second = job_shown(tab, http)
@@ -89,6 +95,8 @@ def test_a_label_that_was_not_saved_says_so_and_is_sent_again(tab, http):
     tab.field("Another label").press_sequentially("maybe\n")
     tab.see(f"Not saved: {names[0]}")
     tab.see("1 of 6 labelled")
+    tab.see("Some labels are not saved")
+    expect(tab.role("link", "Other settings")).to_have_count(0)
     tab.press("Try again")
     tab.see("2 of 6 labelled")
     assert labels_in(http, dataset) == {names[0]: "yes", names[1]: "maybe"}
@@ -109,6 +117,8 @@ def test_bags_are_labelled_for_an_external_model_after_a_table_brings_its_scores
     tab.field("Score columns").fill("p")
     rows = [[bag["id"], 0.7 if bag["label"] == "yes" else 0.4] for bag in bags]
     tab.drop("Table of labels", "scores.csv", as_csv([["id", "p"], *rows]))
+    tab.see("60 values set")
+    tab.press("Apply")
     tab.see("The table is applied")
     tab.visit(f"datasets/{dataset}/label?model={model}")
     tab.see("No instance bears on this model's answer")
@@ -126,3 +136,65 @@ def test_drift_is_measured_against_a_stored_data_set(tab, http):
     tab.see("Drift cannot be told")
     tab.field("Compared with").select_option(reference)
     tab.see("These bags have drifted")
+
+
+def test_a_key_too_many_changes_neither_a_label_nor_the_length_of_the_list(tab, http):
+    dataset = store(http, unlabelled(make_bags(12)))
+    tab.visit(f"datasets/{dataset}/label?model={upload_source(http)['ref']}")
+    queue_of(tab, 12)
+    tab.field("How many").select_option("10")
+    names = queue_of(tab, 10)
+    tab.field("How many").focus()
+    tab.page.keyboard.type("5" + "2" * 10 + "1")
+    tab.see("10 of 10 labelled")
+    expect(tab.field("How many")).to_have_value("10")
+    assert labels_in(http, dataset) == dict.fromkeys(names, "yes")
+
+    tab.role("list", "Bags to label").get_by_role("button").nth(3).click()
+    tab.page.keyboard.type("11")
+    expect(tab.role("list", "Bags to label").locator("strong").nth(3)).to_have_text("no")
+    tab.see("10 of 10 labelled")
+    assert labels_in(http, dataset) == dict.fromkeys(names, "yes") | {names[3]: "no"}
+
+
+def test_a_round_keeps_its_method_without_its_job_and_equal_rounds_their_order(tab, http):
+    bags, name = make_bags(30), unique()
+    dataset, source = store(http, bags[:20] + unlabelled(bags[20:])), upload_source(http)["ref"]
+    fields = {"name": name, "source": source, "dataset": dataset, "method": "dtc"}
+    jobs = [run_job(http, "/adapt", **fields, params={"c1": c1}) for c1 in (2, 3)]
+    ok(http.delete(f"/jobs/{jobs[1]['id']}"), 204)
+    tab.forgive(404)
+    tab.visit(f"datasets/{dataset}/label?model={name}:2")
+    expect(tab.role("img", re.compile(":1, 20 labels.*:2, 20 labels"))).to_be_visible()
+    tab.press("Adapt again")
+    third = job_shown(tab, http)
+    assert (third["method"], third["params"]["c1"]) == ("dtc", 3)
+
+
+def test_a_label_key_sees_its_own_work_alone(open_tab, guarded, http):
+    name, model = unique("site"), upload_source(http)
+    dataset = store(http, unlabelled(make_bags(4)), name=name)
+    ok(http.post("/predict", json={"model": model["ref"], "dataset": dataset, "record": True}))
+    tab = open_tab(f"{guarded.url}/")
+    tab.forgive(401)  # and nothing that it asks for is forbidden
+    tab.visit("")
+    tab.sign_in(LABEL_KEY)
+    tab.follow(name)
+    sections = tab.page.get_by_role("navigation").get_by_role("link")
+    expect(sections).to_have_text(["Data sets", "Models"])
+    expect(tab.role("button", "Edit bag-0")).to_be_visible()
+    expect(tab.role("button", re.compile("Delete|Remove|Rename|Add bags"))).to_have_count(0)
+    tab.follow("Label these next")
+    tab.field("Model").select_option(model["name"])
+    names = queue_of(tab, 4)
+    expect(tab.role("img", "Map of the instances' contributions")).to_be_visible()
+    tab.press("Label as yes")
+    tab.see("1 of 4 labelled")
+    assert labels_in(http, dataset) == {names[0]: "yes"}
+    expect(tab.role("button", "Adapt")).to_have_count(0)
+
+    tab.visit(f"models/{model['name']}")
+    with tab.page.expect_response("**/feedback"):
+        tab.field("True label of bag-1").select_option("yes")
+    assert [one["id"] for one in records_of(http, model["ref"], labelled=True)] == ["bag-1"]
+    expect(tab.role("button", re.compile("Delete|Promote"))).to_have_count(0)

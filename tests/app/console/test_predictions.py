@@ -1,13 +1,23 @@
 """Predicting, deciding, and the account of what was served."""
 
 import codecs
+import json
 import re
 
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.app.console.tab import PHONE, as_csv, job_shown, store, table_of
-from tests.app.harness import eventually, make_bags, npz, ok, upload_source
+from tests.app.console.tab import (
+    PHONE,
+    as_csv,
+    job_shown,
+    labels_in,
+    records_of,
+    store,
+    table_of,
+    unlabelled,
+)
+from tests.app.harness import eventually, make_bags, npz, ok, run_job, upload_source
 
 MAP = "Map of the instances' contributions"
 PAINTED = """canvas => {
@@ -92,7 +102,7 @@ def test_calibrating_sets_a_threshold_and_a_review_band_that_predictions_show(ta
 
     tab.visit(f"predict?model={job['model']}&dataset={dataset}")
     tab.see(f"says “yes” from a probability of {threshold['probability']:.1%}")
-    tab.field("Predicted label").select_option("review")
+    tab.field("Show").select_option("review")
     expect(tab.column("Predictions", 4).first).to_contain_text("Review")
     tab.field("One answer for each group").check()
     tab.see("100 predictions")
@@ -109,17 +119,111 @@ def test_recorded_answers_get_true_labels_and_a_chart(tab, http):
     tab.follow("Go to Predict")
     tab.field("Record the answers").check()
     tab.drop("File of bags", "new.csv", table_of(bags))
+    tab.press("Predict and record")
+    tab.see("These answers are recorded")
     tab.press("bag-0")
     expect(tab.role("img", MAP)).to_be_visible()
     tab.press("Close")
     tab.follow("Give their true labels")
     tab.see("Accuracy is not known")
-    assert len(ok(http.get("/predictions", params={"model": model["ref"]}))["items"]) == 10
+    tab.page.go_back()
+    tab.see("10 predictions")
+    tab.follow("Give their true labels")
+    assert len(records_of(http, model["ref"])) == 10
 
     tab.press("True labels from a table")
     truth = [[bag["id"], bag["label"]] for bag in bags[:8]]
     tab.drop("Table of labels", "truth.csv", as_csv([["id", "label"], *truth]))
-    tab.see("8 labels matched 8 predictions")
+    tab.changes(8, 0, 0, 0)
+    assert records_of(http, model["ref"], labelled=True) == []
+    tab.press("Apply")
+    tab.see("The table is applied")
     tab.press("Close")
     tab.field("True label of bag-0").select_option("yes")
     expect(tab.role("img", re.compile(r"Accuracy in service.*87\.5%"))).to_be_visible()
+    expect(tab.column("Recalls", 3)).to_have_text(["100.0%", "80.0%"])
+
+
+def test_only_a_press_records_and_keeps_the_bags(tab, http):
+    lung, kidney, bags = upload_source(http), upload_source(http), unlabelled(make_bags(9))
+    grouped = [bag | {"group": f"p{n // 2}"} for n, bag in enumerate(bags)]
+    dataset, kept = store(http, grouped[:8]), store(http, grouped[8:])
+    tab.visit(f"predict?model={lung['ref']}&dataset={dataset}")
+    tab.field("Record the answers").check()
+    tab.field("Keep the bags in").select_option(kept)
+    tab.press("Predict and record")
+    tab.see("These answers are recorded")
+    expect(tab.role("button", "Predict and record")).to_be_disabled()
+    tab.field("One answer for each group").check()
+    tab.see("4 predictions")
+    tab.field("Model").select_option(kidney["name"])
+    tab.see(f"By {kidney['ref']}")
+    assert [len(records_of(http, model["ref"])) for model in (lung, kidney)] == [8, 0]
+
+    tab.visit(f"models/{lung['name']}?tab=service")
+    with tab.page.expect_response("**/feedback"):
+        tab.field("True label of bag-3").select_option("yes")
+    assert labels_in(http, kept) == {"bag-3": "yes"}
+
+
+def test_records_are_searched_filtered_downloaded_and_deleted_on_a_phone(tab, http):
+    classes = ["invasive ductal carcinoma", "invasive lobular carcinoma"]
+    model = upload_source(http, classes=classes)
+    ok(http.post("/predict", json={"model": model["ref"], "bags": make_bags(12), "record": True}))
+    truth = {"model": model["ref"], "labels": [{"id": "bag-11", "label": classes[1]}]}
+    ok(http.post("/feedback", json=truth))
+    tab.page.set_viewport_size(PHONE)
+    tab.visit(f"models/{model['name']}?tab=service")
+    assert tab.field("True label of bag-11").bounding_box()["width"] > 250
+    tab.field("Search by id").fill("g-1")
+    tab.field("Show").select_option("Without a true label")
+    expect(tab.column("Recorded predictions", 1)).to_have_text(["bag-10", "bag-1"])
+    rows = tab.download_rows("Download CSV")
+    assert {row["id"]: row["true_label"] for row in rows} == {"bag-10": "", "bag-1": ""}
+    tab.press("Delete records")
+    tab.see("The filters match 2 records, 0 with a true label")
+    tab.press("Delete")
+    tab.see("No record matches")
+    assert len(records_of(http, model["ref"])) == 10
+
+
+def test_a_declining_class_is_named(tab, http):
+    model = upload_source(http)
+    ok(http.post("/predict", json={"model": model["ref"], "bags": make_bags(2), "record": True}))
+    found = ok(http.get(f"/models/{model['ref']}/performance"))
+    found["decline"] = {"since": found["periods"][0]["start"], "label": "yes"}
+    found["decline"] |= {"accuracy_before": 0.9, "accuracy_after": 0.85}
+    found["decline"] |= {"recall_before": 0.8, "recall_after": 0.3}
+    tab.page.route("**/performance?*", lambda route: route.fulfill(json=found))
+    tab.visit(f"models/{model['name']}?tab=service")
+    tab.see("The recall of “yes” is declining")
+    tab.see("From 80% to 30%")
+
+
+def test_a_threshold_is_told_for_its_own_class_and_strange_bags_are_marked(tab, http):
+    bags = make_bags(80, labels=("LUAD", "LUSC"))
+    bags = [bag | {"label": "LUAD"} if n % 8 == 1 else bag for n, bag in enumerate(bags)]
+    goal = {"min_recall": 0.9, "positive_label": "LUAD"}
+    job = run_job(http, "/train", bags=bags, method="svm", params=goal)
+    strange = {"id": "strange", "instances": [[40, -70, 90]]}
+    tab.visit(f"predict?model={job['model']}&dataset={store(http, [*bags[:3], strange])}")
+    tab.see(f"says “LUAD” from a probability of {job['report']['threshold']['probability']:.1%}")
+    tab.field("Show").select_option("unfamiliar")
+    expect(tab.column("Predictions", 3).last).to_contain_text("Unfamiliar")
+    tab.press("strange")
+    tab.see("“LUAD” from")
+
+
+def test_a_heat_map_is_downloaded_for_a_class_once_it_has_a_patch_size(tab, http):
+    bag = {"id": "slide", "instances": [[1, 0, 0], [0, 1, 0]], "coords": [[0, 0], [256, 0]]}
+    tab.visit(f"predict?model={upload_source(http)['ref']}&dataset={store(http, [bag])}")
+    tab.press("slide")
+    tab.forgive(422)
+    tab.press("Heat map")
+    tab.press("Download")
+    tab.see("Patch size: these bags do not say")
+    tab.field("Patch size").fill("256")
+    tab.field("Class").select_option("no")
+    tile = json.loads(tab.download("Download"))["features"][1]
+    assert tile["geometry"]["coordinates"][0][2] == [512, 256]
+    assert list(tile["properties"]["measurements"]) == ["Contribution to no"]

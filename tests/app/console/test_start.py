@@ -58,7 +58,7 @@ def test_the_demo_adapts_without_labels_and_then_proves_it(tab, http):
     tab.see("No labels, 25 features")
     tab.press("Adapt")
 
-    expect(tab.role("heading", "Adapted, but not yet tested")).to_be_visible()
+    expect(tab.role("heading", "Not tested yet")).to_be_visible()
     first = job_shown(tab, http)
     tab.see(f"{first['report']['changes']['n_changed']} of 400 unlabelled bags")
     expect(tab.role("table", "Accuracy with 95% intervals")).to_have_count(0)

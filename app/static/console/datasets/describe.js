@@ -1,31 +1,59 @@
 // What a stored data set and the preview of one both show.
 
-import { bagName, count, labelled, NONE, number, some } from "../lib/format.js";
+import { anything, bagName, count, labelled, NONE, number, some } from "../lib/format.js";
+import { entry, labelIn, outcomesOf } from "../lib/outcomes.js";
 import { html } from "../lib/view.js";
+
+const MOST_OUTCOMES = 12; // columns of a table; a bag's Edit has them all
+const MOST_ATTRIBUTES = 4;
 
 export function figuresOf(dataset) {
   return [
     ["Bags", count(dataset.n_bags)],
     ["Labelled", count(labelled(dataset))],
+    dataset.outcomes.length > 0 && ["Outcomes", count(dataset.outcomes.length)],
     ["Instances", count(dataset.n_instances)],
     ["Features", count(dataset.n_features)],
     dataset.n_groups && ["Groups", count(dataset.n_groups)],
   ];
 }
 
+/** Of a data set, or of one of its outcomes. */
+export function labelCounts({ label_counts: counts }) {
+  return some(
+    counts.map((own) => `${own.label} (${count(own.count)})`),
+    12,
+  );
+}
+
+/** The reply to a change repeats what was said of the data set before it. */
+export const newWarnings = (after, before) =>
+  after.warnings.filter((text) => !before.warnings.includes(text));
+
+/** Whether bags have a plain label, or would take one. */
+export const hasPlainLabels = (dataset) =>
+  dataset.label_counts.length > 0 || !dataset.outcomes.length;
+
 export function bagColumns(dataset) {
-  const text = (field) => (bag) =>
-    bag[field] == null ? html`<span class="muted">${NONE}</span>` : String(bag[field]);
+  const column = (title, valueOf, minor, format = String) => ({
+    title,
+    minor,
+    cell: (bag) =>
+      valueOf(bag) == null ? html`<span class="muted">${NONE}</span>` : format(valueOf(bag)),
+  });
+  const outcome = (name, place) => column(name, (bag) => labelIn(bag, name), place > 0);
+  const attribute = ({ name }) =>
+    column(name, (bag) => entry(bag.attributes, name), true, anything);
+  const scores = (own) => some(own.map(number), 4);
   return [
     { title: "Bag", cell: bagName },
-    { title: "Label", cell: text("label") },
-    dataset.n_groups > 0 && { title: "Group", minor: true, cell: text("group") },
-    dataset.task_counts.length > 0 && { title: "Task", minor: true, cell: text("task") },
-    dataset.has_external_scores && {
-      title: "External scores",
-      minor: true,
-      cell: (bag) => some(bag.external_scores?.map(number) ?? [NONE], 4),
-    },
+    hasPlainLabels(dataset) && column("Label", (bag) => bag.label),
+    ...outcomesOf(dataset).slice(0, MOST_OUTCOMES).map(outcome),
+    dataset.n_groups > 0 && column("Group", (bag) => bag.group, true),
+    dataset.task_counts.length > 0 && column("Task", (bag) => bag.task, true),
+    dataset.has_external_scores &&
+      column("External scores", (bag) => bag.external_scores, true, scores),
+    ...dataset.attributes.slice(0, MOST_ATTRIBUTES).map(attribute),
     { title: "Instances", numeric: true, minor: true, cell: (bag) => count(bag.n_instances) },
   ].filter(Boolean);
 }

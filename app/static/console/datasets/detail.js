@@ -1,9 +1,11 @@
 import { Bars } from "../charts/bars.js";
 import { Histogram } from "../charts/curves.js";
 import { ReadingFacts, Roles } from "../files/reading.js";
+import { mayManage } from "../lib/access.js";
 import { path } from "../lib/api.js";
 import { count, datasetName, labelled, moment, plural } from "../lib/format.js";
 import { useReply } from "../lib/hooks.js";
+import { lacksLabels } from "../lib/outcomes.js";
 import { go, labellingLink, link } from "../lib/router.js";
 import { html, useMemo, useState } from "../lib/view.js";
 import { Delete, RequestForm } from "../ui/actions.js";
@@ -12,8 +14,9 @@ import { Input } from "../ui/fields.js";
 import { Card, Figures, Page } from "../ui/layout.js";
 import { useModels } from "../ui/pickers.js";
 import { PendingPage, Warnings } from "../ui/states.js";
+import { LongTable } from "../ui/table.js";
 import { Bags } from "./bags.js";
-import { figuresOf } from "./describe.js";
+import { figuresOf, hasPlainLabels, labelCounts } from "./describe.js";
 import { Drift } from "./drift.js";
 
 const PARENT = { title: "Data sets", href: link("datasets") };
@@ -27,7 +30,10 @@ export function DatasetPage({ id, query }) {
   const adapted = models.data?.find((model) => model.source && model.dataset === id)?.ref;
   const actions = html`<${Actions} dataset=${dataset} model=${query.model ?? adapted}
     isAdapted=${Boolean(adapted)} onChange=${reply.reload} />`;
-  const drift = html`<${Drift} dataset=${dataset} models=${models} model=${query.model}
+  const drift =
+    mayManage() &&
+    dataset.n_bags > 0 &&
+    html`<${Drift} dataset=${dataset} models=${models} model=${query.model}
     reference=${query.reference} />`;
   const unlabelled = dataset.n_unlabelled ? `, beside ${count(dataset.n_unlabelled)} without` : "";
   return html`<${Page} title=${datasetName(dataset)} parent=${PARENT} actions=${actions}
@@ -36,9 +42,13 @@ export function DatasetPage({ id, query }) {
     <${Card}><${Figures} items=${figuresOf(dataset)} /><//>
     ${cameForShift && drift}
     <div class="columns">
-      <${Counts} title="Class balance" counts=${dataset.label_counts} by="label"
-        note="Bags with each label${unlabelled}." />
-      <${Sizes} sizes=${dataset.bag_sizes} />
+      ${dataset.outcomes.length > 0 && html`<${Outcomes} outcomes=${dataset.outcomes} />`}
+      ${
+        hasPlainLabels(dataset) &&
+        html`<${Counts} title="Class balance" counts=${dataset.label_counts} by="label"
+        note="Bags with each label${unlabelled}." />`
+      }
+      ${dataset.n_bags > 0 && html`<${Sizes} sizes=${dataset.bag_sizes} />`}
       ${
         dataset.task_counts.length > 0 &&
         html`<${Counts} title="Tasks"
@@ -58,15 +68,16 @@ export function DatasetPage({ id, query }) {
 /** Adapting comes first. After that, labels are what the next round needs. */
 function Actions({ dataset, model, isAdapted, onChange }) {
   const { id } = dataset;
-  const labelsNext = isAdapted && dataset.n_unlabelled > 0;
+  const labelsNext = (isAdapted || !mayManage()) && lacksLabels(dataset);
+  const labelling =
+    lacksLabels(dataset) &&
+    html`<a class="button ${labelsNext ? "primary" : ""}"
+      href=${labellingLink(id, model)}>Label these next</a>`;
+  if (!mayManage()) return labelling;
   return html`
     <a class="button ${labelsNext ? "" : "primary"}"
       href=${link("jobs/new", { dataset: id, source: model })}>Adapt to it</a>
-    ${
-      dataset.n_unlabelled > 0 &&
-      html`<a class="button ${labelsNext ? "primary" : ""}"
-      href=${labellingLink(id, model)}>Label these next</a>`
-    }
+    ${labelling}
     ${
       labelled(dataset) > 0 &&
       html`<a class="button"
@@ -94,6 +105,17 @@ function Counts({ title, note, counts, by }) {
   const rows = useMemo(() => counts.map((row) => ({ name: row[by], value: row.count })), [counts]);
   return html`<${Card} title=${title} note=${rows.length ? note : "No bag has a label."}>
     <${Bars} label=${title} rows=${rows} format=${count} />
+  <//>`;
+}
+
+function Outcomes({ outcomes }) {
+  const columns = [
+    { title: "Outcome", cell: (own) => own.name },
+    { title: "Labels", cell: labelCounts },
+    { title: "Unknown", numeric: true, cell: (own) => count(own.n_unlabelled) },
+  ];
+  return html`<${Card} title="Outcomes" note="Bags with each label.">
+    <${LongTable} dense label="Outcomes" columns=${columns} rows=${outcomes} size=${10} />
   <//>`;
 }
 

@@ -1,41 +1,44 @@
 // Choosing a file, and saying how to read it. An upload is { file, labels, query }.
 
+import { some } from "../lib/format.js";
+import { useKept } from "../lib/hooks.js";
 import { html, useState } from "../lib/view.js";
 import { Curl } from "../ui/actions.js";
 import { Drop, FileButton } from "../ui/drop.js";
 import { Disclosure } from "../ui/fields.js";
 import { Icon } from "../ui/icon.js";
 import { Problem, Progress } from "../ui/states.js";
-import { optionsNamedIn, ReadOptions } from "./options.js";
+import { optionsFor, optionsNamedIn, ReadOptions } from "./options.js";
 
 /** What a form takes. Without `options`, it offers all the reading options. */
 const BAGS = {
   label: "File of bags",
-  hint: "CSV, Excel, Parquet, ARFF, svmlight, MATLAB, .npz, JSON, or a zip or tar of slides",
+  hint: "CSV, Excel, Parquet, ARFF, svmlight, MATLAB, .npz, .h5ad, JSON, or a zip or tar of slides",
   example: "bags.npz",
 };
 
 /**
- * Return an upload, and a function that changes it and calls `onChange` with the new one.
- * What was said of one file holds for its mended self, but for another only the `lasting` options.
+ * Return an upload, and a function `change(changes, isWhole)`, which calls `onChange(upload,
+ * isTyping)`: an option may be half typed unless `isWhole`. What was said of one file holds for its
+ * mended self, but for another only the `lasting` options. With `keptAs`, Back finds it again.
  */
-export function useUpload(onChange, lasting = []) {
-  const [upload, setUpload] = useState({ labels: [], query: {} });
-  function change(changes) {
+export function useUpload(onChange, lasting = [], keptAs) {
+  const [upload, setUpload] = useKept(keptAs, { labels: [], query: {} });
+  function change(changes, isWhole) {
     const isAnother = changes.file && upload.file && changes.file.name !== upload.file.name;
     const query = Object.fromEntries(lasting.map((name) => [name, upload.query[name]]));
     const next = { ...upload, ...(isAnother && { labels: [], query }), ...changes };
     setUpload(next);
-    onChange(next, changes);
+    onChange(next, Boolean(changes.query) && !isWhole);
   }
   return [upload, change];
 }
 
 /**
- * `state` tells how the sending goes, and `requestFor(upload)` is shown as curl. The options in
- * `featured` are always shown. `children` come above the `buttons`.
+ * `state` tells how the sending goes, and `requestFor(upload)` is shown as curl. The options that
+ * `model` needs are always shown. `children` come above the `buttons`.
  */
-export function FileForm({ kind = BAGS, upload, onChange, state, featured = [], ...rest }) {
+export function FileForm({ kind = BAGS, upload, onChange, state, model, ...rest }) {
   const { takesLabels, to, requestFor, onSubmit, onCancel, buttons, children } = rest;
   const [open, setOpen] = useState(false);
   const [cancelled, setCancelled] = useState(null);
@@ -49,7 +52,7 @@ export function FileForm({ kind = BAGS, upload, onChange, state, featured = [], 
   }
   const isCancelled = cancelled === upload && !(state.busy || state.data || state.error);
   const set = Object.keys(upload.query).filter((name) => upload.query[name]);
-  const only = open ? kind.options : [...featured, ...optionsNamedIn(state.error)];
+  const only = open ? kind.options : [...optionsFor(model), ...optionsNamedIn(state.error)];
   const example = { ...upload, file: upload.file ?? { name: kind.example } };
   const refusal = state.error?.status === 422 ? "The file was refused" : undefined;
   const setLabels = (labels) => onChange({ labels });
@@ -61,7 +64,11 @@ export function FileForm({ kind = BAGS, upload, onChange, state, featured = [], 
       <${Disclosure} open=${open} onChange=${setOpen}>
         Reading options${set.length > 0 && ` (${set.join(", ")})`}
       <//>
-      ${takesLabels && html`<${AddTables} tables=${upload.labels} onChange=${setLabels} />`}
+      ${
+        takesLabels &&
+        html`<${AddTables} tables=${upload.labels} isRefused=${Boolean(refusal)}
+        onChange=${setLabels} />`
+      }
       <${Curl} to=${to} request=${requestFor(example)} />
     </div>
     ${state.busy && html`<${Sending} progress=${state.progress} onCancel=${cancel} />`}
@@ -69,8 +76,15 @@ export function FileForm({ kind = BAGS, upload, onChange, state, featured = [], 
     <${Problem} error=${state.error} title=${refusal} />
     <${ReadOptions} only=${only} values=${upload.query}
       onChange=${(query) => onChange({ query })} />
+    ${
+      model?.needs_external_scores &&
+      html`<p class="hint" role="note">
+        ${`Score columns hold the output of ${model.name}. Name them after its classes, or give `}
+        ${`them in this order: ${some(model.classes)}.`}
+      </p>`
+    }
     ${children}
-    ${upload.file && !state.busy && html`<div class="row">${buttons}</div>`}
+    ${upload.file && !state.busy && buttons && html`<div class="row">${buttons}</div>`}
   </form>`;
 }
 
@@ -80,18 +94,33 @@ export function Sending({ progress = 0, onCancel }) {
     value=${sent ? null : progress} onCancel=${onCancel} />`;
 }
 
-/** A table takes the place of an earlier one of its name. */
-function AddTables({ tables, onChange }) {
-  const isKept = (table, added) => !added.some(({ name }) => name === table.name);
-  return html`<${FileButton} name="Table of labels"
-    label=${tables.length ? "Add another table" : "Add a table of labels"}
-    onFiles=${(added) => onChange([...tables.filter((own) => isKept(own, added)), ...added])} />`;
+/** A table replaces one of its name, or after a refusal one with its headings: it is that, mended. */
+function AddTables({ tables, isRefused, onChange }) {
+  async function add(added) {
+    const marks = async (table) => [table.name, ...(isRefused ? [await headings(table)] : [])];
+    const taken = new Set((await Promise.all(added.map(marks))).flat().filter(Boolean));
+    const old = await Promise.all(tables.map(marks));
+    onChange([...tables.filter((_, place) => !old[place].some((own) => taken.has(own))), ...added]);
+  }
+  return html`<${FileButton} multiple name="Table of labels" onFiles=${add}
+    label=${tables.length ? "Add another table" : "Add a table of labels"} />`;
+}
+
+/** The first line of a table of text, if it can still be read. */
+async function headings(table) {
+  const start = await table
+    .slice(0, 2000)
+    .text()
+    .catch(() => "");
+  return start.includes("\0") ? "" : start.split(/[\r\n]/)[0];
 }
 
 function LabelTables({ tables, onChange }) {
   // The service names several tables by their numbers.
-  const item = (table, place) => html`<li key=${table.name}>
+  const item = (table, place) => html`<li key=${place}>
     ${tables.length > 1 && `Table ${place + 1}: `}${table.name}
+    <${FileButton} label="Replace" name="Replace ${table.name}" icon="upload"
+      onFiles=${([other]) => onChange(tables.with(place, other))} />
     <button type="button" class="quiet" aria-label="Remove ${table.name}"
       onClick=${() => onChange(tables.filter((own) => own !== table))}>
       <${Icon} name="close" />

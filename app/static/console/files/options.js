@@ -9,7 +9,7 @@ import { Loaded } from "../ui/states.js";
 const FOR_A_FILE = "For a file. ";
 
 export function optionsNamedIn(error) {
-  const named = (error?.problems ?? []).join().matchAll(/`([a-z_]+)|([a-z_]+)=/g);
+  const named = (error?.problems ?? []).join().matchAll(/`([a-z_]+)|([a-z_]+)[=:]/g);
   return Array.from(named, (match) => match[1] ?? match[2]);
 }
 

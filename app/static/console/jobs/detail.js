@@ -18,7 +18,7 @@ import { isUnfinished, watchJob } from "./watch.js";
 
 const PARENT = { title: "Jobs", href: link("jobs") };
 
-export function JobPage({ id }) {
+export function JobPage({ id, query }) {
   const watched = useLoad(({ signal, onProgress }) => watchJob(id, onProgress, signal), [id], {
     retries: true,
   });
@@ -50,7 +50,7 @@ export function JobPage({ id }) {
     }
     ${
       job.report &&
-      html`<${Report} report=${job.report} fallback=${html`<${Ready} job=${job} />`}>
+      html`<${Report} report=${job.report} outcome=${query.outcome} ...${readiness(job)}>
         <${Rounds} model=${result.data} />
       <//>`
     }
@@ -89,21 +89,20 @@ function Running({ job }) {
   <//>`;
 }
 
-function Ready({ job }) {
-  const advice =
-    job.method === "calibrate"
+/** What leads a report that has no verdict or no advice of its own. */
+function readiness({ method, model, source }) {
+  const ofAdapted =
+    method === "calibrate"
       ? "It ranks bags as its source does. Only its probabilities and decisions are new."
-      : "This method gives no verdict: compare the result with its source on other bags.";
-  return html`<${Card}>
-    <${Finding} icon="check" tone="good" title="${job.model} is ready">
-      ${job.source ? advice : "Predict with it, or adapt it to a new site."}
-    <//>
-  <//>`;
+      : "Its report has no verdict: compare the result with its source on other bags.";
+  const advice = source ? ofAdapted : "Predict with it, or adapt it to a new site.";
+  return { title: `${model} is ready`, advice };
 }
 
 function Details({ job }) {
   const items = [
     ["Method", methodName(job.method)],
+    ["Outcome", job.outcome],
     job.source && ["Source", html`<${ModelLink} to=${job.source} />`],
     ["Submitted", moment(job.created_at)],
     job.finished_at && job.started_at && ["Took", duration(job.started_at, job.finished_at)],

@@ -1,7 +1,6 @@
 // Starting a job, step by step.
 
 import { DatasetUpload } from "../datasets/upload.js";
-import { optionsFor } from "../files/options.js";
 import { path } from "../lib/api.js";
 import { labelled, plural } from "../lib/format.js";
 import { useReply } from "../lib/hooks.js";
@@ -15,6 +14,7 @@ import { Icon } from "../ui/icon.js";
 import { Page } from "../ui/layout.js";
 import { DatasetPicker, ModelPicker, useDatasets, useModels } from "../ui/pickers.js";
 import { Problem, Warnings } from "../ui/states.js";
+import { choosing } from "./params.js";
 import { JobSettings } from "./settings.js";
 import { verbOf } from "./status.js";
 
@@ -30,7 +30,7 @@ const NO_SCORES =
 export function NewJobPage({ query }) {
   const kind = query.kind === "train" ? "train" : "adapt";
   const actions = html`<${Switch} label="Kind of job" options=${KINDS} value=${kind}
-    onChange=${(chosen) => choose({ kind: chosen, method: null, params: null })} />`;
+    onChange=${(chosen) => choose({ kind: chosen, method: null, params: null, outcome: null })} />`;
   return html`<${Page} narrow title="New job" parent=${{ title: "Jobs", href: link("jobs") }}
     actions=${actions}>
     <${JobForm} key=${kind} kind=${kind} query=${query} />
@@ -45,8 +45,8 @@ export function JobForm({ kind, query }) {
   const lacking = [adapting && !source.data && "a source model", !dataset && "the bags"];
   const unready = lacking.some(Boolean) && `Choose ${lacking.filter(Boolean).join(" and ")} first.`;
   return html`<ol class="steps card">
-    ${adapting && html`<${SourceStep} models=${models} value=${query.source} source=${source} />`}
-    <${BagsStep} ...${{ datasets, dataset, adapting }} value=${query.dataset} source=${source.data} />
+    ${adapting && html`<${SourceStep} ...${{ models, query, source }} />`}
+    <${BagsStep} ...${{ datasets, dataset, adapting, query }} source=${source.data} />
     <${Step} title=${verbOf({ kind, method: adapting && query.method })}>
       <${JobSettings} ...${{ kind, query, dataset }} source=${source.data}
         models=${models.data ?? []} unready=${unready || (models.busy && "Loading…")} />
@@ -54,14 +54,14 @@ export function JobForm({ kind, query }) {
   </ol>`;
 }
 
-function SourceStep({ models, value, source }) {
-  const pick = (ref) => choose({ source: ref });
+function SourceStep({ models, query, source }) {
+  const pick = (ref) => choose(choosing(query, "source", ref));
   const take = (model) => (models.reload(), pick(model.ref));
   return html`<${Step} title="Source model" note="The model that works at the first site."
     done=${source.data}>
     ${
       models.data?.length !== 0 &&
-      html`<${ModelPicker} models=${models} value=${value}
+      html`<${ModelPicker} models=${models} value=${query.source}
       onChange=${pick} />`
     }
     <${Problem} error=${source.error} onRetry=${source.reload} />
@@ -73,8 +73,8 @@ function SourceStep({ models, value, source }) {
   <//>`;
 }
 
-function BagsStep({ datasets, dataset, value, source, adapting }) {
-  const pick = (id) => choose({ dataset: id });
+function BagsStep({ datasets, dataset, query, source, adapting }) {
+  const pick = (id) => choose(choosing(query, "dataset", id));
   const about = adapting
     ? { title: "Target bags", note: "Bags from the new site, with labels or without." }
     : { title: "Training bags", note: "Labelled bags, of two classes or more." };
@@ -82,19 +82,19 @@ function BagsStep({ datasets, dataset, value, source, adapting }) {
   return html`<${Step} ...${about} done=${dataset}>
     ${
       datasets.data?.length !== 0 &&
-      html`<${DatasetPicker} datasets=${datasets} value=${value}
+      html`<${DatasetPicker} datasets=${datasets} value=${query.dataset}
       onChange=${pick} />`
     }
     <${Warnings} texts=${[...(lacksScores ? [NO_SCORES] : []), ...(dataset?.warnings ?? [])]} />
     <div class="row">
       <${DialogButton} icon="upload" label="Upload bags" title="Upload bags" wide>
-        ${(close) => html`<${DatasetUpload} featured=${optionsFor(source)}
+        ${(close) => html`<${DatasetUpload} model=${source}
           onDone=${({ id }) => (close(), datasets.reload(), pick(id))} />`}
       <//>
       ${
         dataset &&
         html`<span class="hint">
-        ${labelled(dataset) ? plural(dataset.label_counts.length, "class", "classes") : "No labels"}
+        ${labelsInBrief(dataset)}
         ${`, ${plural(dataset.n_features, "feature")} · `}
         <a href=${link(`datasets/${dataset.id}`, { model: source?.ref })}>
           ${source ? "See the shift" : "See how it was read"}
@@ -103,6 +103,11 @@ function BagsStep({ datasets, dataset, value, source, adapting }) {
       }
     </div>
   <//>`;
+}
+
+function labelsInBrief(dataset) {
+  if (dataset.outcomes.length) return plural(dataset.outcomes.length, "outcome");
+  return labelled(dataset) ? plural(dataset.label_counts.length, "class", "classes") : "No labels";
 }
 
 function Step({ title, note, done, children }) {

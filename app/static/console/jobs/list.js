@@ -28,7 +28,7 @@ const COLUMNS = [
       <span class="hint">${verbOf(job) === "Adapt" ? "to" : "on"} ${bagsOf(job)}</span>`,
   },
   {
-    title: "Outcome",
+    title: "Status",
     cell: (job) =>
       job.verdict ? html`<${VerdictBadge} ...${job} />` : html`<${Status} job=${job} />`,
   },

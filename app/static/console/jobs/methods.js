@@ -1,6 +1,6 @@
 // The methods of a job, in words. `params` are its numbers, and `choices` its other parameters.
 
-const WEIGHTS = ["class_weight"];
+const WEIGHTS = ["class_weight", "many_classes"];
 const SOLVER = {
   max_iter: "The most steps.",
   tol: "Stop once a step gains less than this share.",

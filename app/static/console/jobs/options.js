@@ -1,15 +1,32 @@
 // The options of a job. `bind(name)` gives a parameter's `value` and `onChange`.
 
-import { anything, some } from "../lib/format.js";
-import { html } from "../lib/view.js";
+import { anything, metricName, some, words } from "../lib/format.js";
+import { entry } from "../lib/outcomes.js";
+import { html, useState } from "../lib/view.js";
 import { Check, Group, Input, Select } from "../ui/fields.js";
 import { ClassShares } from "../ui/shares.js";
+import { positiveOf } from "./params.js";
 
 const NUMBER = { type: "number", step: "any", min: 0 };
 const SHARE = { ...NUMBER, max: 1 };
 const SHARES =
   "How common each class is, from 0 to 1. Give them only if you know them: " +
   "with few labels or none they help most, and wrong ones do harm.";
+
+const METRICS = [
+  ["", "Accuracy and balanced accuracy"],
+  ...["accuracy", "balanced_accuracy", "auc"].map((name) => [name, words(metricName(name))]),
+];
+
+export function Metric(control) {
+  return html`<${Select} label="Aim" options=${METRICS} ...${control}
+    hint="What the fit aims at, and what decides the verdict." />`;
+}
+
+export function ManyClasses(control) {
+  return html`<${Check} label="These numbers are classes" ...${control}
+    hint="Labels with many different numbers are otherwise refused, as ages or times would be." />`;
+}
 
 export function NewClasses({ labels, ...control }) {
   if (!labels.length) return null;
@@ -32,8 +49,27 @@ export function InheritedGoals({ goals, params, onChange }) {
     onChange=${(keeps) => set(keeps ? undefined : null)} />`;
 }
 
-export function Goals({ bind, classes, positive }) {
-  const names = classes.map(String);
+/** Each outcome has its own goals, under `outcomes`. One is shown at a time. */
+export function OutcomeGoals({ aims, value, onChange }) {
+  const [chosen, setChosen] = useState();
+  const aim = aims.find(({ name }) => name === chosen) ?? aims[0];
+  const typed = entry(value, aim.name) ?? {};
+  const bind = (name) => ({
+    value: typed[name] ?? undefined,
+    onChange: (own) => onChange({ ...value, [aim.name]: { ...typed, [name]: own } }),
+  });
+  const isSet = (name) => Object.values(entry(value, name) ?? {}).some(Boolean);
+  return html`
+    <div class="fields">
+      <${Select} label="Goals for" value=${aim.name} onChange=${setChosen}
+        options=${aims.map(({ name }) => [name, isSet(name) ? `${name} (set)` : name])} />
+    </div>
+    <${Goals} key=${aim.name} ...${{ bind, typed, aim }} />`;
+}
+
+export function Goals({ bind, typed, aim }) {
+  const { classes } = aim;
+  const [names, positive] = [classes.map(String), positiveOf(typed, aim)];
   return html`
     ${
       classes.length > 1 &&

@@ -3,6 +3,7 @@
 import { path, send } from "../lib/api.js";
 import { count, some } from "../lib/format.js";
 import { useLoad, useRefresh, useReply } from "../lib/hooks.js";
+import { lacksLabels } from "../lib/outcomes.js";
 import { isFormula, saveTable } from "../lib/save.js";
 import { html, useState } from "../lib/view.js";
 import { DemoLabels } from "../start/demo-labels.js";
@@ -11,17 +12,19 @@ import { Select } from "../ui/fields.js";
 import { Icon } from "../ui/icon.js";
 import { Card } from "../ui/layout.js";
 import { Empty, Loaded, Problem } from "../ui/states.js";
+import { keepFromList } from "./keys.js";
 import { Labeller } from "./labeller.js";
 
 const COUNTS = ["10", "20", "50", "100", "200"].map((amount) => [amount, amount]);
 
-export function Batch({ dataset, model, saving }) {
+/** `outcomes` are those to label, and `outcome` is the one that was picked, if any. */
+export function Batch({ dataset, model, saving, outcome, outcomes }) {
   // An unverified report names the bags that would settle it, and those come first.
   const [wish, setWish] = useState({
     amount: "20",
     named: model.dataset === dataset.id && model.report?.to_label,
   });
-  const json = { model: model.ref, dataset: dataset.id, count: Number(wish.amount) };
+  const json = { model: model.ref, dataset: dataset.id, outcome, count: Number(wish.amount) };
   const request = { path: "suggest", json };
   const picked = useLoad(
     async (options) => wish.named || (await send(request, options)).bags,
@@ -33,18 +36,18 @@ export function Batch({ dataset, model, saving }) {
   );
   useRefresh(listed, saving.epoch);
   const actions = html`
-    <div class="inline">
+    <div class="inline" onKeyDown=${keepFromList}>
       <${Select} label="How many" options=${COUNTS} value=${wish.amount}
         onChange=${(amount) => setWish({ amount })} />
     </div>
     <${Curl} request=${request} to="choose bags to label" />`;
   const show = ({ items }) => {
-    const bags = items
-      .map((bag) => ({ ...bag, label: saving.labelOf(bag) }))
-      .sort((a, b) => index.indexOf(a.index) - index.indexOf(b.index));
+    const bags = items.toSorted((a, b) => index.indexOf(a.index) - index.indexOf(b.index));
+    const shared = { dataset, bags, outcomes, saving };
     return html`
-      <${Labeller} ...${{ dataset, model, bags }} onLabel=${(bag, label) => saving.save([[bag, label]])} />
-      <${Footer} ...${{ dataset, bags, saving }} onMore=${() => setWish({ amount: wish.amount })} />`;
+      ${bags.length > 0 && html`<${Labeller} ...${shared} model=${model} />`}
+      ${!bags.length && html`<${Empty} title="These bags have been removed" />`}
+      <${Footer} ...${shared} onMore=${() => setWish({ amount: wish.amount })} />`;
   };
   const note = wish.named
     ? "These would best tell whether adapting helped. Each label is saved at once."
@@ -53,7 +56,8 @@ export function Batch({ dataset, model, saving }) {
     ${
       saving.unsaved.length > 0 &&
       html`<${Problem} title="Not saved: ${some(saving.unsaved, 5)}"
-      error=${saving.error} onRetry=${saving.retry} />`
+        error=${saving.error} onRetry=${saving.retry} />
+      <div><button type="button" class="quiet" onClick=${saving.giveUp}>Go on without them</button></div>`
     }
     ${
       index?.length === 0 &&
@@ -65,21 +69,22 @@ export function Batch({ dataset, model, saving }) {
   <//>`;
 }
 
-function Footer({ dataset, bags, saving, onMore }) {
-  const open = bags.filter((bag) => bag.label == null);
+function Footer({ dataset, bags, outcomes, saving, onMore }) {
+  const open = bags.filter((bag) => outcomes.some((name) => saving.labelOf(bag, name) == null));
   // The file comes back, so it must name each bag by something that it can hold unchanged.
   const key = open.every(({ id }) => id != null && !isFormula(id)) ? "id" : "index";
+  const rows = open.map((bag) => [bag[key], ...outcomes.map((name) => saving.labelOf(bag, name))]);
   const saveList = () =>
-    saveTable([[key, "label"], ...open.map((bag) => [bag[key], null])], "to-label.csv");
+    saveTable([[key, ...outcomes.map((name) => name ?? "label")], ...rows], "to-label.csv");
   const done = `${count(bags.length - open.length)} of ${count(bags.length)} labelled`;
   return html`<div class="row spread">
     <span class="hint" role="status">${saving.busy ? "Saving…" : done}</span>
     <span class="row">
       <${DemoLabels} dataset=${dataset} bags=${open} onLabels=${saving.save} />
       ${
-        !open.length &&
+        (open.length < bags.length || !bags.length) &&
         !saving.busy &&
-        dataset.n_unlabelled > 0 &&
+        lacksLabels(dataset) &&
         html`<button type="button" onClick=${onMore}>More bags</button>`
       }
       ${

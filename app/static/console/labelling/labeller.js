@@ -1,49 +1,85 @@
-// A list of bags beside the current one, which a click or a key labels.
+// A list of bags beside the current one, which a click or a key labels, outcome by outcome.
 
 import { InstanceMap } from "../charts/instance-map.js";
 import { bagName, NONE, plural } from "../lib/format.js";
 import { useReply } from "../lib/hooks.js";
 import { asLabel, classesOf, labelsOf } from "../lib/labels.js";
-import { html, useEffect, useLayoutEffect, useRef, useState } from "../lib/view.js";
+import { datasetFor, known, modelFor } from "../lib/outcomes.js";
+import { html, useEffect, useRef, useState } from "../lib/view.js";
 import { explanation } from "../predict/request.js";
 import { Input } from "../ui/fields.js";
-import { Loaded } from "../ui/states.js";
+import { Empty, Loaded } from "../ui/states.js";
+import { keysFor, useKeys } from "./keys.js";
 
-const KEYS = [..."123456789abcdefghijklmnopqrstuvwxyz"];
-
-export function Labeller({ dataset, model, bags, onLabel }) {
-  const firstOpen = () =>
-    Math.max(
-      bags.findIndex((bag) => bag.label == null),
-      0,
-    );
-  const [place, setPlace] = useState(firstOpen);
-  const bag = bags[place];
-  const classes = classesOf(model, dataset).map(String);
-  const keys = keysFor(classes);
-  const move = (step) => setPlace(Math.min(Math.max(place + step, 0), bags.length - 1));
-  function label(text) {
+/**
+ * A slot is one outcome of one bag. Labelling goes on to the next empty slot, and stops after the
+ * last, so that a key overwrites a label only where the user has gone on purpose.
+ */
+export function Labeller({ dataset, model, bags, outcomes, saving }) {
+  const slots = bags.flatMap((bag) =>
+    outcomes.map((outcome) => ({ bag, outcome, label: saving.labelOf(bag, outcome) })),
+  );
+  const [cursor, setCursor] = useState({ from: 0 });
+  const open = slots.findIndex(({ label }, place) => place >= cursor.from && label == null);
+  const place = Math.min(cursor.at ?? (open < 0 ? slots.length : open), slots.length);
+  const [slot, width] = [slots[place], outcomes.length];
+  const row = Math.floor(place / width);
+  const goTo = (to) => setCursor({ at: Math.min(Math.max(to, 0), slots.length - 1) });
+  const classesFor = (outcome) => classesOf(modelFor(model, outcome), datasetFor(dataset, outcome));
+  function label(at, text) {
+    const { bag, outcome } = slots[at];
     // A data set's labels are all of one type, which need not be that of the model's classes.
-    onLabel(bag, asLabel(text, [...labelsOf(dataset), ...model.classes]));
-    move(1);
+    const others = [...labelsOf(datasetFor(dataset, outcome)), ...modelFor(model, outcome).classes];
+    saving.save([{ bag, outcome, label: asLabel(text, others) }]);
+    // A click may pass over outcomes of the same bag, which are then still to be asked.
+    setCursor({ from: at > place ? place : at + 1 });
   }
-  const clear = () => bag.label != null && onLabel(bag, null);
+  function clear(at) {
+    if (slots[at]?.label == null) return;
+    saving.save([{ ...slots[at], label: null }]);
+    goTo(at);
+  }
+  const classes = slot ? classesFor(slot.outcome).map(String) : [];
+  const keys = keysFor(classes);
   useKeys(
     new Map([
-      ...keys.map((key, own) => [key, () => label(classes[own])]),
-      ["ArrowLeft", () => move(-1)],
-      ["ArrowRight", () => move(1)],
-      ["Backspace", clear],
-      ["Delete", clear],
+      ...keys.map((key, own) => [key, () => label(place, classes[own])]),
+      ["ArrowLeft", () => goTo((row - 1) * width)],
+      ["ArrowRight", () => row + 1 < bags.length && goTo((row + 1) * width)],
+      ...(width > 1
+        ? [
+            ["ArrowUp", () => goTo(place - 1)],
+            ["ArrowDown", () => slot && goTo(place + 1)],
+          ]
+        : []),
+      ["Backspace", () => clear(place)],
+      ["Delete", () => clear(place)],
     ]),
   );
-  const choice = (name, own) => html`<button key=${name} type="button" aria-label="Label as ${name}"
-    aria-pressed=${bag.label != null && String(bag.label) === name} aria-keyshortcuts=${keys[own]}
-    onClick=${() => label(name)}>
-    ${keys[own] && keys[own] !== name && html`<kbd>${keys[own]}</kbd>`}${name}
-  </button>`;
+  const queue = html`<${Queue} slots=${slots} width=${width} row=${row}
+    onPick=${(own) => goTo(own * width)} />`;
+  if (!slot) {
+    return html`<div class="labeller">
+      ${queue}
+      <${Empty} title="End of the list">To change a label, choose its bag, or press ←.<//>
+    </div>`;
+  }
+  const { bag } = slot;
+  const own = slots.slice(row * width, (row + 1) * width);
+  const question = (one, column) => {
+    const at = row * width + column;
+    return html`<${Question} key=${column} slot=${one} classes=${classesFor(one.outcome).map(String)}
+      keys=${at === place && keys} onLabel=${(text) => label(at, text)} onClear=${() => clear(at)} />`;
+  };
+  const unanswered = own.filter(
+    (one) => one.label == null && classesFor(one.outcome).includes(false),
+  );
+  function denyRest() {
+    saving.save(unanswered.map((one) => ({ ...one, label: false })));
+    setCursor({ from: row * width });
+  }
   return html`<div class="labeller">
-    <${Queue} bags=${bags} place=${place} onPick=${setPlace} />
+    ${queue}
     <div class="stack">
       <div>
         <h3 aria-live="polite">${bagName(bag)}</h3>
@@ -51,56 +87,63 @@ export function Labeller({ dataset, model, bags, onLabel }) {
           ${plural(bag.n_instances, "instance")}${bag.group != null && ` · group ${bag.group}`}
         </p>
       </div>
-      <div class="row choices" role="group" aria-label="Labels">
-        ${classes.map(choice)}
-        <button type="button" class="quiet" aria-disabled=${bag.label == null} onClick=${clear}>
-          Clear
-        </button>
-      </div>
-      <p class="hint keys">A class's key labels the bag. ← and → move, and Backspace clears.</p>
-      <${OtherLabel} onLabel=${label} />
+      <div>${own.map(question)}</div>
+      ${
+        width > 1 &&
+        unanswered.length > 0 &&
+        html`<div><button type="button" onClick=${denyRest}>The rest are false</button></div>`
+      }
+      <p class="hint keys">
+        A class's key sets the label. ← and → go to another bag${width > 1 && ", ↑ and ↓ to another outcome"},
+        ${" "}and Backspace clears.
+      </p>
+      <${OtherLabel} outcome=${slot.outcome} onLabel=${(text) => label(place, text)} />
     </div>
-    <${BagMap} dataset=${dataset} model=${model} bag=${bag} />
+    <${BagMap} ...${{ dataset, model, bag }} outcome=${known(slot.outcome, model)} />
   </div>`;
 }
 
-/** A class of one character, such as a digit, is its own key. The others take the next free one. */
-function keysFor(classes) {
-  const free = KEYS.filter((key) => !classes.includes(key));
-  return classes.map((name) => (name.length === 1 ? name : free.shift()));
+/** Only the current question has `keys`. */
+function Question({ slot: { outcome, label }, classes, keys, onLabel, onClear }) {
+  const subject = outcome == null ? "" : ` ${outcome}`;
+  const choice = (name, own) => html`<button key=${name} type="button"
+    aria-label="Label${subject} as ${name}" aria-pressed=${label != null && String(label) === name}
+    aria-keyshortcuts=${keys[own]} onClick=${() => onLabel(name)}>
+    ${keys[own] && keys[own] !== name && html`<kbd>${keys[own]}</kbd>`}${name}
+  </button>`;
+  return html`<div class=${outcome == null ? "" : "question"} role="group"
+    aria-label=${outcome ?? "Labels"} aria-current=${outcome != null && Boolean(keys)}>
+    ${outcome != null && html`<strong>${outcome}</strong>`}
+    <div class="row choices">
+      ${classes.map(choice)}
+      <button type="button" class="quiet" aria-label="Clear${subject}"
+        aria-disabled=${label == null} onClick=${onClear}>Clear</button>
+    </div>
+  </div>`;
 }
 
-function useKeys(actions) {
-  useLayoutEffect(() => {
-    function press(event) {
-      const isElsewhere = event.target.closest("input:not([type=file]), select, dialog, canvas");
-      if (isElsewhere || event.ctrlKey || event.metaKey || event.altKey) return;
-      // A key that is held down must not label a whole row of bags.
-      if (!actions.has(event.key) || (event.repeat && !event.key.startsWith("Arrow"))) return;
-      event.preventDefault();
-      actions.get(event.key)();
-    }
-    document.addEventListener("keydown", press);
-    return () => document.removeEventListener("keydown", press);
-  });
-}
-
-function Queue({ bags, place, onPick }) {
+function Queue({ slots, width, row, onPick }) {
   const list = useRef();
+  const rows = [...Map.groupBy(slots, ({ bag }) => bag).values()];
+  const focusable = Math.min(row, rows.length - 1);
   useEffect(() => {
-    const { offsetTop, offsetHeight } = list.current.children[place];
+    const { offsetTop, offsetHeight } = list.current.children[focusable];
     list.current.scrollTop = offsetTop - (list.current.clientHeight - offsetHeight) / 2;
-  }, [place]);
-  const item = (bag, own) => html`<li key=${bag.index}>
-    <button type="button" aria-current=${own === place} tabindex=${own === place ? 0 : -1}
-      onClick=${() => onPick(own)}>
-      <span>${bagName(bag)}</span><strong>${String(bag.label ?? NONE)}</strong>
+  }, [focusable]);
+  const state = (own) =>
+    width > 1
+      ? `${own.filter(({ label }) => label != null).length} of ${width}`
+      : String(own[0].label ?? NONE);
+  const item = (own, place) => html`<li key=${own[0].bag.index}>
+    <button type="button" aria-current=${place === row} tabindex=${place === focusable ? 0 : -1}
+      onClick=${() => onPick(place)}>
+      <span>${bagName(own[0].bag)}</span><strong>${state(own)}</strong>
     </button>
   </li>`;
-  return html`<ol class="queue" aria-label="Bags to label" ref=${list}>${bags.map(item)}</ol>`;
+  return html`<ol class="queue" aria-label="Bags to label" ref=${list}>${rows.map(item)}</ol>`;
 }
 
-function OtherLabel({ onLabel }) {
+function OtherLabel({ outcome, onLabel }) {
   const [text, setText] = useState("");
   function submit(event) {
     event.preventDefault();
@@ -109,17 +152,18 @@ function OtherLabel({ onLabel }) {
     document.activeElement.blur(); // so that the next key labels, and is not typed here
   }
   return html`<form class="row bottom" onSubmit=${submit}>
-    <${Input} label="Another label" value=${text} onChange=${setText} />
+    <${Input} label=${outcome == null ? "Another label" : `Another label for ${outcome}`}
+      value=${text} onChange=${setText} />
     <button>Set</button>
   </form>`;
 }
 
-function BagMap({ dataset, model, bag }) {
-  const reply = useReply(explanation({ dataset: dataset.id }, model.ref, bag.index));
+function BagMap({ dataset, model, bag, outcome }) {
+  const reply = useReply(explanation({ dataset: dataset.id }, model.ref, bag.index, outcome));
   return html`<div class="stack beside">
     <${Loaded} from=${reply}>
       ${({ predictions: [{ instances, label }] }) => html`<${InstanceMap} key=${bag.index}
-        instances=${instances} label=${String(label)} />`}
+        instances=${instances} label=${outcome == null ? String(label) : `${outcome}: ${label}`} />`}
     <//>
   </div>`;
 }

@@ -1,17 +1,21 @@
 // A round of labelling: the bags that would teach a model most, and then adapting it again.
 
-import { LabelTable } from "../datasets/bags.js";
+import { LabelTable } from "../datasets/changes.js";
+import { hasPlainLabels } from "../datasets/describe.js";
+import { mayManage } from "../lib/access.js";
 import { path } from "../lib/api.js";
 import { count, datasetName, labelled, plural } from "../lib/format.js";
 import { useReply } from "../lib/hooks.js";
+import { datasetFor, known, outcomesOf } from "../lib/outcomes.js";
 import { choose, link } from "../lib/router.js";
 import { html } from "../lib/view.js";
 import { Rounds } from "../models/rounds.js";
 import { Card, Page } from "../ui/layout.js";
-import { ModelPicker, useModels } from "../ui/pickers.js";
+import { ModelPicker, OutcomePicker, useModels } from "../ui/pickers.js";
 import { Empty, Loaded, PendingPage } from "../ui/states.js";
 import { AdaptAgain } from "./again.js";
 import { Batch } from "./batch.js";
+import { keepFromList } from "./keys.js";
 import { useSaving } from "./saving.js";
 
 const TITLE = "Label these next";
@@ -27,25 +31,57 @@ export function LabellingPage({ id, query }) {
     href: link(`datasets/${id}`),
   };
   if (!dataset) return html`<${PendingPage} from=${reply} title=${TITLE} parent=${parent} />`;
-  const picker = html`<${ModelPicker} models=${models} value=${query.model}
-    onChange=${(ref) => choose({ model: ref })} />`;
+  const { names, none, outcome, outcomes } = outcomesAsked(chosen.data, dataset, query.outcome);
+  const pickers = html`<div class="row bottom" onKeyDown=${keepFromList}>
+    <${ModelPicker} models=${models} value=${query.model}
+      onChange=${(ref) => choose({ model: ref })} />
+    <${OutcomePicker} ...${{ names, none }} value=${outcome}
+      onChange=${(name) => choose({ outcome: name })} />
+  </div>`;
+  // A model of several outcomes is adapted whole, whichever of them is being labelled.
+  const fitted = outcomesOf(chosen.data).length ? undefined : outcome;
   const round = (model) => html`
-    <${Batch} key=${model.ref} ...${{ dataset, model, saving }} />
+    <${Batch} key="${model.ref}/${outcome}" ...${{ dataset, model, saving, outcome, outcomes }} />
     <div class="columns">
       <${Card} title="Or drop a table">
         <${LabelTable} dataset=${dataset} onDone=${saving.replace} />
       <//>
-      <${AdaptAgain} ...${{ dataset, model }} models=${models.data} isSaving=${saving.busy} />
+      ${
+        mayManage() &&
+        html`<${AdaptAgain} ...${{ dataset, model, saving }} outcome=${fitted}
+          models=${models.data} />`
+      }
     </div>
     <${Rounds} model=${model.dataset === id ? model : null} />`;
-  return html`<${Page} title=${TITLE} parent=${parent} actions=${picker}
-    lead="Labelled so far: ${count(labelled(dataset))} of ${plural(dataset.n_bags, "bag")}.">
-    <${Loaded} from=${chosen}>${round}<//>
+  const lacking = (!query.model && "a model") || (!outcomes.length && "an outcome");
+  const done = count(labelled(datasetFor(dataset, outcome)));
+  return html`<${Page} title=${TITLE} parent=${parent} actions=${pickers}
+    lead="Labelled so far: ${done} of ${plural(dataset.n_bags, "bag")}.">
     ${
-      !query.model &&
-      html`<${Card}>
-      <${Empty} title="Choose a model">It picks the bags whose labels would teach it most.<//>
-    <//>`
+      lacking
+        ? html`<${Card}>
+            <${Empty} title="Choose ${lacking}">
+              The model picks the bags whose labels would teach it most.
+            <//>
+          <//>`
+        : html`<${Loaded} from=${chosen}>${round}<//>`
     }
   <//>`;
+}
+
+/** Return the `outcomes` to label, with the choices for picking a single `outcome`. */
+function outcomesAsked(model, dataset, wanted) {
+  const own = outcomesOf(model);
+  if (own.length) {
+    const outcome = known(wanted, model);
+    return { names: own, none: "All of them", outcome, outcomes: outcome ? [outcome] : own };
+  }
+  const outcome = known(wanted ?? model?.outcome, dataset);
+  const isPlain = hasPlainLabels(dataset);
+  return {
+    names: model ? outcomesOf(dataset) : [],
+    none: isPlain ? "None: the bags' own label" : "Choose one…",
+    outcome,
+    outcomes: outcome || isPlain || !model ? [outcome] : [],
+  };
 }

@@ -1,12 +1,16 @@
 // Saving labels as fast as they are typed: each shows at once, and they are sent in order.
 
-import { changeOf } from "../datasets/bags.js";
+import { changeOf } from "../datasets/changes.js";
 import { send } from "../lib/api.js";
 import { bagName } from "../lib/format.js";
+import { labelFields, labelIn } from "../lib/outcomes.js";
 import { useEffect, useRef, useState } from "../lib/view.js";
 
+const keyOf = ({ bag, outcome }) => `${bag.index}/${outcome ?? ""}`;
+const keyed = (changes) => changes.map((change) => [keyOf(change), change.label]);
+
 /**
- * `save(changes)` takes [bag, label] pairs, and `labelOf(bag)` gives a bag's label after them.
+ * `save(changes)` takes { bag, outcome, label }, and `labelOf(bag, outcome)` gives a label after them.
  * `replace(dataset)` tells of a change made elsewhere, and raises `epoch`. Leaving cancels nothing.
  */
 export function useSaving(id) {
@@ -14,22 +18,29 @@ export function useSaving(id) {
   const queue = useRef(Promise.resolve());
   const update = (change) => setState((old) => ({ ...old, ...change(old) }));
   const busy = state.waiting.length > 0;
+  const isAtRisk = busy || state.failed.length > 0;
   useEffect(() => {
-    if (!busy) return;
+    if (!isAtRisk) return;
     const hold = (event) => event.preventDefault();
     addEventListener("beforeunload", hold);
     return () => removeEventListener("beforeunload", hold);
-  }, [busy]);
+  }, [isAtRisk]);
 
   async function deliver(changes) {
-    const bags = changes.map(([{ index }, label]) => ({ index, label }));
-    const others = (failed) =>
-      failed.filter(([bag]) => !bags.some((own) => own.index === bag.index));
+    const bags = Array.from(
+      Map.groupBy(changes, ({ bag }) => bag.index),
+      ([index, own]) => ({
+        index,
+        ...labelFields(own.map(({ outcome, label }) => [outcome, label])),
+      }),
+    );
+    const sent = new Map(keyed(changes));
+    const others = (failed) => failed.filter((change) => !sent.has(keyOf(change)));
     try {
       const dataset = await send(changeOf({ id }, bags));
       update(({ saved, failed, waiting }) => ({
         dataset,
-        saved: new Map([...saved, ...bags.map(({ index, label }) => [index, label])]),
+        saved: new Map([...saved, ...sent]),
         failed: others(failed),
         waiting: waiting.slice(1),
       }));
@@ -45,15 +56,25 @@ export function useSaving(id) {
     update(({ waiting }) => ({ waiting: [...waiting, changes] }));
     queue.current = queue.current.then(() => deliver(changes));
   }
-  const unsent = state.waiting.flat().map(([bag, label]) => [bag.index, label]);
+  const unsent = new Map(keyed(state.waiting.flat()));
   const labels = new Map([...state.saved, ...unsent]);
+  function labelOf(bag, outcome) {
+    const key = keyOf({ bag, outcome });
+    return labels.has(key) ? labels.get(key) : labelIn(bag, outcome);
+  }
+  function retry() {
+    // A newer label that is on its way must not be overwritten by the one that failed.
+    const due = state.failed.filter((change) => !unsent.has(keyOf(change)));
+    if (due.length) save(due);
+  }
   return {
     ...state,
     busy,
     save,
-    unsaved: state.failed.map(([bag]) => bagName(bag)),
-    retry: () => save(state.failed),
-    labelOf: (bag) => (labels.has(bag.index) ? labels.get(bag.index) : bag.label),
+    retry,
+    labelOf,
+    unsaved: [...new Set(state.failed.map(({ bag }) => bagName(bag)))],
+    giveUp: () => update(() => ({ failed: [] })),
     replace: (dataset) => update(({ epoch }) => ({ dataset, saved: new Map(), epoch: epoch + 1 })),
   };
 }

@@ -1,18 +1,22 @@
-// The API key, whether the service is asking for one, and whether it may only predict.
+// The API key, whether the service is asking for one, and what it may do.
 
-import { createStore, kept } from "./store.js";
+import { createStore, kept, visits } from "./store.js";
 
+/** `level` is "full", "label" or "predict", as /access says of the key. */
 export const access = createStore({
   key: kept.get("key") ?? "",
-  predictOnly: kept.get("access") === "predict",
+  level: kept.get("access") ?? "full",
   locked: false,
 });
 
-/** `level` is what /access says of the key. */
+export const mayManage = () => access.get().level === "full";
+export const mayList = () => access.get().level !== "predict";
+
 export function setKey(key, level = "full") {
   kept.set("key", key);
   kept.set("access", level);
-  access.set({ key, predictOnly: level === "predict", locked: !key });
+  visits.clear();
+  access.set({ key, level, locked: !key });
 }
 
 export function authorization(key = access.get().key) {

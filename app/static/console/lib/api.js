@@ -42,6 +42,12 @@ export function methodOf(request) {
   return request.method ?? (request.json || request.file ? "POST" : "GET");
 }
 
+/** The same request, which only says what it would do. */
+export function asDryRun(request) {
+  const part = request.json ? "json" : "query";
+  return { ...request, [part]: { ...request[part], dry_run: true } };
+}
+
 /** Resolve to the reply: its JSON, or a Blob if the request has `saveAs`. */
 export async function send(request, { signal, onProgress, key = access.get().key } = {}) {
   const { status, response } = await exchange(request, signal, onProgress, key);

@@ -82,6 +82,7 @@ export function sentence(text) {
   return text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase());
 }
 
+export const metricName = (metric) => (metric === "auc" ? "AUC" : metric.replaceAll("_", " "));
 export const interval = ({ low, high }) => `${wholePercent(low)} to ${wholePercent(high)}`;
 export const bagName = (bag) => bag.id ?? `bag ${bag.index}`;
 export const datasetName = (dataset) => dataset.name || `Unnamed, ${moment(dataset.created_at)}`;

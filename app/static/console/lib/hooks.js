@@ -1,6 +1,8 @@
 // Loading and acting, with the states that a page has to show meanwhile.
 
 import { methodOf, send, sendAll } from "./api.js";
+import { route } from "./router.js";
+import { visits } from "./store.js";
 import { useEffect, useMemo, useRef, useState } from "./view.js";
 
 const RETRY_MILLISECONDS = 3000;
@@ -98,6 +100,15 @@ export function useAction(act) {
     }
   }
   return { ...state, run, cancel };
+}
+
+/** State that is there again when Back returns to this entry of the browser's history. */
+export function useKept(name, initial) {
+  const { visit } = route.get();
+  const last = name && visits.get(name);
+  const [value, setValue] = useState(last?.visit === visit ? last.value : initial);
+  if (name) visits.set(name, { visit, value });
+  return [value, setValue];
 }
 
 /** `value`, once it has stopped changing. */

@@ -9,7 +9,9 @@ addEventListener("hashchange", () => route.set(parse()));
 function parse() {
   const [, place, search] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/);
   const [section, id, view] = place.split("/");
-  return { place, section, id, view, query: Object.fromEntries(new URLSearchParams(search)) };
+  const query = Object.fromEntries(new URLSearchParams(search));
+  if (!history.state) history.replaceState({ visit: Math.random() }, "");
+  return { place, section, id, view, query, visit: history.state.visit };
 }
 
 export function link(place, query) {
@@ -34,7 +36,7 @@ export function choose(changes) {
   // The address drops an emptied field, but the page must not refill it under the user's hands.
   const query = Object.fromEntries(given.map(([name, value]) => [name, String(value)]));
   route.set({ ...here, query });
-  history.replaceState(null, "", link(here.place, query));
+  history.replaceState(history.state, "", link(here.place, query));
 }
 
 /** A choice that is a JSON object. An address can hold anything, so any other counts as empty. */

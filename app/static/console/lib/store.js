@@ -21,6 +21,9 @@ export function createStore(value) {
   };
 }
 
+/** What pages keep for the way Back: see `useKept`. */
+export const visits = new Map();
+
 /** Text kept for this tab. Services under other prefixes of the same host keep their own. */
 export const kept = {
   get(name) {

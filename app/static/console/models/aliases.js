@@ -1,7 +1,8 @@
 // Promoting and rolling back. Each first asks the service what the move would do.
 
 import { path } from "../lib/api.js";
-import { useReply, useSettled } from "../lib/hooks.js";
+import { useRefresh, useReply, useSettled } from "../lib/hooks.js";
+import { entry } from "../lib/outcomes.js";
 import { go, modelLink } from "../lib/router.js";
 import { html, useState } from "../lib/view.js";
 import { Delete, RequestForm } from "../ui/actions.js";
@@ -33,23 +34,33 @@ function Promotion({ model, onDone }) {
   <//>`;
 }
 
+/** The move is made only from where its preview found the alias. */
 function Move({ request, label, onDone, children }) {
   const [reason, setReason] = useState("");
   const adding = (fields) => request && { ...request, json: { ...request.json, ...fields } };
   const trial = useReply(adding({ dry_run: true }));
-  const warns = trial.data?.warnings.length > 0;
-  return html`<${RequestForm} request=${adding({ reason: reason || undefined })}
-    label=${warns ? `${label} anyway` : label} kind=${warns ? "danger" : "primary"}
-    unready=${!trial.data} to="move the alias" onDone=${onDone}>
+  const { version, previous_version: before, warnings = [] } = trial.data ?? {};
+  const isIdle = trial.data && version === before;
+  const warns = warnings.length > 0 && !isIdle;
+  return html`<${RequestForm} label=${warns ? `${label} anyway` : label}
+    request=${adding({ reason: reason || undefined, expected_version: before ?? 0 })}
+    kind=${warns ? "danger" : "primary"} unready=${!trial.data || isIdle} to="move the alias"
+    subject=${request?.path ?? ""} onError=${trial.reload} onDone=${onDone}>
     ${children}
-    <${Input} label="Reason" maxlength="2000" hint="Optional. It is kept in the model's history."
-      value=${reason} onChange=${setReason} />
-    <${Loaded} from=${trial}>${(move) => html`<${Outcome} ...${move} />`}<//>
+    ${
+      !isIdle &&
+      html`<${Input} label="Reason" maxlength="2000" value=${reason} onChange=${setReason}
+        hint="Optional. It is kept in the model's history." />`
+    }
+    <${Loaded} from=${trial}>${(move) => html`<${Effect} ...${move} />`}<//>
   <//>`;
 }
 
-function Outcome({ name, alias, version, previous_version: before, warnings }) {
-  const instead = before && before !== version ? `, instead of v${before}` : "";
+function Effect({ name, alias, version, previous_version: before, warnings }) {
+  if (before === version) {
+    return html`<p>v${version} serves as <code>${name}:${alias}</code> already, so nothing moves.</p>`;
+  }
+  const instead = before ? `, instead of v${before}` : "";
   return html`
     <p>Requests for <code>${name}:${alias}</code> will get v${version} at once${instead}.</p>
     <${Warnings} texts=${warnings} />`;
@@ -59,9 +70,12 @@ export function Aliases({ name, versions, onChange }) {
   const rows = versions.flatMap(({ aliases, version }) =>
     aliases.map((alias) => ({ alias, version })),
   );
+  const latest = useReply(rows.length > 0 && { path: path`models/${name}` });
+  useRefresh(latest, versions);
+  const isFirst = (alias) => entry(latest.data?.rollback_versions, alias) === null;
   const actions = ({ alias }) => html`<span class="row end">
     <${DialogButton} class="quiet" label="Roll back" aria-label="Roll back ${alias}"
-      title="Roll back ${name}:${alias}">
+      title="Roll back ${name}:${alias}" disabled=${latest.busy || isFirst(alias)}>
       ${(close) => html`<${Move} request=${{ path: path`models/${name}/aliases/${alias}/rollback` }}
         label="Roll back" onDone=${() => (close(), onChange())} />`}
     <//>
@@ -71,7 +85,11 @@ export function Aliases({ name, versions, onChange }) {
     <//>
   </span>`;
   const columns = [
-    { title: "Alias", cell: ({ alias }) => html`<${Badge} tone="alias">${alias}<//>` },
+    {
+      title: "Alias",
+      cell: ({ alias }) => html`<${Badge} tone="alias">${alias}<//>
+      ${isFirst(alias) && html`<span class="hint">No version to go back to</span>`}`,
+    },
     {
       title: "Serves",
       cell: ({ version }) => html`<a href=${modelLink(`${name}:${version}`)}>v${version}</a>`,

@@ -1,14 +1,16 @@
 import { methodName } from "../jobs/methods.js";
 import { formLink } from "../jobs/params.js";
+import { mayManage } from "../lib/access.js";
 import { path } from "../lib/api.js";
 import { plural } from "../lib/format.js";
 import { useAll, useReply } from "../lib/hooks.js";
-import { choose, go, link, modelLink } from "../lib/router.js";
+import { choose, link, modelLink } from "../lib/router.js";
 import { html } from "../lib/view.js";
 import { InService } from "../service/view.js";
-import { Delete } from "../ui/actions.js";
+import { DialogButton } from "../ui/dialog.js";
 import { Card, Page, Tabs, When } from "../ui/layout.js";
-import { Loaded, PendingPage } from "../ui/states.js";
+import { PreviewedForm } from "../ui/previewed.js";
+import { Loaded, PendingPage, Warnings } from "../ui/states.js";
 import { PagedTable } from "../ui/table.js";
 import { Aliases } from "./aliases.js";
 import { ModelCard } from "./card.js";
@@ -50,11 +52,15 @@ export function ModelPage({ id: name, query }) {
   const versions = useAll({ path: path`models/${name}/versions` });
   const ref = versions.data && `${name}:${query.version ?? versions.data[0].version}`;
   const shown = useReply(ref && { path: path`models/${ref}` });
+  if (versions.error?.status === 404 && mayManage()) {
+    return html`<${Page} title=${name} parent=${PARENT} lead="No version has this name now.">
+      <${History} name=${name} />
+    <//>`;
+  }
   if (!ref) return html`<${PendingPage} from=${versions} title=${name} parent=${PARENT} />`;
   function deleted() {
     const left = versions.data.find((model) => model.ref !== shown.data.ref);
-    if (!left) return go(PARENT.href);
-    choose({ version: left.version });
+    choose({ version: left?.version });
     versions.reload();
   }
   return html`<${Page} title=${name} parent=${PARENT}
@@ -64,7 +70,7 @@ export function ModelPage({ id: name, query }) {
         <${PagedTable} label="Versions" columns=${COLUMNS} rows=${versions.data} size=${6}
           isCurrent=${(model) => model.ref === (shown.data?.ref ?? ref)} />
       <//>
-      <${Aliases} name=${name} versions=${versions.data} onChange=${versions.reload} />
+      ${mayManage() && html`<${Aliases} name=${name} versions=${versions.data} onChange=${versions.reload} />`}
     </div>
     <${Loaded} from=${shown}>
       ${(model) => html`<${Version} ...${{ model, versions, query }} onDeleted=${deleted} />`}
@@ -74,12 +80,13 @@ export function ModelPage({ id: name, query }) {
 
 function Version({ model, versions, query, onDeleted }) {
   const { ref, name, version } = model;
+  if (!mayManage()) return html`<${InService} key=${ref} ...${{ model, query }} />`;
   const { aliases = [] } = versions.data.find((own) => own.ref === ref) ?? {};
   const earlier = versions.data.find((own) => own.version < version)?.ref;
   const shown = VIEWS.find(({ tab }) => tab === query.tab) ?? VIEWS[0];
   const tabs = VIEWS.map(({ tab, title }) => ({
     title,
-    href: modelLink(ref, { tab }),
+    href: modelLink(ref, { tab, outcome: query.outcome }),
     current: tab === shown.tab,
   }));
   return html`
@@ -91,11 +98,19 @@ function Version({ model, versions, query, onDeleted }) {
       <div class="row">
         <${NextSteps} model=${{ ...model, aliases }} earlier=${earlier} onPromoted=${versions.reload} />
         <a class="button" href=${formLink({ source: ref, name, method: "calibrate" })}>Calibrate</a>
-        <${Delete} class="quiet" path=${path`models/${ref}`} what=${ref} onDone=${onDeleted}>
-          This version is erased for good, and its number is never used again.
+        <${DialogButton} class="quiet" label="Delete" title="Delete ${ref}?">
+          ${(close) => html`<${Deletion} model=${ref} onDone=${() => (close(), onDeleted())} />`}
         <//>
       </div>
     </header>
     <${Tabs} label="About version ${version}" tabs=${tabs} />
     <${shown.view} key=${ref} ...${{ model, name, query }} versions=${versions.data} />`;
+}
+
+function Deletion({ model, onDone }) {
+  return html`<${PreviewedForm} request=${{ method: "DELETE", path: path`models/${model}` }}
+    label="Delete" kind="danger" to="delete ${model}" onDone=${onDone}
+    describe=${({ warnings }) => html`<${Warnings} texts=${warnings} />`}>
+    <p>This version is erased for good, and its number is never used again.</p>
+  <//>`;
 }

@@ -13,6 +13,8 @@ function deed({ action, alias, version, previous_version: before }) {
     ["promoted", `Promoted v${version} to ${alias}${instead}`],
     ["rolled_back", `Rolled ${alias} back from v${before} to v${version}`],
     ["alias_deleted", `Removed ${alias} from v${before}`],
+    ["exported_private", `Exported v${version} with patient data`],
+    ["erased", version ? `Erased a patient from v${version}` : "Erased a patient"],
   ]);
   return deeds.get(action) ?? words(action);
 }

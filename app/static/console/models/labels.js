@@ -7,17 +7,14 @@ import { modelLink } from "../lib/router.js";
 import { html } from "../lib/view.js";
 import { Badge } from "../ui/layout.js";
 
-const VERDICTS = new Map([
-  ["helped", { tone: "good", icon: "check", title: "Adapting helped" }],
-  ["no_gain", { icon: "equal", title: "No clear gain" }],
-  ["worse", { tone: "bad", icon: "down", title: "Adapting made it worse" }],
-  ["unverified", { tone: "warn", icon: "alert", title: "Adapted, but not yet tested" }],
-  ["too_few_labels", { tone: "warn", icon: "alert", title: "Too few labels to tell" }],
+/** The service words a verdict. These are only its colour and its icon. */
+const LOOKS = new Map([
+  ["helped", { tone: "good", icon: "check" }],
+  ["no_gain", { icon: "equal" }],
+  ["worse", { tone: "bad", icon: "down" }],
 ]);
 
-export function verdictLook(verdict) {
-  return VERDICTS.get(verdict) ?? { icon: "alert", title: words(verdict) };
-}
+export const verdictLook = (verdict) => LOOKS.get(verdict) ?? { tone: "warn", icon: "alert" };
 
 export function VerdictBadge({ verdict }) {
   return verdict && html`<${Badge} tone=${verdictLook(verdict).tone}>${words(verdict)}<//>`;

@@ -1,6 +1,8 @@
 import { methodName } from "../jobs/methods.js";
-import { count, NONE } from "../lib/format.js";
+import { mayManage } from "../lib/access.js";
+import { count, NONE, plural } from "../lib/format.js";
 import { usePages, useSettled } from "../lib/hooks.js";
+import { outcomesOf } from "../lib/outcomes.js";
 import { choose, go, link, modelLink } from "../lib/router.js";
 import { html } from "../lib/view.js";
 import { Input } from "../ui/fields.js";
@@ -19,6 +21,11 @@ function served(model) {
   return badges.length ? badges : html`<span class="muted">${NONE}</span>`;
 }
 
+function classesInBrief(model) {
+  const { length } = outcomesOf(model);
+  return length ? plural(length, "outcome") : count(model.classes.length);
+}
+
 const COLUMNS = [
   { title: "Name", cell: ({ name }) => html`<a href=${modelLink(name)}>${name}</a>` },
   { title: "In service", cell: served },
@@ -28,7 +35,7 @@ const COLUMNS = [
       html`<span class="row">v${model.version}<${VerdictBadge} ...${model} /></span>`,
   },
   { title: "Method", minor: true, cell: (model) => methodName(model.method) },
-  { title: "Classes", numeric: true, minor: true, cell: (model) => count(model.classes.length) },
+  { title: "Classes", numeric: true, minor: true, cell: classesInBrief },
   { title: "Features", numeric: true, minor: true, cell: (model) => count(model.n_features) },
   {
     title: "Updated",
@@ -42,18 +49,26 @@ export function ModelsPage({ query }) {
   const search = useSettled(query.search?.trim());
   const page = usePages("models", { search });
   const open = (model) => go(modelLink(model.ref));
-  const actions = html`
+  const actions =
+    mayManage() &&
+    html`
     <${ExternalModel} onDone=${open} />
     <${ModelUpload} onDone=${open} />
     <a class="button" href=${link("jobs/new", { kind: "train" })}>Train a model</a>`;
   const empty = search
-    ? html`<${Empty} title="No such model">No name contains “${search}”.<//>`
-    : html`<${Empty} title="No models yet" action=${html`<a class="button primary"
-      href="#/">Get started</a>`}>
+    ? html`<${Empty} title="No such model">
+        No name contains “${search}”.${" "}
+        ${mayManage() && html`<a href=${link(`models/${encodeURIComponent(search)}`)}>Look for a deleted one's history</a>`}
+      <//>`
+    : html`<${Empty} title="No models yet" action=${
+        mayManage() &&
+        html`<a class="button primary"
+      href="#/">Get started</a>`
+      }>
         Bring your own model, train one from labelled bags, or load the demo.
       <//>`;
   return html`<${Page} title="Models"
-    lead="A version never changes. An alias says which one to serve." actions=${actions}>
+    lead=${mayManage() ? "A version never changes. An alias says which one to serve." : "Choose one to give its predictions their true labels."} actions=${actions}>
     <${Card}>
       ${
         (search || query.search || page.data?.items.length !== 0) &&

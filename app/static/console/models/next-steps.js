@@ -3,6 +3,7 @@
 import { formLink } from "../jobs/params.js";
 import { path } from "../lib/api.js";
 import { useReply } from "../lib/hooks.js";
+import { lacksLabels } from "../lib/outcomes.js";
 import { labellingLink, link } from "../lib/router.js";
 import { html } from "../lib/view.js";
 import { Promote } from "./aliases.js";
@@ -13,7 +14,7 @@ export function NextSteps({ model, earlier, onPromoted }) {
   const rival = useReply(source && { path: path`models/${source}` });
   const bags = useReply(source && model.dataset && { path: path`datasets/${model.dataset}` });
   if (rival.busy || bags.busy) return null;
-  const canLabel = bags.data?.n_unlabelled > 0;
+  const canLabel = lacksLabels(bags.data);
   const next = leadingStep(model, canLabel);
   const kind = (step) => (step === next ? "button primary" : "button");
   const to = (step, href, text) =>

@@ -5,35 +5,29 @@ import { methodName } from "../jobs/methods.js";
 import { path } from "../lib/api.js";
 import { anything, count, moment, plural, some } from "../lib/format.js";
 import { useReply } from "../lib/hooks.js";
+import { known, outcomesOf } from "../lib/outcomes.js";
 import { link } from "../lib/router.js";
 import { html } from "../lib/view.js";
 import { fitFacts, Report } from "../report/report.js";
-import { Download } from "../ui/actions.js";
 import { Card, Facts } from "../ui/layout.js";
 import { Guarded } from "../ui/states.js";
+import { Exports } from "./exports.js";
 import { ModelLink } from "./labels.js";
 import { Rounds } from "./rounds.js";
 
-export function Overview({ model }) {
-  const file = (suffix, query) => ({
-    path: path`models/${model.ref}/export`,
-    query,
-    saveAs: `${model.name}-${model.version}.${suffix}`,
-  });
+export function Overview({ model, query }) {
+  const outcome = known(query.outcome, model);
   return html`
     ${
       model.report &&
       html`<${Guarded} key=${model.ref} title="The report cannot be shown">
-      <${Report} report=${model.report}><${Rounds} model=${model} /><//>
+      <${Report} report=${model.report} outcome=${query.outcome}><${Rounds} model=${model} /><//>
     <//>`
     }
     <div class="columns">
       <${Card} title="About">
         <${Facts} items=${factsOf(model)} />
-        <div class="row">
-          <${Download} request=${file("npz")} label="Export" />
-          <${Download} request=${file("onnx", { format: "onnx" })} label="Export as ONNX" />
-        </div>
+        <${Exports} model=${model} outcome=${outcome} />
       <//>
       <${Lineage} model=${model} />
     </div>`;
@@ -41,7 +35,8 @@ export function Overview({ model }) {
 
 function factsOf(model) {
   return [
-    ["Classes", some(model.classes)],
+    model.classes.length ? ["Classes", some(model.classes)] : ["Outcomes", some(outcomesOf(model))],
+    ["Outcome", model.outcome],
     model.needs_external_scores && ["Needs", `your model's ${model.external ?? "scores"}`],
     ["Features", model.n_features ? count(model.n_features) : "any number"],
     model.n_codewords && ["Codewords", count(model.n_codewords)],

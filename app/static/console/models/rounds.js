@@ -14,10 +14,12 @@ const NOTE =
 /** Rounds are a model's ancestors and earlier versions that were adapted to the same data set. */
 function roundsOf(model, versions) {
   const earlier = versions.filter(({ version }) => version <= model.version);
-  const all = new Map([...model.lineage, ...earlier].map((own) => [own.ref, own]));
-  return [...all.values()]
+  // Both lists have the newest first, and rounds with equally many labels must keep their order.
+  const others = model.lineage.filter(({ ref }) => !earlier.some((own) => own.ref === ref));
+  const all = [...earlier, ...others].toReversed();
+  return all
     .filter((own) => own.dataset === model.dataset && own.estimate && own.n_labels)
-    .sort((a, b) => a.n_labels - b.n_labels);
+    .sort((a, b) => a.n_labels - b.n_labels || a.revision - b.revision);
 }
 
 export function Rounds({ model }) {

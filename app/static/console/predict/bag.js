@@ -5,26 +5,35 @@ import { InstanceMap, instanceName } from "../charts/instance-map.js";
 import { Sending } from "../files/form.js";
 import { bagName, count, decimal, percent, signed } from "../lib/format.js";
 import { useReply } from "../lib/hooks.js";
-import { html, useMemo } from "../lib/view.js";
+import { outcomesOf } from "../lib/outcomes.js";
+import { html, useMemo, useState } from "../lib/view.js";
 import { Curl } from "../ui/actions.js";
 import { Dialog } from "../ui/dialog.js";
 import { Figures } from "../ui/layout.js";
+import { OutcomePicker } from "../ui/pickers.js";
 import { Loaded } from "../ui/states.js";
+import { HeatMap } from "./heat-map.js";
 import { explanation } from "./request.js";
+import { classesIn, decisionIn } from "./table.js";
+import { useThreshold } from "./threshold.js";
 
-export function BagDialog({ row, reply: { model, classes }, bags, onClose }) {
-  const request = explanation(bags, model, row.index);
+export function BagDialog({ row, reply: whole, bags, outcome: first, onClose }) {
+  const [outcome, setOutcome] = useState(first ?? outcomesOf(whole)[0]);
+  const [own, classes] = [decisionIn(row, whole, outcome), classesIn(whole, outcome)];
+  const request = explanation(bags, whole.model, row.index, outcome);
   const reply = useReply(request);
+  const threshold = useThreshold(whole.model, outcome, classes, own)?.(own);
   const figures = [
-    ["Label", String(row.label)],
-    row.probability != null && ["Probability", percent(row.probability)],
-    row.threshold != null && [`“${classes[1]}” from`, percent(row.threshold)],
-    row.review && ["Decision", "for review"],
-    ["Score", decimal(row.score)],
+    ["Label", String(own.label)],
+    own.probability != null && ["Probability", percent(own.probability)],
+    threshold && [`“${threshold.label}” from`, percent(threshold.from)],
+    own.unfamiliar ? ["The bag is", "unfamiliar"] : own.review && ["Decision", "for review"],
+    ["Score", decimal(own.score)],
     reply.data && ["Instances", count(reply.data.predictions[0].instances.length)],
   ];
   return html`<${Dialog} wide title=${bagName(row)} onClose=${onClose}>
     ${() => html`
+      <div class="fields"><${OutcomePicker} names=${outcomesOf(whole)} value=${outcome} onChange=${setOutcome} /></div>
       <${Figures} items=${figures} />
       ${
         reply.busy && bags.file
@@ -32,7 +41,11 @@ export function BagDialog({ row, reply: { model, classes }, bags, onClose }) {
           : html`<${Loaded} from=${reply}>${({ predictions }) => html`<${Explanation}
             ...${predictions[0]} />`}<//>`
       }
-      <div><${Curl} request=${request} to="explain this bag" /></div>`}
+      <div class="row">
+        <${HeatMap} ...${{ bags, outcome, classes }} model=${whole.model} indices=${[row.index]}
+          count=${1} stem=${bagName(row)} />
+        <${Curl} request=${request} to="explain this bag" />
+      </div>`}
   <//>`;
 }
 

@@ -1,15 +1,15 @@
 import { FileForm, useUpload } from "../files/form.js";
 import { optionsFor } from "../files/options.js";
-import { access } from "../lib/access.js";
-import { path } from "../lib/api.js";
-import { useReply } from "../lib/hooks.js";
+import { mayList } from "../lib/access.js";
+import { path, send } from "../lib/api.js";
+import { useAction, useKept, useReply } from "../lib/hooks.js";
 import { choose } from "../lib/router.js";
-import { html, useState } from "../lib/view.js";
+import { html, useEffect, useState } from "../lib/view.js";
 import { Curl } from "../ui/actions.js";
 import { Check, Switch } from "../ui/fields.js";
 import { Card, Page } from "../ui/layout.js";
 import { DatasetPicker, ModelPicker, useDatasets, useModels } from "../ui/pickers.js";
-import { Empty, Loaded } from "../ui/states.js";
+import { Empty, Placeholder, Problem } from "../ui/states.js";
 import { prediction } from "./request.js";
 import { Results } from "./results.js";
 
@@ -18,31 +18,49 @@ const SOURCES = [
   ["dataset", "A stored data set"],
 ];
 
-export function PredictPage({ query: { model, dataset, by } }) {
-  const { predictOnly } = access.get();
+/** Any change shows the answers anew, but only a press records them. */
+export function PredictPage({ query: { model, dataset, by, outcome } }) {
   const [wantsStored, setWantsStored] = useState(false);
-  const isStored = !predictOnly && (wantsStored || Boolean(dataset));
+  const isStored = mayList() && (wantsStored || Boolean(dataset));
   const [record, setRecord] = useState(false);
-  const [sent, setSent] = useState({}); // new at each press, for an alias may have moved since
+  const [keepIn, setKeepIn] = useState("");
+  const [answer, setAnswer] = useKept("answer", null);
   const models = useModels();
-  const info = useReply(model && !predictOnly && { path: path`models/${model}` });
-  const bags = isStored ? dataset && { dataset } : sent.upload;
-  const fields = { model: model || "MODEL", by, record };
-  const reply = useReply(model && bags && prediction(bags, fields), { occasion: sent });
-  function predict(upload) {
-    setSent({ upload });
-    models.reload();
+  const info = useReply(model && mayList() && { path: path`models/${model}` });
+  const asked = JSON.stringify([model, isStored && dataset, by]);
+  const fields = { model: model || "MODEL", by };
+  const recording = record && { record, keep_in: keepIn || undefined };
+  const action = useAction(async (options, { bags, extra }) => {
+    const reply = await send(prediction(bags, { ...fields, ...extra }), options);
+    setAnswer({ asked, bags, reply });
+  });
+  function predict(own, extra) {
+    const bags = isStored ? dataset && { dataset } : own.file && own;
+    setAnswer(null);
+    if (model && bags) action.run({ bags, extra });
+    else action.cancel();
   }
-  const featured = optionsFor(info.data);
-  const [upload, change] = useUpload((next, { query }) => {
-    if (next.file && !query) predict(next);
-  }, featured);
+  const look = (next, isTyping) => isTyping || predict(next);
+  const [upload, change] = useUpload(look, optionsFor(info.data), "upload");
+  useEffect(() => void (answer?.asked === asked || predict(upload)), [asked]);
+  const shown = answer?.asked === asked ? answer : null;
+  const isRecorded =
+    shown?.reply.predictions[0]?.prediction_id && (isStored || shown.bags === upload);
+  function press() {
+    if (record && isRecorded) return;
+    predict(upload, recording);
+    models.reload(); // an alias may have moved since
+  }
   function switchTo(source) {
     setWantsStored(source === "dataset");
-    setSent({});
     choose({ dataset: null });
   }
-  const results = (data) => html`<${Results} reply=${data} bags=${bags} />`;
+  const button = html`<button class=${shown && !record ? "" : "primary"}
+    disabled=${!model || action.busy || Boolean(record && isRecorded)}>
+    ${record ? "Predict and record" : "Predict"}
+  </button>`;
+  const requestFor = (bags) => prediction(bags, { ...fields, ...recording });
+  const hasBags = isStored ? dataset : upload.file;
   return html`<${Page} title="Predict"
     lead="Classify bags, and see which instances decided each one.">
     <${Card}>
@@ -50,7 +68,7 @@ export function PredictPage({ query: { model, dataset, by } }) {
         <${ModelPicker} models=${models} value=${model}
           onChange=${(ref) => choose({ model: ref })} />
         ${
-          !predictOnly &&
+          mayList() &&
           html`<${Switch} label="Bags to classify" options=${SOURCES}
           value=${isStored ? "dataset" : "file"} onChange=${switchTo} />`
         }
@@ -59,22 +77,23 @@ export function PredictPage({ query: { model, dataset, by } }) {
         <${Check} label="One answer for each group" hint="Such as a patient with several slides."
           value=${by} onChange=${(on) => choose({ by: on ? "group" : null })} />
         <${Check} label="Record the answers" value=${record} onChange=${setRecord}
-          hint="Keep each one, to check it against its true label later." />
+          hint="On a press, keep each one, to check it against its true label later." />
+        ${record && mayList() && html`<${KeepIn} value=${keepIn} onChange=${setKeepIn} />`}
       </div>
       ${
         isStored
-          ? html`<${StoredBags} dataset=${dataset} request=${model && bags && prediction(bags, fields)}
-            onPredict=${() => predict()} />`
-          : html`<${FileForm} takesLabels upload=${upload} onChange=${change} state=${reply}
-            featured=${featured} to="predict a file"
-            requestFor=${(own) => prediction(own, fields)}
-            onSubmit=${() => predict(upload)} onCancel=${() => setSent({})}
-            buttons=${html`<button class=${reply.data ? "" : "primary"}>Predict</button>`} />`
+          ? html`<${StoredBags} dataset=${dataset} request=${dataset && requestFor({ dataset })}
+            onSubmit=${press}>${button}<//>`
+          : html`<${FileForm} takesLabels ...${{ upload, requestFor }} onChange=${change}
+            state=${action} model=${info.data} to="predict a file" buttons=${button}
+            onSubmit=${press} onCancel=${action.cancel} />`
       }
     <//>
-    ${isStored ? html`<${Loaded} from=${reply}>${results}<//>` : reply.data && results(reply.data)}
+    ${isStored && action.busy && html`<${Placeholder} />`}
+    ${isStored && html`<${Problem} error=${action.error} />`}
+    ${shown && html`<${Results} reply=${shown.reply} bags=${shown.bags} outcome=${outcome} />`}
     ${
-      !(model && bags) &&
+      !(model && hasBags) &&
       html`<${Card}>
       <${Empty} title=${model ? "Add the bags" : "Choose a model"}>
         The predictions will appear here. A file is classified, not stored.
@@ -84,14 +103,16 @@ export function PredictPage({ query: { model, dataset, by } }) {
   <//>`;
 }
 
-function StoredBags({ dataset, request, onPredict }) {
-  return html`<div class="row bottom grow">
+function KeepIn(control) {
+  return html`<${DatasetPicker} label="Keep the bags in" none="No data set" datasets=${useDatasets()}
+    hint="Their true labels then label them there, for the next round." ...${control} />`;
+}
+
+function StoredBags({ dataset, request, onSubmit, children }) {
+  return html`<form class="row bottom grow"
+    onSubmit=${(event) => (event.preventDefault(), onSubmit())}>
     <${DatasetPicker} datasets=${useDatasets()} value=${dataset}
       onChange=${(id) => choose({ dataset: id })} />
-    ${
-      request &&
-      html`<button type="button" onClick=${onPredict}>Predict</button>
-      <${Curl} request=${request} to="predict a data set" />`
-    }
-  </div>`;
+    ${request && html`${children}<${Curl} request=${request} to="predict a data set" />`}
+  </form>`;
 }

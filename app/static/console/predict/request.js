@@ -10,6 +10,6 @@ export function prediction({ dataset, file, labels, query }, fields) {
   return { path: "predict", query: { ...asked, ...query }, file, labels };
 }
 
-export function explanation(bags, model, index) {
-  return prediction(bags, { model, indices: [index], explain: EVERY_INSTANCE });
+export function explanation(bags, model, index, outcome) {
+  return prediction(bags, { model, outcome, indices: [index], explain: EVERY_INSTANCE });
 }

@@ -1,37 +1,46 @@
-import { access } from "../lib/access.js";
+import { mayList } from "../lib/access.js";
 import { bagName, count, percent, plural } from "../lib/format.js";
-import { modelLink } from "../lib/router.js";
+import { known, outcomesOf } from "../lib/outcomes.js";
+import { choose, modelLink } from "../lib/router.js";
 import { saveTable } from "../lib/save.js";
 import { html, useMemo, useState } from "../lib/view.js";
 import { Curl } from "../ui/actions.js";
 import { Input, Select } from "../ui/fields.js";
 import { Icon } from "../ui/icon.js";
 import { Card } from "../ui/layout.js";
+import { OutcomePicker } from "../ui/pickers.js";
 import { Empty, Note, Warnings } from "../ui/states.js";
 import { PagedTable, useOrder } from "../ui/table.js";
 import { BagDialog } from "./bag.js";
+import { HeatMap } from "./heat-map.js";
 import { prediction } from "./request.js";
-import { cellsOf, columnsFor, rowsOf } from "./table.js";
+import { cellsOf, classesIn, columnsFor, rowsOf } from "./table.js";
+import { useThreshold } from "./threshold.js";
 
 const LARGE_FILE_BYTES = 100e6;
 const LARGE_FILE =
   "Opening a bag sends this large file again. Store it as a data set to send it only once.";
 const FILE_NAME = "predictions.csv";
+const FLAGS = { review: "For a person to review", unfamiliar: "Unfamiliar" };
 
-export function Results({ reply, bags }) {
+/** Of several outcomes, `outcome` picks the one to show in full. */
+export function Results({ reply, bags, outcome: wanted }) {
+  const outcome = known(wanted, reply);
   const [search, setSearch] = useState("");
-  const [filter, setFilter] = useState("");
+  const [chosen, setChosen] = useState("");
   const [opened, setOpened] = useState(null);
-  const rows = useMemo(() => rowsOf(reply), [reply]);
-  const filters = useMemo(() => filterOptions(reply.classes, rows), [rows]);
+  const [classes, several] = [classesIn(reply, outcome), outcome ? [] : outcomesOf(reply)];
+  const rows = useMemo(() => rowsOf(reply, outcome), [reply, outcome]);
+  const filters = useMemo(() => filterOptions(classes, rows), [rows]);
+  const filter = filters.some(([own]) => own === chosen) ? chosen : "";
   const found = useMemo(() => {
     const text = search.trim().toLowerCase();
-    const passes = (row) => (filter === "review" ? row.review : row.place === Number(filter));
+    const passes = (row) => (filter in FLAGS ? row[filter] : row.place === Number(filter));
     return rows.filter(
       (row) => (!filter || passes(row)) && bagName(row).toLowerCase().includes(text),
     );
   }, [rows, search, filter]);
-  const columns = columnsFor(rows[0], setOpened);
+  const columns = columnsFor(rows[0], reply, several, setOpened);
   const [ordered, sorting] = useOrder(found, columns);
   const by = rows[0].bags && "group";
   const whole = {
@@ -39,6 +48,12 @@ export function Results({ reply, bags }) {
     saveAs: FILE_NAME,
   };
   const actions = html`
+    ${
+      !by &&
+      !several.length &&
+      html`<${HeatMap} ...${{ bags, outcome, classes }} model=${reply.model} count=${rows.length}
+        stem="heat-maps" />`
+    }
     <button type="button" disabled=${!found.length}
       onClick=${() => saveTable(cellsOf(ordered, reply), FILE_NAME)}>
       <${Icon} name="download" />
@@ -54,10 +69,13 @@ export function Results({ reply, bags }) {
     ${rows[0].prediction_id && html`<${Recorded} model=${reply.model} />`}
     <${Card} title=${plural(rows.length, "prediction")} actions=${actions}
       note="By ${reply.model}. ${how}">
-      <${ThresholdNote} classes=${reply.classes} rows=${rows} />
+      <${ThresholdNote} model=${reply.model} ...${{ outcome, classes, rows }} />
+      <${UnfamiliarNote} rows=${rows} />
       <div class="filters">
+        <${OutcomePicker} names=${outcomesOf(reply)} none="All of them" value=${outcome}
+          onChange=${(name) => choose({ outcome: name })} />
         <${Input} label="Search by id" type="search" value=${search} onChange=${setSearch} />
-        <${Select} label="Predicted label" options=${filters} value=${filter} onChange=${setFilter} />
+        <${Select} label="Show" options=${filters} value=${filter} onChange=${setChosen} />
       </div>
       ${
         found.length
@@ -67,7 +85,7 @@ export function Results({ reply, bags }) {
     <//>
     ${
       opened &&
-      html`<${BagDialog} row=${opened} reply=${reply} bags=${bags}
+      html`<${BagDialog} row=${opened} ...${{ reply, bags, outcome }}
       onClose=${() => setOpened(null)} />`
     }`;
 }
@@ -75,30 +93,37 @@ export function Results({ reply, bags }) {
 function Recorded({ model }) {
   return html`<${Note}>
     These answers are recorded.${" "}
-    ${
-      !access.get().predictOnly &&
-      html`<a href=${modelLink(model, { tab: "service" })}>
-      Give their true labels
-    </a>`
-    }
+    ${mayList() && html`<a href=${modelLink(model, { tab: "service" })}>Give their true labels</a>`}
   <//>`;
 }
 
 /** Without this, "yes, 10%" looks broken. */
-function ThresholdNote({ classes, rows }) {
-  const thresholds = new Set(rows.map((row) => row.threshold));
-  if (thresholds.has(undefined)) return null;
-  const from = thresholds.size > 1 ? "that differs by task" : `of ${percent(rows[0].threshold)}`;
+function ThresholdNote({ model, outcome, classes, rows }) {
+  const thresholdOf = useThreshold(model, outcome, classes, rows[0]);
+  if (!thresholdOf) return null;
+  const { label, from } = thresholdOf(rows[0]);
+  const differs = rows.some((row) => row.threshold !== rows[0].threshold);
   return html`<p class="hint" role="note">
-    This model says “${String(classes[1])}” from a probability ${from}, not from one half.
+    This model says “${String(label)}” from a probability${" "}
+    ${differs ? "that differs by task" : `of ${percent(from)}`}, not from one half.
+  </p>`;
+}
+
+function UnfamiliarNote({ rows }) {
+  const n = rows.filter((row) => row.unfamiliar).length;
+  if (!n) return null;
+  return html`<p class="hint" role="note">
+    ${`Unfamiliar: ${count(n)} of ${count(rows.length)}. `}
+    Such a bag is unlike those that the model was fitted on, so do not rely on its answer.
   </p>`;
 }
 
 function filterOptions(classes, rows) {
   const counts = classes.map(() => 0);
   for (const row of rows) counts[row.place] += 1;
-  const options = classes.map((label, at) => [String(at), `${label} (${count(counts[at])})`]);
-  const doubted = count(rows.filter((row) => row.review).length);
-  const review = "review" in rows[0] ? [["review", `For a person to review (${doubted})`]] : [];
-  return [["", "All"], ...review, ...options];
+  const flags = Object.entries(FLAGS)
+    .filter(([flag]) => rows[0][flag] != null)
+    .map(([flag, text]) => [flag, `${text} (${count(rows.filter((row) => row[flag]).length)})`]);
+  const labels = classes.map((label, at) => [String(at), `${label} (${count(counts[at])})`]);
+  return [["", "All"], ...flags, ...labels];
 }

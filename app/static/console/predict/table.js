@@ -1,25 +1,36 @@
 // Predictions as rows, for the page and for a file.
 
 import { Bar } from "../charts/bars.js";
-import { bagName, count, decimal, NONE, percent } from "../lib/format.js";
+import { bagName, count, decimal, NONE, percent, words } from "../lib/format.js";
+import { outcomesOf } from "../lib/outcomes.js";
 import { html } from "../lib/view.js";
 import { Badge } from "../ui/layout.js";
 
-const EXTRAS = ["task", "group", "threshold", "review", "prediction_id"];
+export const classesIn = (reply, outcome) => (outcome ? reply.outcomes[outcome] : reply).classes;
 
-/** A group's row has the `index` of its first bag. */
-export function rowsOf({ classes, predictions }) {
-  const places = new Map(classes.map((label, place) => [label, place]));
-  return predictions.map((own, index) => {
-    const place = places.get(own.label);
-    const chosen = { score: own.scores[place], probability: own.probabilities?.[place] };
-    return { ...own, ...chosen, place, index: own.bags?.[0] ?? index };
-  });
+/** What was decided of one outcome, with the `place`, `score` and `probability` of its label. */
+export function decisionIn(row, reply, outcome) {
+  const own = outcome ? row.outcomes[outcome] : row;
+  const place = classesIn(reply, outcome).indexOf(own.label);
+  return { ...own, place, score: own.scores?.[place], probability: own.probabilities?.[place] };
 }
 
-/** `sample` is any row. */
-export function columnsFor(sample, onOpen) {
-  const calibrated = sample.probability != null;
+/** A group's row has the `index` of its first bag. A stored bag's index need not be its position. */
+export function rowsOf(reply, outcome) {
+  return reply.predictions.map((own, position) => ({
+    ...own,
+    ...decisionIn(own, reply, outcome),
+    index: own.bags?.[0] ?? own.index ?? position,
+  }));
+}
+
+export function Flags({ review, unfamiliar }) {
+  if (unfamiliar) return html`<${Badge} tone="warn">Unfamiliar<//>`;
+  return review && html`<${Badge} tone="warn">Review<//>`;
+}
+
+/** `sample` is any row. With the `names` of several outcomes, each gets a column. */
+export function columnsFor(sample, reply, names, onOpen) {
   const plain = (title, field, absent) =>
     field in sample && {
       title,
@@ -27,6 +38,8 @@ export function columnsFor(sample, onOpen) {
       by: (row) => row[field],
       cell: (row) => row[field] ?? absent,
     };
+  const flagged = (content) => (row) =>
+    html`<span class="row">${content(row)}${names.length > 0 && html`<${Flags} ...${row} />`}</span>`;
   const opener = (row) => html`<button type="button" class="link" aria-haspopup="dialog"
     onClick=${() => onOpen(row)}>${bagName(row)}</button>`;
   const naming = sample.bags
@@ -37,22 +50,35 @@ export function columnsFor(sample, onOpen) {
           by: (row) => row.bags.length,
           cell: (row) => count(row.bags.length),
         },
-        { title: "Group", by: bagName, cell: bagName },
+        { title: "Group", by: bagName, cell: flagged(bagName) },
       ]
     : [
         plain("Index", "index"),
-        { title: "Bag", by: bagName, cell: opener },
+        { title: "Bag", by: bagName, cell: flagged(opener) },
         plain("Group", "group", NONE),
       ];
+  const answers = names.length
+    ? names.map((name) => outcomeColumn(reply, name))
+    : answerColumns(sample);
+  return [...naming, plain("Task", "task", "shared"), ...answers].filter(Boolean);
+}
+
+function outcomeColumn(reply, name) {
+  function cell(row) {
+    const { label, probability } = decisionIn(row, reply, name);
+    return html`<span class=${label === false ? "muted" : ""}>${String(label)}</span>
+      ${probability != null && html`<span class="hint">${percent(probability)}</span>`}`;
+  }
+  return { title: name, by: (row) => row.outcomes[name].label, cell };
+}
+
+function answerColumns(sample) {
+  const calibrated = sample.probability != null;
   return [
-    ...naming,
-    plain("Task", "task", "shared"),
     {
       title: "Label",
       by: (row) => row.label,
-      cell: (row) => html`<span class="row">
-        ${String(row.label)}${row.review && html`<${Badge} tone="warn">Review<//>`}
-      </span>`,
+      cell: (row) => html`<span class="row">${String(row.label)}<${Flags} ...${row} /></span>`,
     },
     calibrated && {
       title: "Probability",
@@ -69,24 +95,44 @@ export function columnsFor(sample, onOpen) {
       by: (row) => row.score,
       cell: (row) => decimal(row.score),
     },
-  ].filter(Boolean);
+  ];
 }
 
-/** The cells of a file, with the columns of the service's own CSV. */
-export function cellsOf(rows, { model, classes, predictions: [sample] }) {
-  const each = (prefix, field) =>
-    sample[field]
-      ? classes.map((label, at) => [`${prefix}_${label}`, (row) => row[field][at]])
-      : [];
-  const direct = (field) => [field, (row) => row[field]];
+/** The cells of a file, with the columns of the service's own CSV, and so with every outcome. */
+export function cellsOf(rows, reply) {
+  const [sample] = reply.predictions;
+  const names = reply.outcomes ? outcomesOf(reply) : [undefined];
+  const part = (row, name) => (name ? row.outcomes[name] : row);
+  const heading = (...parts) => parts.filter((own) => own !== undefined).join("_");
+  const direct = (field) => (field in sample ? [[field, (row) => row[field]]] : []);
+  const each = (...fields) =>
+    names.flatMap((name) =>
+      fields
+        .filter((field) => field in part(sample, name) || field === "true_label")
+        .map((field) => [heading(field, name), (row) => part(row, name)[field]]),
+    );
+  const ofClasses = (name, prefix, field) =>
+    (part(sample, name)[field] ? classesIn(reply, name) : []).map((label, at) => [
+      heading(prefix, name, typeof label === "boolean" ? words(label) : label),
+      (row) => part(row, name)[field][at],
+    ]);
   const columns = [
-    ...["index", "id", "label"].map(direct),
-    ...each("probability", "probabilities"),
-    ...each("score", "scores"),
-    ["model", () => model],
-    ...EXTRAS.filter((field) => field in sample).map(direct),
+    ["index", (row) => row.index],
+    ...direct("id"),
+    ...each("label"),
+    ...names.flatMap((name) => [
+      ...ofClasses(name, "probability", "probabilities"),
+      ...ofClasses(name, "score", "scores"),
+    ]),
+    ...each("task"),
+    ["model", () => reply.model],
+    ...direct("group"),
+    ...each("threshold", "review"),
+    ...direct("prediction_id"),
     ...(sample.bags ? [["bags", (row) => row.bags.join(" ")]] : []),
+    ...each("unfamiliar"),
+    ...each("true_label"),
   ];
   const cells = rows.map((row) => columns.map(([, cell]) => cell(row)));
-  return [columns.map(([heading]) => heading), ...cells];
+  return [columns.map(([title]) => title), ...cells];
 }

@@ -33,7 +33,7 @@ function Review({ review, params }) {
   const figures = [
     ["Answered", wholePercent(review.kept)],
     ["Error among them", percent(review.error)],
-    ["Review below", percent(review.min_probability)],
+    ["Review below", review.min_probability == null ? "always" : percent(review.min_probability)],
   ];
   return html`<${Card} title="Review by a person" actions=${html`<${Assured} ...${review} />`}
     note="Asked: ${goal}. From ${plural(review.n_bags, "held-out bag")}.">

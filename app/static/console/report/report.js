@@ -2,24 +2,50 @@
 
 import { Objective } from "../charts/curves.js";
 import { anything } from "../lib/format.js";
-import { html } from "../lib/view.js";
-import { Card } from "../ui/layout.js";
+import { entry } from "../lib/outcomes.js";
+import { choose } from "../lib/router.js";
+import { html, useEffect, useRef } from "../lib/view.js";
+import { Card, Facts } from "../ui/layout.js";
 import { Warnings } from "../ui/states.js";
 import { Changes } from "./changes.js";
 import { OperatingPoint } from "./operating-point.js";
+import { OutcomeTable } from "./outcomes.js";
 import { Tasks } from "./tasks.js";
-import { Verdict } from "./verdict.js";
+import { Recalls, Verdict } from "./verdict.js";
 
-/** `fallback` leads a report that has no verdict, and `children` follow the warnings. */
-export function Report({ report, fallback, children }) {
-  const { verdict, changes, classes, tasks, atoms } = report;
+/**
+ * `title` and `advice` lead a report that has none, and `children` follow the decisions.
+ * Of several outcomes, `outcome` names the one that is open.
+ */
+export function Report({ report, outcome, title, advice, children }) {
+  const { changes, classes, tasks, atoms, outcomes } = report;
+  const open = entry(outcomes, outcome);
+  const fallback = title ?? ((report.estimates || outcomes) && "On held-out bags");
   return html`
-    ${verdict ? html`<${Verdict} report=${report} />` : fallback}
-    <${Warnings} texts=${report.warnings} />
+    <${Verdict} report=${report} title=${fallback} advice=${advice}>
+      ${outcomes && html`<${OutcomeTable} outcomes=${outcomes} current=${outcome} />`}
+    <//>
+    ${open ? html`<${OneOutcome} key=${outcome} name=${outcome} report=${open} />` : html`<${Warnings} texts=${report.warnings} />`}
     <${OperatingPoint} report=${report} />
     ${children}
-    ${changes && html`<${Changes} changes=${changes} classes=${classes} />`}
+    <div class="columns">
+      <${Recalls} report=${report} />
+      ${changes && html`<${Changes} changes=${changes} classes=${classes} />`}
+    </div>
     ${tasks?.length > 0 && html`<${Tasks} tasks=${tasks} atoms=${atoms ?? []} />`}`;
+}
+
+function OneOutcome({ name, report }) {
+  const heading = useRef();
+  useEffect(() => heading.current.scrollIntoView({ behavior: "smooth" }), []);
+  return html`<section class="stack" aria-label="Outcome ${name}">
+    <header class="page-head section" ref=${heading}>
+      <h2>${name}</h2>
+      <button type="button" onClick=${() => choose({ outcome: null })}>Close this outcome</button>
+    </header>
+    <${Report} report=${report} />
+    <${Card} title="Settings"><${Facts} items=${fitFacts(report.params, report)} /><//>
+  </section>`;
 }
 
 export function ObjectiveCard({ values, ofPart }) {
@@ -37,7 +63,7 @@ export function fitFacts(params, report) {
   return [
     converged != null && ["Converged", anything(converged)],
     ...Object.entries(params ?? {})
-      .filter(([, value]) => value != null && value !== false)
+      .filter(([name, value]) => value != null && (value !== false || name === "positive_label"))
       .map(([name, value]) => [html`<code>${name}</code>`, anything(value) + origin(name)]),
   ];
 }

@@ -2,7 +2,15 @@
 
 import { Bar, extent } from "../charts/bars.js";
 import { Heat, heaviest } from "../charts/heat.js";
-import { count, decimal, percent, plural, points, wholePercent } from "../lib/format.js";
+import {
+  count,
+  decimal,
+  metricName,
+  percent,
+  plural,
+  points,
+  wholePercent,
+} from "../lib/format.js";
 import { html, useMemo } from "../lib/view.js";
 import { Card } from "../ui/layout.js";
 import { LongTable, Pager, useSlice } from "../ui/table.js";
@@ -13,7 +21,7 @@ function taskName({ task, label }) {
   return [task, label].filter((part) => part != null).join(" · ") || "all bags";
 }
 
-const metricName = (task) => (task.metric === "auc" ? "AUC" : task.metric);
+const measureOf = (task) => metricName(task.metric ?? "");
 
 /** Points of AUC and points of accuracy do not add up, so each measure has its own mean. */
 function summary([metric, tasks]) {
@@ -44,7 +52,7 @@ function Gains({ tasks }) {
     { title: "Task", cell: taskName, by: taskName },
     {
       title: "Measure",
-      cell: metricName,
+      cell: measureOf,
     },
     column("Bags", "n_bags", (task) => count(task.n_bags), true),
     column("Alone", "independent", measure("independent"), true),
@@ -59,7 +67,7 @@ function Gains({ tasks }) {
   ];
   const measured = Map.groupBy(
     tasks.filter((task) => task.gain != null),
-    metricName,
+    measureOf,
   );
   const note = gains.length
     ? `On held-out bags, against an independent SVM. ${Array.from(measured, summary).join(" ")}`

@@ -1,10 +1,12 @@
-// What the labels say of an adaptation, and on which bags that rests.
+// What the labels say of a fit, and on which bags that rests. The service words the verdict.
 
 import { Intervals } from "../charts/intervals.js";
-import { count, plural, points } from "../lib/format.js";
-import { html } from "../lib/view.js";
+import { count, metricName, percent, plural, points, wholePercent, words } from "../lib/format.js";
+import { html, useMemo } from "../lib/view.js";
 import { verdictLook } from "../models/labels.js";
+import { Card } from "../ui/layout.js";
 import { Finding } from "../ui/states.js";
+import { LongTable } from "../ui/table.js";
 
 const ESTIMATES = {
   start: {},
@@ -13,41 +15,34 @@ const ESTIMATES = {
   dtc: { name: "DTC", note: "on its own" },
   with_external_scores: { name: "With your model", note: "if it ran as well" },
   adapted: { name: "Adapted", note: "the result", colour: "accent" },
+  trained: { name: "Trained", note: "the result", colour: "accent" },
 };
 const OF_ROUNDS = {
   start: { name: "Start", note: "before these rounds", colour: "other" },
   source: { name: "Source", note: "the round before" },
 };
-const NO_LABELS =
-  "No label has tested this model, so it may be better or worse than its source. A few will tell.";
+const WITH_RECALLS = ["start", "source", "adapted", "trained"];
 
-export function Verdict({ report }) {
-  const { verdict, estimates, difference, difference_from_external: cost } = report;
-  const overall = report.difference_from_start;
-  const names = overall ? { ...ESTIMATES, ...OF_ROUNDS } : ESTIMATES;
-  const rows = Object.entries(names)
-    .filter(([name]) => estimates?.[name])
-    .map(([name, about]) => ({ ...estimates[name], ...about }));
-  // The verdict is about this round alone, which seldom shows a gain of its own.
-  const look =
-    overall?.low > 0 && verdict !== "worse"
-      ? { ...verdictLook("helped"), title: "Adapting helped, over all rounds" }
-      : verdictLook(verdict);
-  const advice = verdict === "unverified" && report.n_labels === 0 ? NO_LABELS : report.advice;
+function rowsOf({ estimates }) {
+  const names = estimates?.start ? { ...ESTIMATES, ...OF_ROUNDS } : ESTIMATES;
+  return Object.entries(names)
+    .filter(([key]) => estimates?.[key])
+    .map(([key, about]) => ({ ...estimates[key], ...about, key }));
+}
+
+/** `title` and `advice` stand in where the report has none. */
+export function Verdict({ report, title, advice, children }) {
+  const { verdict, difference_from_external: cost } = report;
+  const rows = rowsOf(report);
+  const heading = report.title ?? (verdict ? words(verdict) : title);
+  if (!heading) return null;
+  const look = verdict ? verdictLook(verdict) : { icon: "check", tone: "good" };
   return html`<section class="card" aria-label="Verdict">
     <div class="verdict">
-      <${Finding} ...${look}>${advice}<//>
-      ${
-        difference &&
-        html`<p class="gain">
-        <strong>${points((overall ?? difference).accuracy)} points</strong>
-        <span class="hint">
-          ${span(overall ?? difference)} ${overall ? "over all rounds" : "against the source"}
-        </span>
-        ${overall && html`<span class="hint">${points(difference.accuracy)} in this round</span>`}
-      </p>`
-      }
+      <${Finding} ...${look} title=${heading}>${report.advice ?? advice}<//>
+      <div class="gains">${gainsOf(report).map(gain)}</div>
     </div>
+    ${report.at_goal && html`<p>${atGoal(report.at_goal)}</p>`}
     ${rows.length > 0 && html`<${Intervals} rows=${rows} /><p class="hint">${basis(report)}</p>`}
     ${
       cost &&
@@ -55,19 +50,43 @@ export function Verdict({ report }) {
       Standing alone changes accuracy by ${points(cost.accuracy)} points (${span(cost)}).
     </p>`
     }
+    ${children}
   </section>`;
 }
 
+/** The gains that decide. A report of an earlier release has only the `difference` in accuracy. */
+function gainsOf({ differences, difference, decided_by: deciding = ["accuracy"], ...report }) {
+  const ofAccuracy = (own) => own && { ...own, value: own.accuracy };
+  const all = differences ?? { accuracy: ofAccuracy(difference) };
+  const overall = ofAccuracy(report.difference_from_start);
+  const when = overall ? ", this round" : "";
+  const own = deciding
+    .filter((name) => all[name])
+    .map((name) => [metricName(name) + when, all[name]]);
+  return overall ? [["accuracy, all rounds", overall], ...own] : own;
+}
+
+const gain = ([name, own]) => html`<p class="gain">
+  <strong>${points(own.value)} points</strong>
+  <span class="hint">of ${name}</span>
+  <span class="hint">${span(own)}</span>
+</p>`;
+
 const span = ({ low, high }) => `${points(low)} to ${points(high)}`;
 
-/** A report without `n_seen` is older than the check for seen bags, so it claims nothing. */
+function atGoal({ goal, wanted, rate, source, adapted }) {
+  const where = `Both are compared at a ${goal.replace("min_", "")} of ${wholePercent(wanted)}`;
+  return `${where}, where ${rate} is ${percent(source)} for the source and ${percent(adapted)} now.`;
+}
+
+/** An adaptation's report without `n_seen` is older than the check for seen bags. */
 function basis({ n_labels: nLabels, n_tested: nTested, n_seen: nSeen, ...report }) {
   const tested = nTested === nLabels ? "" : `${count(nTested)} of `;
   const start = report.started_from
     ? `, so this round began again from ${report.started_from}`
     : "";
   return [
-    nSeen == null
+    nSeen == null && report.estimates.source
       ? "It was not checked whether the source had been fitted on these bags."
       : `Tested on ${tested}${plural(nLabels, "labelled bag")}, each held out in turn.`,
     nSeen > 0 &&
@@ -77,4 +96,26 @@ function basis({ n_labels: nLabels, n_tested: nTested, n_seen: nSeen, ...report 
   ]
     .filter(Boolean)
     .join(" ");
+}
+
+export function Recalls({ report }) {
+  const models = rowsOf(report).filter((own) => own.per_class && WITH_RECALLS.includes(own.key));
+  const rows = useMemo(
+    () => models.at(-1)?.per_class.map((own, place) => ({ ...own, place })),
+    [report],
+  );
+  if (!rows) return null;
+  const column = ({ name, per_class: each }) => {
+    const by = ({ place }) => each[place]?.recall;
+    return { title: name, numeric: true, by, cell: (row) => percent(by(row)) };
+  };
+  const columns = [
+    { title: "Class", by: (row) => row.label, cell: (row) => String(row.label) },
+    { title: "Bags", numeric: true, by: (row) => row.count, cell: (row) => count(row.count) },
+    ...models.map(column),
+  ];
+  return html`<${Card} title="Each class's recall"
+    note="The share of a class's held-out bags that a model finds. Few bags make it uncertain.">
+    <${LongTable} dense label="Recalls" columns=${columns} rows=${rows} size=${10} />
+  <//>`;
 }

@@ -12,12 +12,34 @@ import {
   wholePercent,
 } from "../lib/format.js";
 import { html, useMemo } from "../lib/view.js";
-import { Figures } from "../ui/layout.js";
+import { OutcomeButton } from "../report/outcomes.js";
+import { Badge, Figures } from "../ui/layout.js";
 import { Finding } from "../ui/states.js";
-import { PagedTable } from "../ui/table.js";
+import { LongTable, PagedTable } from "../ui/table.js";
 
 const HOUR = 3_600_000;
 const LENGTHS = { hour: HOUR, day: 24 * HOUR, week: 7 * 24 * HOUR };
+
+const measured = (own) =>
+  own.accuracy == null ? NONE : `${percent(own.accuracy)} (${interval(own)})`;
+
+export function EachOutcome({ outcomes }) {
+  const rows = useMemo(
+    () => Object.entries(outcomes).map(([name, own]) => ({ ...own, name })),
+    [outcomes],
+  );
+  const name = (own) => html`<span class="row">
+    <${OutcomeButton} name=${own.name} />${own.declining && html`<${Badge} tone="bad">Declining<//>`}
+  </span>`;
+  const columns = [
+    { title: "Outcome", by: (own) => own.name, cell: name },
+    { title: "Predictions", numeric: true, minor: true, cell: (own) => count(own.n_predictions) },
+    { title: "Labelled", numeric: true, cell: (own) => count(own.n_labelled) },
+    { title: "Accuracy", by: (own) => own.accuracy, cell: measured },
+    { title: "Recalls", minor: true, cell: recalls },
+  ];
+  return html`<${LongTable} dense label="Outcomes" columns=${columns} rows=${rows} size=${20} />`;
+}
 
 export function Performance({ performance }) {
   const { period, periods } = performance;
@@ -30,7 +52,6 @@ export function Performance({ performance }) {
     ...style,
   });
   const when = (time) => format.format(new Date(time));
-  const measured = (own) => `${percent(own.accuracy)} (${interval(own)})`;
   // The axis counts periods from the first, so that its ticks fall on their starts.
   const first = Date.parse(periods[0].start);
   const placeOf = ({ start }) => (Date.parse(start) - first) / LENGTHS[period];
@@ -55,11 +76,18 @@ export function Performance({ performance }) {
       cell: (own) => percent(own.mean_confidence),
     },
     { title: "Labelled", numeric: true, minor: true, cell: (own) => count(own.n_labelled) },
-    { title: "Accuracy", cell: (own) => (own.accuracy == null ? NONE : measured(own)) },
-  ];
+    periods.some((own) => own.unfamiliar_share != null) && {
+      title: "Unfamiliar",
+      numeric: true,
+      minor: true,
+      cell: (own) => wholePercent(own.unfamiliar_share),
+    },
+    { title: "Accuracy", cell: measured },
+  ].filter(Boolean);
   const totals = [
     ["Predictions", count(performance.n_predictions)],
     ["With a true label", count(performance.n_labelled)],
+    performance.accuracy != null && ["Accuracy", percent(performance.accuracy)],
   ];
   return html`
     <div class="columns"><${Course} ...${performance} /><${Figures} items=${totals} /></div>
@@ -68,13 +96,47 @@ export function Performance({ performance }) {
       html`<${Trend} label="Accuracy in service" points=${points}
       x=${axis} />`
     }
-    <${PagedTable} label="Periods" columns=${columns} rows=${rows} size=${7} />`;
+    <${PagedTable} label="Periods" columns=${columns} rows=${rows} size=${7} />
+    ${performance.n_labelled > 0 && html`<${Classes} ...${performance} />`}`;
+}
+
+function Classes({ per_class: rows, decline }) {
+  const name = ({ label }) => html`<span class="row">
+    ${String(label)}${decline?.label === label && html`<${Badge} tone="bad">Declining<//>`}
+  </span>`;
+  const columns = [
+    { title: "Class", by: (own) => own.label, cell: name },
+    {
+      title: "True labels",
+      numeric: true,
+      by: (own) => own.count,
+      cell: (own) => count(own.count),
+    },
+    { title: "Recall", numeric: true, by: (own) => own.recall, cell: (own) => percent(own.recall) },
+  ];
+  return html`<h3>Each class's recall, over all periods</h3>
+    <${LongTable} dense label="Recalls" columns=${columns} rows=${rows} size=${10} />`;
+}
+
+/** The lowest first. */
+function recalls({ per_class: classes }) {
+  const found = classes.filter(({ recall }) => recall != null).sort((a, b) => a.recall - b.recall);
+  return (
+    some(
+      found.map(({ label, recall }) => `${label} (${wholePercent(recall)})`),
+      3,
+    ) || NONE
+  );
 }
 
 function Course({ decline, n_labelled: nLabelled }) {
   if (decline) {
-    const [before, after] = [decline.accuracy_before, decline.accuracy_after].map(wholePercent);
-    return html`<${Finding} tone="bad" icon="down" title="Accuracy is declining">
+    const figure = decline.label == null ? "accuracy" : "recall";
+    const [before, after] = ["before", "after"].map((when) =>
+      wholePercent(decline[`${figure}_${when}`]),
+    );
+    const subject = decline.label == null ? "Accuracy" : `The recall of “${decline.label}”`;
+    return html`<${Finding} tone="bad" icon="down" title="${subject} is declining">
       From ${before} to ${after}, most likely since ${moment(decline.since)}. Adapt it to recent bags.
     <//>`;
   }

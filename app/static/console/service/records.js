@@ -1,55 +1,93 @@
-// A version's recorded predictions, and giving them their true labels.
+// Recorded predictions: finding them, giving them their true labels, and removing them.
 
 import { TableForm } from "../files/table-form.js";
+import { mayManage } from "../lib/access.js";
 import { send } from "../lib/api.js";
-import { count, moment, NONE, percent, plural, some } from "../lib/format.js";
+import { count, moment, NONE, percent, plural } from "../lib/format.js";
 import { useAction, usePages, useSettled } from "../lib/hooks.js";
+import { labelFields, modelFor, outcomesOf } from "../lib/outcomes.js";
 import { html, useState } from "../lib/view.js";
+import { Flags } from "../predict/table.js";
+import { Download } from "../ui/actions.js";
 import { DialogButton } from "../ui/dialog.js";
-import { Input } from "../ui/fields.js";
+import { Input, Select } from "../ui/fields.js";
 import { Card } from "../ui/layout.js";
-import { Empty, Note, Problem, Warnings } from "../ui/states.js";
+import { PreviewedForm } from "../ui/previewed.js";
+import { Empty, Problem, Warnings } from "../ui/states.js";
 import { Listing } from "../ui/table.js";
 
-export function Records({ model, onFeedback }) {
-  const [id, setId] = useState("");
-  const page = usePages("predictions", { model: model.ref, id: useSettled(id) }, 10);
-  const changed = () => (page.reload(), onFeedback());
-  const chance = (own) => own.probabilities?.[model.classes.indexOf(own.label)];
+const FILTERS = new Map([
+  ["All", {}],
+  ["Without a true label", { labelled: false }],
+  ["With a true label", { labelled: true }],
+  ["Unfamiliar", { unfamiliar: true }],
+]);
+
+/** With an `outcome`, it has only the records of that one. */
+export function Records({ model, outcome, onChange }) {
+  const [search, setSearch] = useState("");
+  const [filter, setFilter] = useState("All");
+  const query = {
+    model: model.ref,
+    outcome,
+    search: useSettled(search.trim()),
+    ...FILTERS.get(filter),
+  };
+  const page = usePages("predictions", query, 10);
+  const changed = () => (page.reload(), onChange?.());
+  const classesOf = (record) => modelFor(model, record.outcome).classes;
+  const chance = (own) => own.probabilities?.[classesOf(own).indexOf(own.label)];
+  const isMixed = outcomesOf(model).length > 0 && !outcome;
   const columns = [
-    { title: "Bag", cell: (own) => own.id ?? html`<code>${own.prediction_id}</code>` },
-    { title: "Answer", cell: (own) => String(own.label) },
+    {
+      title: "Bag",
+      cell: (own) => html`${own.id ?? html`<code>${own.prediction_id}</code>`}
+        ${isMixed && html`<span class="hint">${own.outcome}</span>`}`,
+    },
+    {
+      title: "Answer",
+      cell: (own) => html`<span class="row">${String(own.label)}<${Flags} ...${own} /></span>`,
+    },
     { title: "Probability", numeric: true, minor: true, cell: (own) => percent(chance(own)) },
     { title: "When", minor: true, cell: (own) => moment(own.created_at) },
     {
       title: "True label",
       cell: (own) =>
-        html`<${TrueLabel} record=${own} classes=${model.classes} onDone=${changed} />`,
+        html`<${TrueLabel} record=${own} classes=${classesOf(own)} onDone=${changed} />`,
     },
   ];
-  const actions = html`<${DialogButton} icon="upload" label="True labels from a table"
-    title="True labels from a table" wide>
-    ${() => html`<${TableForm} request=${{ path: "feedback", query: { model: model.name } }}
-      hint="A column of labels, and one of bag ids or prediction_id" to="send feedback"
-      onDone=${changed}>
-      ${(result) => html`<${Matched} result=${result} />`}
-    <//>`}
-  <//>`;
+  const table = { path: "predictions", query: { ...query, output: "csv" }, saveAs: "records.csv" };
+  const actions = html`
+    <${DialogButton} icon="upload" label="True labels from a table" title="True labels from a table" wide>
+      ${() => html`<${Feedback} query=${{ model: model.name, outcome }} onDone=${changed} />`}
+    <//>
+    <${Download} request=${table} label="Download CSV" />
+    ${
+      mayManage() &&
+      html`<${DialogButton} class="quiet" label="Delete records" title="Delete these records?">
+        ${(close) => html`<${Removal} query=${query} onDone=${() => (close(), changed())} />`}
+      <//>`
+    }`;
   return html`<${Card} title="Recorded predictions" note="Newest first." actions=${actions}>
     <div class="filters">
-      <${Input} label="Find by exact id" type="search" value=${id} onChange=${setId} />
+      <${Input} label="Search by id" type="search" value=${search} onChange=${setSearch} />
+      <${Select} label="Show" value=${filter} onChange=${setFilter}
+        options=${Array.from(FILTERS.keys(), (name) => [name, name])} />
     </div>
-    <${Listing} label="Recorded predictions" page=${page} columns=${columns}
-      keyOf=${(own) => own.prediction_id}
-      empty=${html`<${Empty} title="No such prediction">No recorded bag has this id.<//>`} />
+    <div class="records">
+      <${Listing} label="Recorded predictions" page=${page} columns=${columns}
+        keyOf=${(own) => `${own.prediction_id}/${own.outcome}`}
+        empty=${html`<${Empty} title="No such prediction">No record matches these filters.<//>`} />
+    </div>
   <//>`;
 }
 
 function TrueLabel({ record, classes, onDone }) {
-  const { prediction_id: id, true_label: truth } = record;
+  const { prediction_id: id, true_label: truth, outcome } = record;
   const [chosen, setChosen] = useState(null);
   const action = useAction(async (options, label) => {
-    await send({ path: "feedback", json: { labels: [{ prediction_id: id, label }] } }, options);
+    const labels = [{ prediction_id: id, ...labelFields([[outcome, label]]) }];
+    await send({ path: "feedback", json: { labels } }, options);
     onDone();
   });
   const labels = truth == null || classes.includes(truth) ? classes : [...classes, truth];
@@ -58,8 +96,9 @@ function TrueLabel({ record, classes, onDone }) {
     setChosen({ record, place: target.value });
     action.run(labels[target.value] ?? null);
   }
+  const name = `True label of ${record.id ?? id}${outcome == null ? "" : ` for ${outcome}`}`;
   return html`
-    <select class="slim" aria-label="True label of ${record.id ?? id}" onChange=${choose}
+    <select class="slim" aria-label=${name} onChange=${choose}
       value=${isPending ? chosen.place : labels.indexOf(truth)}>
       <option value="-1">${NONE}</option>
       ${labels.map((label, place) => html`<option value=${place}>${String(label)}</option>`)}
@@ -67,14 +106,23 @@ function TrueLabel({ record, classes, onDone }) {
     <${Problem} error=${action.error} />`;
 }
 
-function Matched({ result: { n_matched: nMatched, n_predictions: nFound, unmatched, warnings } }) {
-  const lost = `No recorded prediction was found for ${count(unmatched.length)}: ${some(unmatched)}`;
-  return html`
-    ${
-      nMatched > 0 &&
-      html`<${Note}>
-      ${plural(nMatched, "label")} matched ${plural(nFound, "prediction")}.
-    <//>`
-    }
-    <${Warnings} texts=${[...(unmatched.length ? [lost] : []), ...warnings]} />`;
+function Feedback({ query, onDone }) {
+  return html`<${TableForm} request=${{ path: "feedback", query }} to="send feedback" onDone=${onDone}
+    hint="The download with its true_label filled in, or any table of ids and labels">
+    ${(result) => html`
+      <p class="hint">
+        ${plural(result.n_matched, "row")} matched ${plural(result.n_predictions, "prediction")}.
+      </p>
+      <${Warnings} texts=${result.warnings} />`}
+  <//>`;
+}
+
+function Removal({ query, onDone }) {
+  const describe = ({ n_predictions: n, n_labelled: nLabelled }) => html`<p>
+    ${`The filters match ${plural(n, "record")}, ${count(nLabelled)} with a true label. `}
+    They are deleted for good. Bags that were kept in a data set stay there.
+  </p>`;
+  return html`<${PreviewedForm} request=${{ method: "DELETE", path: "predictions", query }}
+    label="Delete" kind="danger" to="delete records" describe=${describe}
+    isIdle=${(found) => !found.n_predictions} onDone=${onDone} />`;
 }

@@ -26,7 +26,7 @@ export async function loadDemo({ signal, onProgress }) {
   const source =
     (await trainedOn(ids.source, signal)) ?? (await train(ids.source, signal, onProgress));
   const params = JSON.stringify({ class_shares: SHARES });
-  return { source, dataset: ids.unlabelled, name: null, method: null, params };
+  return { source, dataset: ids.unlabelled, name: null, method: null, outcome: null, params };
 }
 
 async function store(part, signal) {

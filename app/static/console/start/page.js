@@ -15,25 +15,27 @@ const READY =
 
 export function StartPage({ query }) {
   const demo = useAction(async (options) => {
-    choose(await loadDemo(options));
-    return true;
+    const choices = await loadDemo(options);
+    choose(choices);
+    return choices;
   });
+  const isReady = demo.data && ["source", "dataset"].every((own) => query[own] === demo.data[own]);
   return html`<${Page} narrow title="Adapt a model to a new site"
     lead=${LEAD}>
     <section class="demo" aria-label="Demo">
       <div class="row spread">
         <p role="status">
-          <strong>${demo.data ? "The demo is ready" : "Nothing at hand?"}</strong>
+          <strong>${isReady ? "The demo is ready" : "Nothing at hand?"}</strong>
           <span class="hint">
             ${
-              demo.data
+              isReady
                 ? READY
                 : "Try real handwritten digits, with a simulated second scanner as the new site."
             }
           </span>
         </p>
         ${
-          !demo.data &&
+          !isReady &&
           html`<button class=${query.source || query.dataset ? "" : "primary"}
           aria-busy=${demo.busy} onClick=${() => demo.busy || demo.run()}>Load the demo</button>`
         }
@@ -41,6 +43,6 @@ export function StartPage({ query }) {
       ${demo.progress && html`<${Progress} ...${demo.progress} />`}
       <${Problem} error=${demo.error} />
     </section>
-    <${JobForm} key=${demo.data} kind="adapt" query=${query} />
+    <${JobForm} key=${Boolean(demo.data)} kind="adapt" query=${query} />
   <//>`;
 }

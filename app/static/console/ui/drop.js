@@ -13,10 +13,10 @@ function taking(onFiles) {
   };
 }
 
-export function FileButton({ label, name, onFiles }) {
+export function FileButton({ label, name, icon = "plus", multiple, onFiles }) {
   return html`<label class="button quiet file">
-    <input type="file" multiple aria-label=${name} onChange=${taking(onFiles)} />
-    <${Icon} name="plus" />${label}
+    <input type="file" multiple=${multiple} aria-label=${name} onChange=${taking(onFiles)} />
+    <${Icon} name=${icon} />${label}
   </label>`;
 }
 

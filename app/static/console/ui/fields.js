@@ -25,6 +25,13 @@ export function Input({ label, hint, value = "", onChange, ...rest }) {
   <//>`;
 }
 
+export function Lines({ label, hint, value, onChange }) {
+  return html`<${Field} label=${label} hint=${hint}>
+    ${(names) => html`<textarea rows="2" autocapitalize="off" spellcheck=${false} ...${names}
+      value=${value} onInput=${(event) => onChange(event.target.value)} />`}
+  <//>`;
+}
+
 /** `options` are [value, text] pairs. */
 export function Select({ label, hint, value = "", onChange, options, ...rest }) {
   return html`<${Field} label=${label} hint=${hint}>

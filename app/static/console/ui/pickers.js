@@ -1,6 +1,6 @@
 // Choosing a stored model or data set.
 
-import { access } from "../lib/access.js";
+import { mayList } from "../lib/access.js";
 import { path } from "../lib/api.js";
 import { count, datasetName, labelled, moment, plural } from "../lib/format.js";
 import { useAll, useRefresh } from "../lib/hooks.js";
@@ -8,7 +8,7 @@ import { html, useMemo, useState } from "../lib/view.js";
 import { Input, Select } from "./fields.js";
 import { Problem } from "./states.js";
 
-export const useModels = () => useAll(!access.get().predictOnly && { path: "models" });
+export const useModels = () => useAll(mayList() && { path: "models" });
 export const useDatasets = () => useAll({ path: "datasets" });
 
 /** The version in service if there is one, and otherwise the latest. */
@@ -26,7 +26,7 @@ export function ModelPicker({ label = "Model", models, value = "", onChange }) {
     () => (models.data ?? []).map((model) => model.name).sort(new Intl.Collator().compare),
     [models.data],
   );
-  if (access.get().predictOnly) return html`<${TypedModel} ...${{ label, value, onChange }} />`;
+  if (!mayList()) return html`<${TypedModel} ...${{ label, value, onChange }} />`;
   const failed = [models, versions].find((list) => list.error);
   if (failed) {
     return html`<${Problem} title="The ${failed === models ? "models" : "versions"} cannot be listed"
@@ -72,6 +72,14 @@ export function DatasetPicker({ label = "Data set", datasets, value = "", none, 
   const options = [none ? ["", none] : prompt(datasets, "data set"), ...listed];
   return html`<${Select} label=${label} value=${value} ...${select}
     options=${including(value, options, datasets.data ? "A deleted data set" : "Loading…")} />`;
+}
+
+/** It shows nothing without `names`. `none` names the choice of no single outcome, if that is one. */
+export function OutcomePicker({ names, none, value = "", onChange, ...select }) {
+  if (!names.length) return null;
+  const options = [...(none ? [["", none]] : []), ...names.map((name) => [name, name])];
+  return html`<${Select} label="Outcome" options=${options} value=${value} ...${select}
+    onChange=${(name) => onChange(name || null)} />`;
 }
 
 /** Those of one name are numbered from the oldest, and dated. */

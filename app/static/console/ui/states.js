@@ -1,6 +1,6 @@
 // Loading, empty and error states.
 
-import { sentence } from "../lib/format.js";
+import { sentence, words } from "../lib/format.js";
 import { link } from "../lib/router.js";
 import { html, useErrorBoundary } from "../lib/view.js";
 import { Icon } from "./icon.js";
@@ -70,9 +70,20 @@ function Messages({ texts }) {
   return html`<ul>${texts.map((text) => html`<li>${marked(text)}</li>`)}</ul>`;
 }
 
+/** The service names options and fields as programs send them, and a form by their labels. */
+function inFormWords(text) {
+  const option = "((?:bag|label|group|task|score|outcome|attribute|coords|ignore|keep)_columns?)";
+  return text
+    .replace("send them as `external_scores`, or name a table's ", "name their columns under ")
+    .replace(/^patch_size:/, "Patch size:")
+    .replace(/(^|, )external_scores:/, "$1your model's output:")
+    .replace(new RegExp(`\`${option}\``, "g"), (_, name) => `“${words(name)}”`)
+    .replace(new RegExp(`^${option}:`), (_, name) => `${words(name)}:`);
+}
+
 /** The service writes options and commands in backticks, and names jobs and data sets by id. */
 function marked(text) {
-  const parts = String(text).split(/(`[^`]+`|job 'job_\w+'|data set 'ds_\w+')/);
+  const parts = inFormWords(String(text)).split(/(`[^`]+`|job 'job_\w+'|data set 'ds_\w+')/);
   return parts.map((part, place) => {
     if (place % 2 === 0) return place ? part : sentence(part);
     if (part.startsWith("`")) return html`<code>${part.slice(1, -1)}</code>`;

@@ -1,0 +1,46 @@
+// Several outcomes. An ordinary model or data set is the case of one, whose name is undefined.
+
+/** Names are users' text, so "constructor" must not find what every object has. */
+export const entry = (object, name) =>
+  Object.hasOwn(object ?? {}, name) ? object[name] : undefined;
+
+/** The names of a model's, a data set's or a reply's outcomes; none if it is ordinary. */
+export function outcomesOf(owner) {
+  const outcomes = owner?.outcomes ?? [];
+  return Array.isArray(outcomes) ? outcomes.map(({ name }) => name) : Object.keys(outcomes);
+}
+
+/** `name`, if the owner has such an outcome. An address may hold any. */
+export const known = (name, owner) => (outcomesOf(owner).includes(name) ? name : undefined);
+
+/** A model as if it had only this outcome. */
+export function modelFor(model, name) {
+  if (!known(name, model)) return model;
+  const report = entry(model.report?.outcomes, name);
+  return { ...model, classes: model.outcomes[name], outcomes: {}, report };
+}
+
+/** A data set as if this outcome's labels were its own. */
+export function datasetFor(dataset, name) {
+  const own = dataset?.outcomes?.find((outcome) => outcome.name === name);
+  if (!own) return dataset;
+  const { label_counts: counts, n_unlabelled: nUnlabelled } = own;
+  return { ...dataset, label_counts: counts, n_unlabelled: nUnlabelled, outcomes: [] };
+}
+
+/** Whether some bag lacks a label, of any outcome. */
+export const lacksLabels = (dataset) =>
+  [dataset, ...(dataset?.outcomes ?? [])].some((own) => own?.n_unlabelled > 0);
+
+export const labelIn = (bag, name) =>
+  (name == null ? bag.label : entry(bag.outcomes, name)) ?? null;
+
+/** The fields of a change, for [name, label] pairs. */
+export function labelFields(pairs) {
+  const named = pairs.filter(([name]) => name != null);
+  const plain = pairs.findLast(([name]) => name == null);
+  return {
+    ...(plain && { label: plain[1] }),
+    ...(named.length > 0 && { outcomes: Object.fromEntries(named) }),
+  };
+}

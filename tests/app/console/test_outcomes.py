@@ -1,0 +1,104 @@
+"""Several outcomes, from a job's form to a model in service."""
+
+import codecs
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from tests.app.console.tab import PHONE, job_shown, queue_of, records_of, store
+from tests.app.harness import ok, run_job, unique
+
+NAMES = ["TP53", "constructor"]
+
+
+def bags_with_outcomes(count, seed=0, n_known=None):
+    rng, bags = np.random.default_rng(seed), []
+    for index in range(count):
+        instances = rng.normal(scale=0.3, size=(3, 3)) + np.array([index % 2, index // 2 % 2, 0])
+        outcomes = dict(zip(NAMES, [["wild", "mutant"][index % 2], index % 4 > 1], strict=True))
+        known = {"outcomes": outcomes} if index < (n_known or count) else {}
+        bags.append({"id": f"bag-{index}", "instances": instances.tolist()} | known)
+    return bags
+
+
+@pytest.fixture(scope="module")
+def trained(guarded):
+    return run_job(guarded.http, "/train", bags=bags_with_outcomes(40), method="svm")
+
+
+def test_each_outcome_has_its_goals_and_its_report(tab, http):
+    dataset = store(http, bags_with_outcomes(40))
+    tab.visit(f"jobs/new?kind=train&dataset={dataset}&method=svm&name={unique()}")
+    tab.see("2 outcomes, 3 features")
+    tab.press("More options")
+    tab.field("Class to find").select_option("mutant")
+    tab.field("Least recall").fill("0.8")
+    tab.field("Goals for").select_option(NAMES[1])
+    expect(tab.field("Least recall")).to_have_value("")
+    tab.field("Most error").fill("0.2")
+    tab.press("Train")
+    job = job_shown(tab, http)
+    goals = [{"min_recall": 0.8, "positive_label": "mutant"}, {"max_error": 0.2}]
+    assert job["params"] == {"outcomes": dict(zip(NAMES, goals, strict=True))}
+    own = [job["report"]["outcomes"][name]["estimates"]["trained"] for name in NAMES]
+    expect(tab.column("Outcomes", 3)).to_contain_text([f"{one['accuracy']:.1%}" for one in own])
+    tab.press("TP53")
+    expect(tab.role("region", "Threshold")).to_contain_text("for “mutant”")
+    expect(tab.column("Recalls", 1)).to_have_text(["mutant", "wild"])
+
+    tab.follow("Set up again")
+    tab.field("Outcome").select_option(NAMES[1])
+    tab.press("Train")
+    assert job_shown(tab, http)["report"]["classes"] == [False, True]
+
+
+def test_all_outcomes_of_a_bag_are_labelled_in_one_visit(tab, http, trained):
+    dataset = store(http, bags_with_outcomes(27, seed=1, n_known=24))
+    tab.visit(f"datasets/{dataset}/label?model={trained['model']}")
+    names = queue_of(tab, 3)
+    tab.page.keyboard.type("12")
+    tab.press("Label TP53 as wild")
+    tab.press("The rest are false")
+    tab.page.keyboard.press("ArrowDown")
+    tab.page.keyboard.type("21")
+    tab.see("2 of 3 labelled")
+    stored = ok(http.get(f"/datasets/{dataset}/bags", params={"index": [24, 25, 26]}))["items"]
+    found = {bag["id"]: [bag["outcomes"].get(name) for name in NAMES] for bag in stored}
+    assert [found[name] for name in names] == [["mutant", True], ["wild", False], [None, True]]
+    assert tab.download_rows("Download the list") == [
+        {"id": names[2], "TP53": "", NAMES[1]: "true"}
+    ]
+    tab.press("Adapt")
+    report = job_shown(tab, http)["report"]
+    expect(tab.role("heading", report["title"])).to_be_visible()
+    expect(tab.column("Outcomes", 3)).to_have_text(["26", "27"])
+
+
+def test_predictions_feedback_and_performance_are_for_each_outcome(tab, http, trained):
+    model, dataset = trained["model"], store(http, bags_with_outcomes(4, seed=2))
+    tab.page.set_viewport_size(PHONE)
+    tab.visit(f"predict?model={model}&dataset={dataset}")
+    expect(tab.column("Predictions", 3)).to_contain_text(["wild", "mutant"] * 2)
+    own = http.post("/predict", json={"model": model, "dataset": dataset, "output": "csv"})
+    heading = codecs.BOM_UTF8 + own.content.splitlines()[0]
+    assert tab.download("Download CSV").splitlines()[0] == heading
+    assert tab.page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    tab.field("Outcome").select_option(NAMES[1])
+    expect(tab.column("Predictions", 3)).to_contain_text(["false", "false", "true", "true"])
+    tab.press("bag-2")
+    expect(tab.column("Instances", 1)).to_have_count(3)
+    tab.press("Close")
+
+    tab.field("Record the answers").check()
+    tab.press("Predict and record")
+    tab.follow("Give their true labels")
+    tab.field("True label of bag-1 for TP53").select_option("wild")
+    expect(tab.column("Outcomes", 3)).to_have_text(["1", "0"])
+    (record,) = records_of(http, model, labelled=True)
+    assert (record["outcome"], record["true_label"]) == ("TP53", "wild")
+    tab.press("TP53")
+    expect(tab.column("Recalls", 3)).to_have_text(["–", "0.0%"])
+    expect(tab.column("Recorded predictions", 1)).to_have_count(4)
+    tab.follow("Model card")
+    expect(tab.role("heading", f"{model}, for TP53")).to_be_visible()
