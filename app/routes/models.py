@@ -142,12 +142,23 @@ async def export_model(
 
 
 @router.get(
-    "/{ref}/card", response_class=Response, responses={200: {"content": {"text/markdown": {}}}}
+    "/{ref}/card",
+    response_class=Response,
+    responses={200: {"content": {"text/markdown": {}, "text/html": {}}}},
 )
 @allow("full")
-def model_card(state: Shared, ref: RefPath) -> Response:
-    """Give a version's model card, as Markdown."""
-    return Response(card.model_card(state.database, ref), media_type="text/markdown")
+def model_card(
+    state: Shared,
+    ref: RefPath,
+    outcome: str | None = None,
+    output: Literal["markdown", "html"] = "markdown",
+) -> Response:
+    """Give a version's model card, as Markdown or as a fragment of HTML."""
+    text = card.model_card(state.database, ref, outcome)
+    if output == "markdown":
+        return Response(text, media_type="text/markdown")
+    inert = {"content-security-policy": "default-src 'none'"}
+    return Response(card.as_html(text), headers=inert, media_type="text/html")
 
 
 @router.get("/{name}/history")

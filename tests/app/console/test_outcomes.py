@@ -32,6 +32,7 @@ def test_each_outcome_has_its_goals_and_its_report(tab, http):
     tab.visit(f"jobs/new?kind=train&dataset={dataset}&method=svm&name={unique()}")
     tab.see("2 outcomes, 3 features")
     tab.press("More options")
+    tab.field("Goals for").select_option("TP53")
     tab.field("Class to find").select_option("mutant")
     tab.field("Least recall").fill("0.8")
     tab.field("Goals for").select_option(NAMES[1])
@@ -59,7 +60,7 @@ def test_all_outcomes_of_a_bag_are_labelled_in_one_visit(tab, http, trained):
     names = queue_of(tab, 3)
     tab.page.keyboard.type("12")
     tab.press("Label TP53 as wild")
-    tab.press("The rest are false")
+    tab.press("No to the rest")
     tab.page.keyboard.press("ArrowDown")
     tab.page.keyboard.type("21")
     tab.see("2 of 3 labelled")
@@ -73,6 +74,20 @@ def test_all_outcomes_of_a_bag_are_labelled_in_one_visit(tab, http, trained):
     report = job_shown(tab, http)["report"]
     expect(tab.role("heading", report["title"])).to_be_visible()
     expect(tab.column("Outcomes", 3)).to_have_text(["26", "27"])
+
+
+def test_the_next_round_keeps_each_outcomes_goals_and_a_single_outcome(tab, http, trained):
+    dataset = store(http, bags_with_outcomes(30, seed=3, n_known=24))
+    goal = {"min_recall": 0.7, "positive_label": "mutant"}
+    fields = {"source": trained["model"], "dataset": dataset, "method": "dsvm"}
+    for asked in ({"params": {"outcomes": {"TP53": goal}}},):
+        first = run_job(http, "/adapt", **fields, **asked)
+        tab.visit(f"datasets/{dataset}/label?model={first['model']}")
+        queue_of(tab, 6)
+        tab.press("Adapt again")
+        second = job_shown(tab, http)
+        assert {name: second[name] for name in asked} == asked
+        assert second["model"] == f"{first['name']}:2"
 
 
 def test_predictions_feedback_and_performance_are_for_each_outcome(tab, http, trained):

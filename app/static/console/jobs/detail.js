@@ -26,6 +26,8 @@ export function JobPage({ id, query }) {
   const result = useReply(job?.model && { path: path`models/${job.model}` });
   if (!job) return html`<${PendingPage} from=${watched} title="Job" parent=${PARENT} />`;
   const ofPart = job.method === "auto" && !job.report?.tasks;
+  // While it runs, a job of several outcomes strings all their objectives together.
+  const objective = job.report?.objective ?? (job.report?.outcomes ? [] : job.objective);
   const lead = html`${verbOf(job) === "Adapt" ? "To " : "On "}
     ${
       job.dataset
@@ -56,7 +58,7 @@ export function JobPage({ id, query }) {
     }
     ${!job.report && html`<${Warnings} texts=${job.warnings} />`}
     <div class="columns">
-      <${ObjectiveCard} values=${job.report?.objective ?? job.objective} ofPart=${ofPart} />
+      <${ObjectiveCard} values=${objective} ofPart=${ofPart} />
       <${Details} job=${job} />
     </div>
   <//>`;

@@ -5,7 +5,7 @@ import { entry } from "../lib/outcomes.js";
 import { html, useState } from "../lib/view.js";
 import { Check, Group, Input, Select } from "../ui/fields.js";
 import { ClassShares } from "../ui/shares.js";
-import { positiveOf } from "./params.js";
+import { goalsOf, positiveOf } from "./params.js";
 
 const NUMBER = { type: "number", step: "any", min: 0 };
 const SHARE = { ...NUMBER, max: 1 };
@@ -18,7 +18,7 @@ const METRICS = [
   ...["accuracy", "balanced_accuracy", "auc"].map((name) => [name, words(metricName(name))]),
 ];
 
-export function Metric(control) {
+function Metric(control) {
   return html`<${Select} label="Aim" options=${METRICS} ...${control}
     hint="What the fit aims at, and what decides the verdict." />`;
 }
@@ -49,25 +49,35 @@ export function InheritedGoals({ goals, params, onChange }) {
     onChange=${(keeps) => set(keeps ? undefined : null)} />`;
 }
 
-/** Each outcome has its own goals, under `outcomes`. One is shown at a time. */
-export function OutcomeGoals({ aims, value, onChange }) {
-  const [chosen, setChosen] = useState();
+/** Goals for all outcomes together, and under `outcomes` for each. One set is shown at a time. */
+export function OutcomeGoals({ aims, typed: all, onChange }) {
+  const [chosen, setChosen] = useState("");
   const aim = aims.find(({ name }) => name === chosen) ?? aims[0];
-  const typed = entry(value, aim.name) ?? {};
+  const typed = aim.name ? (entry(all.outcomes, aim.name) ?? {}) : all;
+  const change = (changes) =>
+    onChange(
+      aim.name ? { outcomes: { ...all.outcomes, [aim.name]: { ...typed, ...changes } } } : changes,
+    );
   const bind = (name) => ({
     value: typed[name] ?? undefined,
-    onChange: (own) => onChange({ ...value, [aim.name]: { ...typed, [name]: own } }),
+    onChange: (value) => change({ [name]: value }),
   });
-  const isSet = (name) => Object.values(entry(value, name) ?? {}).some(Boolean);
+  const isSet = (name) => Object.values(entry(all.outcomes, name) ?? {}).some(Boolean);
+  const each = aims.slice(1).map(({ name }) => [name, isSet(name) ? `${name} (set)` : name]);
   return html`
     <div class="fields">
-      <${Select} label="Goals for" value=${aim.name} onChange=${setChosen}
-        options=${aims.map(({ name }) => [name, isSet(name) ? `${name} (set)` : name])} />
+      ${
+        each.length > 0 &&
+        html`<${Select} label="Goals for" value=${aim.name} onChange=${setChosen}
+          options=${[["", "All outcomes"], ...each]} hint="An outcome's own goals come first." />`
+      }
+      <${Metric} ...${bind("metric")} />
     </div>
+    ${aim.name && html`<${InheritedGoals} goals=${goalsOf(aim.source)} params=${typed} onChange=${change} />`}
     <${Goals} key=${aim.name} ...${{ bind, typed, aim }} />`;
 }
 
-export function Goals({ bind, typed, aim }) {
+function Goals({ bind, typed, aim }) {
   const { classes } = aim;
   const [names, positive] = [classes.map(String), positiveOf(typed, aim)];
   return html`

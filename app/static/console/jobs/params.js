@@ -9,12 +9,18 @@ import { readShares } from "../ui/shares.js";
 const THRESHOLDS = ["min_recall", "min_specificity"];
 const GOALS = [...THRESHOLDS, "max_error"];
 const INHERITED = [...GOALS, "class_weight", "metric"];
-/** What was said of one model's classes, or of one site, must not pass unseen to the next. */
+const OF_CLASSES = [
+  ...INHERITED,
+  "class_shares",
+  "positive_label",
+  "outcomes",
+  "new_classes",
+  "many_classes",
+];
+/** What was said of one model, outcome or site must not pass unseen to the next. */
 const TIED_TO = {
-  source: [
-    ...INHERITED,
-    ...["class_shares", "positive_label", "outcomes", "new_classes", "standalone", "many_classes"],
-  ],
+  source: [...OF_CLASSES, "standalone"],
+  outcome: OF_CLASSES,
   dataset: ["class_shares", "new_classes", "many_classes"],
 };
 
@@ -26,10 +32,11 @@ export function formLink({ kind, source, dataset, name, method, params = {}, ...
   return link("jobs/new", { ...choices, params: text });
 }
 
-/** The form's changes when its `field`, the source or the data set, gets another `value`. */
+/** The form's changes when its `field`, one of those of `TIED_TO`, gets another `value`. */
 export function choosing(query, field, value) {
-  const nameOf = (ref) => ref?.split(":")[0];
-  if (!query[field] || nameOf(query[field]) === nameOf(value)) return { [field]: value };
+  const subject = (text) => (field === "source" ? text?.split(":")[0] : text);
+  const isFirst = !query[field] && field !== "outcome";
+  if (isFirst || subject(query[field]) === subject(value)) return { [field]: value };
   const params = without(objectIn(query.params), TIED_TO[field]);
   if (params.outcomes) {
     const each = Object.entries(params.outcomes);
@@ -58,31 +65,32 @@ export function positiveOf(typed, { classes, source }) {
 
 /**
  * Return the `params` to send for what was `typed`, or the `fault` in it. Null drops a goal.
- * `aims` has the `name`, `classes` and `source` of each outcome; an ordinary fit's has no name.
+ * `aims` has the `classes` and `source` of the whole fit, and then of each outcome, with its `name`.
  */
-export function readParams(typed, method, aims) {
-  const params = read(typed, Object.keys(method.params), ["metric", ...method.choices]);
-  const each = aims.map((aim) => {
-    if (aim.name == null) return readGoals(typed, aim);
-    const { goals, fault } = readGoals(entry(typed.outcomes, aim.name) ?? {}, aim);
-    return { name: aim.name, goals, fault: fault && `${aim.name}: ${fault}` };
-  });
-  const named = each.filter(({ name, goals }) => name != null && Object.keys(goals).length);
-  if (aims[0].name == null) Object.assign(params, each[0].goals);
-  else Object.assign(params, read(typed, GOALS, ["positive_label"]));
-  if (named.length) params.outcomes = Object.fromEntries(named.map((own) => [own.name, own.goals]));
-  const fault = each.find((own) => own.fault)?.fault;
+export function readParams(typed, method, [whole, ...outcomes]) {
+  const shared = readGoals(typed, whole);
+  const params = { ...read(typed, Object.keys(method.params), method.choices), ...shared.goals };
+  const each = outcomes.map((aim) => ({
+    name: aim.name,
+    ...readGoals(entry(typed.outcomes, aim.name) ?? {}, aim, ["class_weight"]),
+  }));
+  const set = each.filter(({ goals }) => Object.keys(goals).length);
+  if (set.length) params.outcomes = Object.fromEntries(set.map(({ name, goals }) => [name, goals]));
+  const faulty = each.find((own) => own.fault);
+  const fault = shared.fault ?? (faulty && `${faulty.name}: ${faulty.fault}`);
   return { params: Object.keys(params).length ? params : undefined, fault };
 }
 
-function readGoals(typed, aim) {
-  const goals = read(typed, GOALS, aim.name == null ? [] : ["metric", "class_weight"]);
-  const asked = THRESHOLDS.filter((name) => goals[name] != null);
-  if (aim.classes.length > 2)
-    asked.forEach((name) => delete goals[name]); // the form hides them
-  else if (asked.length)
-    goals.positive_label = asLabel(String(positiveOf(typed, aim)), aim.classes);
-  const { shares, fault } = readShares(typed.class_shares, aim.classes);
+function readGoals(typed, aim, others = []) {
+  const { classes } = aim;
+  const goals = read(typed, classes.length > 2 ? ["max_error"] : GOALS, ["metric", ...others]);
+  if (THRESHOLDS.some((name) => goals[name] != null)) {
+    goals.positive_label =
+      classes.length === 2
+        ? asLabel(String(positiveOf(typed, aim)), classes)
+        : typed.positive_label;
+  }
+  const { shares, fault } = readShares(typed.class_shares, classes);
   return { goals: { ...goals, ...(shares && { class_shares: shares }) }, fault };
 }
 

@@ -11,16 +11,14 @@ import { Disclosure, Select } from "../ui/fields.js";
 import { OutcomePicker } from "../ui/pickers.js";
 import { METHODS, METHODS_OF, methodName } from "./methods.js";
 import {
-  Goals,
   InheritedGoals,
   ManyClasses,
-  Metric,
   NewClasses,
   OutcomeGoals,
   Standalone,
   Tuning,
 } from "./options.js";
-import { goalsOf, readParams } from "./params.js";
+import { choosing, goalsOf, readParams } from "./params.js";
 import { verbOf } from "./status.js";
 
 const MORE = "Class shares, a recall to reach, review by a person, and more.";
@@ -66,7 +64,8 @@ export function JobSettings({ kind, query, source, dataset, models, unready }) {
       <${NameInput} label="Name of the result" ...${bindField("name")} value=${name} />
       <${Select} label="Method" hint=${method.about} ...${bindField("method")} value=${key}
         options=${METHODS_OF[kind].map((own) => [own, methodName(own)])} />
-      <${OutcomePicker} ...${{ names, none }} ...${bindField("outcome")} value=${outcome} />
+      <${OutcomePicker} ...${{ names, none }} value=${outcome}
+        onChange=${(own) => choose(choosing(query, "outcome", own))} />
     </div>
     <${NameInUse} name=${name} models=${models} />
     ${
@@ -93,12 +92,7 @@ export function JobSettings({ kind, query, source, dataset, models, unready }) {
     ${
       open &&
       html`
-      <div class="fields"><${Metric} ...${bind("metric")} /></div>
-      ${
-        aims[0].name == null
-          ? html`<${Goals} ...${{ bind, typed }} aim=${aims[0]} />`
-          : html`<${OutcomeGoals} aims=${aims} ...${bind("outcomes")} />`
-      }
+      <${OutcomeGoals} ...${{ aims, typed }} onChange=${change} />
       <${Tuning} ...${{ bind, bindField, method }} />`
     }
   <//>`;
@@ -120,8 +114,10 @@ function outcomesAsked(source, dataset, wanted) {
     const [model, bags] = [modelFor(source, own), datasetFor(dataset, own)];
     return { name, source: model, classes: classesOf(model, bags), added: newLabels(model, bags) };
   };
-  const isSeveral = fitsAll && names.length > 0 && !outcome;
-  const aims = isSeveral ? names.map((name) => aimAt(name, name)) : [aimAt(undefined, outcome)];
+  const each = fitsAll && !outcome ? names.map((name) => aimAt(name, name)) : [];
+  const isAlike = each.every(({ classes }) => String(classes) === String(each[0].classes));
+  const together = { classes: isAlike ? each[0]?.classes : [], added: [], source };
+  const aims = each.length ? [together, ...each] : [aimAt(undefined, outcome)];
   return { names, none, outcome, aims, lacks: names.length > 0 && isOneNeeded && !outcome };
 }
 

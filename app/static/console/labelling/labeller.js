@@ -3,7 +3,7 @@
 import { InstanceMap } from "../charts/instance-map.js";
 import { bagName, NONE, plural } from "../lib/format.js";
 import { useReply } from "../lib/hooks.js";
-import { asLabel, classesOf, labelsOf } from "../lib/labels.js";
+import { asLabel, classesOf, labelsOf, negativeOf } from "../lib/labels.js";
 import { datasetFor, known, modelFor } from "../lib/outcomes.js";
 import { html, useEffect, useRef, useState } from "../lib/view.js";
 import { explanation } from "../predict/request.js";
@@ -26,11 +26,13 @@ export function Labeller({ dataset, model, bags, outcomes, saving }) {
   const row = Math.floor(place / width);
   const goTo = (to) => setCursor({ at: Math.min(Math.max(to, 0), slots.length - 1) });
   const classesFor = (outcome) => classesOf(modelFor(model, outcome), datasetFor(dataset, outcome));
-  function label(at, text) {
-    const { bag, outcome } = slots[at];
+  function changeOf({ bag, outcome }, text) {
     // A data set's labels are all of one type, which need not be that of the model's classes.
     const others = [...labelsOf(datasetFor(dataset, outcome)), ...modelFor(model, outcome).classes];
-    saving.save([{ bag, outcome, label: asLabel(text, others) }]);
+    return { bag, outcome, label: asLabel(text, others) };
+  }
+  function label(at, text) {
+    saving.save([changeOf(slots[at], text)]);
     // A click may pass over outcomes of the same bag, which are then still to be asked.
     setCursor({ from: at > place ? place : at + 1 });
   }
@@ -71,11 +73,10 @@ export function Labeller({ dataset, model, bags, outcomes, saving }) {
     return html`<${Question} key=${column} slot=${one} classes=${classesFor(one.outcome).map(String)}
       keys=${at === place && keys} onLabel=${(text) => label(at, text)} onClear=${() => clear(at)} />`;
   };
-  const unanswered = own.filter(
-    (one) => one.label == null && classesFor(one.outcome).includes(false),
-  );
+  const noOf = ({ outcome }) => negativeOf(classesFor(outcome));
+  const unanswered = own.filter((one) => one.label == null && noOf(one) !== undefined);
   function denyRest() {
-    saving.save(unanswered.map((one) => ({ ...one, label: false })));
+    saving.save(unanswered.map((one) => changeOf(one, String(noOf(one)))));
     setCursor({ from: row * width });
   }
   return html`<div class="labeller">
@@ -91,7 +92,7 @@ export function Labeller({ dataset, model, bags, outcomes, saving }) {
       ${
         width > 1 &&
         unanswered.length > 0 &&
-        html`<div><button type="button" onClick=${denyRest}>The rest are false</button></div>`
+        html`<div><button type="button" onClick=${denyRest}>No to the rest</button></div>`
       }
       <p class="hint keys">
         A class's key sets the label. ← and → go to another bag${width > 1 && ", ↑ and ↓ to another outcome"},

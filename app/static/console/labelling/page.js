@@ -32,7 +32,7 @@ export function LabellingPage({ id, query }) {
   };
   if (!dataset) return html`<${PendingPage} from=${reply} title=${TITLE} parent=${parent} />`;
   const { names, none, outcome, outcomes } = outcomesAsked(chosen.data, dataset, query.outcome);
-  const pickers = html`<div class="row bottom" onKeyDown=${keepFromList}>
+  const pickers = html`<div class="pickers" onKeyDown=${keepFromList}>
     <${ModelPicker} models=${models} value=${query.model}
       onChange=${(ref) => choose({ model: ref })} />
     <${OutcomePicker} ...${{ names, none }} value=${outcome}

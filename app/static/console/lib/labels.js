@@ -19,6 +19,12 @@ export function classesOf(model, dataset) {
   return [...model.classes, ...newLabels(model, dataset)];
 }
 
+/** Of a yes-or-no outcome's classes, the one that says no. */
+export function negativeOf(classes) {
+  const isNo = (label) => /^(no|false|0|-1|absent|negative)$/i.test(label);
+  return classes.length === 2 && classes.filter(isNo).length === 1 ? classes.find(isNo) : undefined;
+}
+
 /** `text` as a label of the same type as the `others`, where it can be. */
 export function asLabel(text, others) {
   const type = typeof others[0];

@@ -2,6 +2,7 @@
 
 import { Bar } from "../charts/bars.js";
 import { bagName, count, decimal, NONE, percent, words } from "../lib/format.js";
+import { negativeOf } from "../lib/labels.js";
 import { outcomesOf } from "../lib/outcomes.js";
 import { html } from "../lib/view.js";
 import { Badge } from "../ui/layout.js";
@@ -64,9 +65,10 @@ export function columnsFor(sample, reply, names, onOpen) {
 }
 
 function outcomeColumn(reply, name) {
+  const no = negativeOf(classesIn(reply, name));
   function cell(row) {
     const { label, probability } = decisionIn(row, reply, name);
-    return html`<span class=${label === false ? "muted" : ""}>${String(label)}</span>
+    return html`<span class=${label === no ? "muted" : "strong"}>${String(label)}</span>
       ${probability != null && html`<span class="hint">${percent(probability)}</span>`}`;
   }
   return { title: name, by: (row) => row.outcomes[name].label, cell };

@@ -27,8 +27,8 @@ export function OutcomeTable({ outcomes, current }) {
     numeric: true,
     by: ({ own }) => own?.[field],
     cell: ({ own, source }) => html`${format(own?.[field])}
-      ${source && html`<span class="hint">source ${format(source[field])}</span>`}
-      ${own && field === "accuracy" && !source && html`<span class="hint">${interval(own)}</span>`}`,
+      ${own && field === "accuracy" && html`<span class="hint">${interval(own)}</span>`}
+      ${source && html`<span class="hint">source ${format(source[field])}</span>`}`,
   });
   const columns = [
     {

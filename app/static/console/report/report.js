@@ -1,7 +1,7 @@
 // A fit's report, on the page of its job and on that of its model.
 
 import { Objective } from "../charts/curves.js";
-import { anything } from "../lib/format.js";
+import { anything, number, words } from "../lib/format.js";
 import { entry } from "../lib/outcomes.js";
 import { choose } from "../lib/router.js";
 import { html, useEffect, useRef } from "../lib/view.js";
@@ -44,7 +44,10 @@ function OneOutcome({ name, report }) {
       <button type="button" onClick=${() => choose({ outcome: null })}>Close this outcome</button>
     </header>
     <${Report} report=${report} />
-    <${Card} title="Settings"><${Facts} items=${fitFacts(report.params, report)} /><//>
+    <div class="columns">
+      <${ObjectiveCard} values=${report.objective} ofPart=${Boolean(report.blend)} />
+      ${report.params && html`<${Card} title="Settings"><${Facts} items=${fitFacts(report.params, report)} /><//>`}
+    </div>
   </section>`;
 }
 
@@ -58,12 +61,18 @@ export function ObjectiveCard({ values, ofPart }) {
 
 /** How a fit was set and how it ended, as the items of `Facts`. */
 export function fitFacts(params, report) {
-  const { converged, inherited } = report ?? {};
+  const { converged, inherited, blend } = report ?? {};
   const origin = (name) => (inherited?.includes?.(name) ? ", as the source" : "");
   return [
     converged != null && ["Converged", anything(converged)],
+    blend?.weights && ["Candidates' weights", weightsOf(blend)],
     ...Object.entries(params ?? {})
       .filter(([name, value]) => value != null && (value !== false || name === "positive_label"))
       .map(([name, value]) => [html`<code>${name}</code>`, anything(value) + origin(name)]),
   ];
+}
+
+function weightsOf({ weights }) {
+  const used = Object.entries(weights).filter(([, weight]) => weight);
+  return used.map(([name, weight]) => `${words(name).toLowerCase()} ${number(weight)}`).join(", ");
 }
