@@ -38,6 +38,7 @@ def download(context: Context, call: Call) -> Result:
         labels=labels,
         labelled=rank < _LABELS_A_DIGIT.get(call.ref, len(labels)),
         ids=np.array(ids),
+        patch_size=1,  # a heat map's tiles then meet, though the patches overlap
         coords=np.tile([(x, y) for y in range(side) for x in range(side)], (len(labels), 1)),
     )
     return Result(file.getvalue(), media_type="application/octet-stream")

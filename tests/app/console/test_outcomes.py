@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.app.console.tab import PHONE, job_shown, queue_of, records_of, store
+from tests.app.console.tab import PHONE, as_csv, job_shown, queue_of, records_of, store
 from tests.app.harness import ok, run_job, unique
 
 NAMES = ["TP53", "constructor"]
@@ -74,6 +74,24 @@ def test_all_outcomes_of_a_bag_are_labelled_in_one_visit(tab, http, trained):
     report = job_shown(tab, http)["report"]
     expect(tab.role("heading", report["title"])).to_be_visible()
     expect(tab.column("Outcomes", 3)).to_have_text(["26", "27"])
+
+
+def test_the_downloaded_list_labels_a_data_set_that_has_no_outcomes_yet(tab, http, trained):
+    bags = bags_with_outcomes(8, seed=4)
+    truth = {bag["id"]: bag.pop("outcomes") for bag in bags}
+    dataset = store(http, bags)
+    tab.visit(f"datasets/{dataset}/label?model={trained['model']}")
+    ids = [row["id"] for row in tab.download_rows("Download the list")]
+    rows = [[own, *truth[own].values()] for own in ids]
+    tab.drop("Table of labels", "to-label.csv", as_csv([["id", *NAMES], *rows]))
+    tab.changes(16, 0, 0, 0)
+    tab.press("Apply")
+    tab.see("8 of 8 labelled")
+    tab.press("Adapt")
+    assert [one["n_labels"] for one in job_shown(tab, http)["report"]["outcomes"].values()] == [
+        8,
+        8,
+    ]
 
 
 def test_the_next_round_keeps_each_outcomes_goals_and_a_single_outcome(tab, http, trained):

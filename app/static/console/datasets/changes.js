@@ -5,7 +5,7 @@ import { mayManage } from "../lib/access.js";
 import { path } from "../lib/api.js";
 import { count, labelled, plural } from "../lib/format.js";
 import { asLabel, labelsOf } from "../lib/labels.js";
-import { datasetFor, labelFields, labelIn, outcomesOf } from "../lib/outcomes.js";
+import { datasetFor, known, labelFields, labelIn, outcomesOf } from "../lib/outcomes.js";
 import { html, useId, useState } from "../lib/view.js";
 import { Input } from "../ui/fields.js";
 import { ChangeCounts, PreviewedForm } from "../ui/previewed.js";
@@ -19,10 +19,13 @@ export function changeOf(dataset, bags) {
   return { method: "PATCH", path: path`datasets/${dataset.id}/bags`, json: bags && { bags } };
 }
 
-export function LabelTable({ dataset, onDone }) {
+/** The service knows a column as an outcome's only if the data set has it, or else is told of it. */
+export function LabelTable({ dataset, outcomes = [], onDone }) {
+  const isNew = outcomes.some((name) => name != null && !known(name, dataset));
   const [before] = useState(dataset);
   const others = mayManage() ? ", groups, tasks, attributes or external scores" : "";
   return html`<${TableForm} request=${changeOf(dataset)} to="set labels from a table"
+    preset=${isNew ? { outcome_columns: outcomes } : {}}
     hint="Ids with labels${others}" options=${mayManage() ? OTHER_COLUMNS : []} onDone=${onDone}>
     ${(after) => html`
       <p class="hint">

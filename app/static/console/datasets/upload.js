@@ -29,11 +29,14 @@ export function DatasetUpload({ into, model, onDone }) {
     return { upload, preview: await send(asDryRun(storing(upload, into)), options) };
   });
   const look = (upload) => action.run({ upload, isDry: true });
-  const [upload, change] = useUpload((next, isTyping) => {
-    if (isTyping) return;
-    if (next.file?.size <= QUICK_BYTES) look(next);
-    else action.cancel();
-  }, optionsFor(model));
+  const [upload, change] = useUpload(
+    (next, isTyping) => {
+      if (isTyping) return;
+      if (next.file?.size <= QUICK_BYTES) look(next);
+      else action.cancel();
+    },
+    { lasting: optionsFor(model) },
+  );
   const preview = action.data?.upload === upload && action.data.preview;
   const store = () => action.run({ upload });
   const label = into ? "Add these bags" : "Store";

@@ -20,10 +20,11 @@ const BAGS = {
 /**
  * Return an upload, and a function `change(changes, isWhole)`, which calls `onChange(upload,
  * isTyping)`: an option may be half typed unless `isWhole`. What was said of one file holds for its
- * mended self, but for another only the `lasting` options. With `keptAs`, Back finds it again.
+ * mended self, but for another only the `lasting` options. It starts with the `preset` ones, and
+ * with `keptAs`, Back finds it again.
  */
-export function useUpload(onChange, lasting = [], keptAs) {
-  const [upload, setUpload] = useKept(keptAs, { labels: [], query: {} });
+export function useUpload(onChange, { lasting = [], preset = {}, keptAs } = {}) {
+  const [upload, setUpload] = useKept(keptAs, { labels: [], query: preset });
   function change(changes, isWhole) {
     const isAnother = changes.file && upload.file && changes.file.name !== upload.file.name;
     const query = Object.fromEntries(lasting.map((name) => [name, upload.query[name]]));

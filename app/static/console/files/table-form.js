@@ -14,7 +14,7 @@ const OPTIONS = [
 ];
 
 /** `request` lacks only the file. `children(reply)` adds to the counts of what changes. */
-export function TableForm({ request, hint, to, options = [], onDone, children }) {
+export function TableForm({ request, hint, to, options = [], preset = {}, onDone, children }) {
   const requestFor = ({ file, query }) => ({
     ...request,
     query: { ...request.query, ...query },
@@ -26,7 +26,10 @@ export function TableForm({ request, hint, to, options = [], onDone, children })
     return { upload, reply, isDry };
   });
   const look = (upload) => action.run({ upload, isDry: true });
-  const [upload, change] = useUpload((next, isTyping) => next.file && !isTyping && look(next));
+  const [upload, change] = useUpload((next, isTyping) => next.file && !isTyping && look(next), {
+    preset,
+    lasting: Object.keys(preset),
+  });
   const { reply, isDry } = action.data?.upload === upload ? action.data : {};
   const n = isDry ? nChanges(reply.changes) + nChanges(reply.other_changes) : 0;
   const removes = isDry && reply.changes.n_removed + (reply.other_changes?.n_removed ?? 0) > 0;

@@ -44,7 +44,7 @@ export function LabellingPage({ id, query }) {
     <${Batch} key="${model.ref}/${outcome}" ...${{ dataset, model, saving, outcome, outcomes }} />
     <div class="columns">
       <${Card} title="Or drop a table">
-        <${LabelTable} dataset=${dataset} onDone=${saving.replace} />
+        <${LabelTable} key=${String(outcomes)} ...${{ dataset, outcomes }} onDone=${saving.replace} />
       <//>
       ${
         mayManage() &&

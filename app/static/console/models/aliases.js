@@ -73,6 +73,7 @@ export function Aliases({ name, versions, onChange }) {
   const latest = useReply(rows.length > 0 && { path: path`models/${name}` });
   useRefresh(latest, versions);
   const isFirst = (alias) => entry(latest.data?.rollback_versions, alias) === null;
+  const first = rows.map(({ alias }) => alias).filter(isFirst);
   const actions = ({ alias }) => html`<span class="row end">
     <${DialogButton} class="quiet" label="Roll back" aria-label="Roll back ${alias}"
       title="Roll back ${name}:${alias}" disabled=${latest.busy || isFirst(alias)}>
@@ -87,8 +88,7 @@ export function Aliases({ name, versions, onChange }) {
   const columns = [
     {
       title: "Alias",
-      cell: ({ alias }) => html`<${Badge} tone="alias">${alias}<//>
-      ${isFirst(alias) && html`<span class="hint">No version to go back to</span>`}`,
+      cell: ({ alias }) => html`<${Badge} tone="alias">${alias}<//>`,
     },
     {
       title: "Serves",
@@ -105,5 +105,6 @@ export function Aliases({ name, versions, onChange }) {
       html`<${Table} label="Aliases" columns=${columns} rows=${rows}
       keyOf=${(row) => row.alias} />`
     }
+    ${first.length > 0 && html`<p class="hint">No version to go back to: ${first.join(", ")}.</p>`}
   <//>`;
 }

@@ -19,7 +19,11 @@ export function NextSteps({ model, earlier, onPromoted }) {
   const kind = (step) => (step === next ? "button primary" : "button");
   const to = (step, href, text) =>
     html`<a key=${step} class=${kind(step)} href=${href}>${text}</a>`;
-  const compare = link("compare", { a: rival.data ? source : earlier, b: ref });
+  const compare = link("compare", {
+    a: rival.data ? source : earlier,
+    b: ref,
+    outcome: model.outcome,
+  });
   const steps = [
     canLabel && to("label", labellingLink(model.dataset, ref), "Label these next"),
     html`<${Promote} key="promote" model=${ref} class=${kind("promote")} onDone=${onPromoted} />`,

@@ -41,7 +41,7 @@ export function PredictPage({ query: { model, dataset, by, outcome } }) {
     else action.cancel();
   }
   const look = (next, isTyping) => isTyping || predict(next);
-  const [upload, change] = useUpload(look, optionsFor(info.data), "upload");
+  const [upload, change] = useUpload(look, { lasting: optionsFor(info.data), keptAs: "upload" });
   useEffect(() => void (answer?.asked === asked || predict(upload)), [asked]);
   const shown = answer?.asked === asked ? answer : null;
   const isRecorded =

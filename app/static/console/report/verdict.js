@@ -114,8 +114,9 @@ export function Recalls({ report }) {
     { title: "Bags", numeric: true, by: (row) => row.count, cell: (row) => count(row.count) },
     ...models.map(column),
   ];
+  const weighted = report.weighted_to_site ? ", weighted to the site's mix" : "";
   return html`<${Card} title="Each class's recall"
-    note="The share of a class's held-out bags that a model finds. Few bags make it uncertain.">
+    note="The share of its held-out bags that a model finds${weighted}. Few make it uncertain.">
     <${LongTable} dense label="Recalls" columns=${columns} rows=${rows} size=${10} />
   <//>`;
 }

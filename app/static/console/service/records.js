@@ -3,7 +3,7 @@
 import { TableForm } from "../files/table-form.js";
 import { mayManage } from "../lib/access.js";
 import { send } from "../lib/api.js";
-import { count, moment, NONE, percent, plural } from "../lib/format.js";
+import { count, moment, percent, plural } from "../lib/format.js";
 import { useAction, usePages, useSettled } from "../lib/hooks.js";
 import { labelFields, modelFor, outcomesOf } from "../lib/outcomes.js";
 import { html, useState } from "../lib/view.js";
@@ -100,7 +100,7 @@ function TrueLabel({ record, classes, onDone }) {
   return html`
     <select class="slim" aria-label=${name} onChange=${choose}
       value=${isPending ? chosen.place : labels.indexOf(truth)}>
-      <option value="-1">${NONE}</option>
+      <option value="-1">Not known</option>
       ${labels.map((label, place) => html`<option value=${place}>${String(label)}</option>`)}
     </select>
     <${Problem} error=${action.error} />`;

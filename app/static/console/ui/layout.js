@@ -37,7 +37,7 @@ export function Card({ title, note, actions, children }) {
 export function Facts({ items, kind = "facts" }) {
   const shown = items.filter((item) => item && item[1] != null);
   return html`<dl class=${kind}>
-    ${shown.map(([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}
+    ${shown.map(([name, value]) => html`<div class=${value.length > 40 ? "long" : ""}><dt>${name}</dt><dd>${value}</dd></div>`)}
   </dl>`;
 }
 
