@@ -148,23 +148,31 @@ def few_positives(options: Namespace) -> Lines:
         yield [name, *np.mean(found, axis=0)]
 
 
+def needle_site(shape: tuple[int, int, int, float], n_bags: int, seed: int) -> tuple[Model, Bags]:
+    """Return a useless source, and bags in which a few instances decide the class."""
+    (size, width, count, length), rng = shape, np.random.default_rng(seed)
+    labels, instances = (
+        np.arange(n_bags) % 2,
+        rng.standard_normal((n_bags, size, width), np.float32),
+    )
+    needle = rng.standard_normal(width)
+    instances[labels == 1, :count] += length * needle / np.linalg.norm(needle)
+    words = rng.standard_normal((8, width)) / np.sqrt(width)
+    source = Model(words, np.resize([0.3, -0.3], 8), classes=(0, 1))
+    return source, Bags.from_list(instances, labels=labels)
+
+
 def needles(options: Namespace) -> Lines:
     """instances × features | deciding | labels | `dtc` | `auto` | with 200 unlabelled bags"""
     shapes = ((20, 16, 1, 5.0), (50, 32, 2, 5.0), (100, 64, 3, 6.0))
-    for (size, width, count, length), n in product(shapes, (20, 40)):
+    for shape, n in product(shapes, (20, 40)):
         found = []
         for seed in options.seeds:
-            rng, labels = np.random.default_rng(seed), np.arange(n + 800) % 2
-            instances = rng.standard_normal((len(labels), size, width), np.float32)
-            needle = rng.standard_normal(width)
-            instances[labels == 1, :count] += length * needle / np.linalg.norm(needle)
-            bags = Bags.from_list(instances, labels=labels)
-            words = rng.standard_normal((8, width)) / np.sqrt(width)
-            source = Model(words, np.resize([0.3, -0.3], 8), classes=(0, 1))
+            source, bags = needle_site(shape, n + 800, seed)
             sent = (bags[:n], only_labelled(bags[: n + 200], np.arange(n)))
             models = [DTC(source).fit(bags[:n]).model_, *(_adapted(source, own) for own in sent)]
             found.append([accuracy(model, bags[n + 200 :]) for model in models])
-        yield [f"{size} × {width}", count, n, *np.mean(found, axis=0)]
+        yield [f"{shape[0]} × {shape[1]}", shape[2], n, *np.mean(found, axis=0)]
 
 
 def wild(options: Namespace) -> Lines:

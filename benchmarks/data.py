@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +15,14 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVC, LinearSVC
 
 from core import Bags, DictionaryClassifier, Model, read_bags
+from core.data import Pooled, class_indices
 from core.data.arrays import Array, Ints, Matrix
 from core.data.fingerprints import exact_hashes
 from core.data.pooling import pool_mean
+from core.fit.problem import Fit, Outcome, Problem
+from core.fit.progress import Progress
+from core.methods.dictionary.parameters import DictionaryParameters
+from core.methods.dtc.estimator import fit_dtc
 
 DEFAULT_DATA = Path("../shared/data")
 BUDGETS = {
@@ -76,6 +82,15 @@ def trained(bags: Bags, seed: int = 0) -> Model:
         DictionaryClassifier(random_state=seed).fit(bags).model_.save(unfinished)
         unfinished.replace(cached)
     return Model.load(cached)
+
+
+def plain_dtc(source: Model, bags: Bags, **params: Any) -> Fit:
+    """Fit DTC once on labelled bags, without the folds that a report takes."""
+    targets = class_indices(bags, source.classes)
+    outcome = Outcome(
+        source.classes, targets, np.ones(len(source.classes)), np.ones(len(bags)), source=source
+    )
+    return fit_dtc(Problem(Pooled(bags), (outcome,)), Progress(), DictionaryParameters(**params))
 
 
 class Peers:

@@ -5,11 +5,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.data import PAIRS, accuracy, budget_split, load_pair, source_model
-from core import Bags
-from core.fit.problem import Problem, make_problem
-from core.fit.progress import Progress
-from core.methods.dtc.estimator import fit_dtc
+from benchmarks.data import PAIRS, accuracy, budget_split, load_pair, plain_dtc, source_model
+from core import Bags, Model
 
 _LABELS = 200
 _FACTORS = 10.0 ** np.arange(-3, 4)
@@ -19,9 +16,9 @@ def convergence(data: Path) -> Figure:
     figure = Figure(figsize=(6.4, 3.4), dpi=100, layout="constrained")
     axes = figure.subplots()
     for name in PAIRS:
-        problem, _ = _first_split(data, name)
-        stop = len(fit_dtc(problem, Progress(), seed=0).details["objective"])
-        objective = fit_dtc(problem, Progress(), seed=0, tol=0, max_iter=100).details["objective"]
+        source, train, _ = _first_split(data, name)
+        stop = len(plain_dtc(source, train).details["objective"])
+        objective = plain_dtc(source, train, tol=0, max_iter=100).details["objective"]
         shares = np.divide(objective, objective[0])
         marked = [min(stop, len(shares)) - 1]
         axes.plot(np.arange(len(shares)) + 1, shares, "-o", markevery=marked, label=name)
@@ -35,19 +32,24 @@ def sensitivity(data: Path) -> Figure:
     figure = Figure(figsize=(8, 3.4), dpi=100, layout="constrained")
     panels = dict(zip(("c1", "c2"), figure.subplots(1, 2, sharey=True), strict=True))
     for name in PAIRS:
-        problem, test = _first_split(data, name)
-        default = fit_dtc(problem, Progress(), seed=0).params
+        source, train, test = _first_split(data, name)
+        default = plain_dtc(source, train).params
         for varied, axes in panels.items():
             settings = (default | {varied: factor * default[varied]} for factor in _FACTORS)
-            fits = (fit_dtc(problem, Progress(), seed=0, **params) for params in settings)
-            axes.semilogx(_FACTORS, [accuracy(fit.model, test) for fit in fits], ".-", label=name)
+            fits = (plain_dtc(source, train, **params) for params in settings)
+            axes.semilogx(
+                _FACTORS,
+                [accuracy(source.changed(scorer=fit.scorer), test) for fit in fits],
+                ".-",
+                label=name,
+            )
             axes.set_xlabel(f"{varied.upper()}, as a multiple of its default")
     panels["c1"].set_ylabel("test accuracy")
     figure.legend(handles=panels["c1"].lines, frameon=False, loc="outside right center")
     return figure
 
 
-def _first_split(data: Path, name: str) -> tuple[Problem, Bags]:
+def _first_split(data: Path, name: str) -> tuple[Model, Bags, Bags]:
     target = load_pair(data, name)[1]
     train, test = budget_split(target, _LABELS, 0)
-    return make_problem(target[train], source_model(data, name)), target[test]
+    return source_model(data, name), target[train], target[test]

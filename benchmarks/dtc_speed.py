@@ -13,15 +13,23 @@ from pathlib import Path
 import cvxopt
 import numpy as np
 
-from benchmarks.data import DEFAULT_DATA, budget_split, labels_of, load_pair, source_model
+from benchmarks.data import (
+    DEFAULT_DATA,
+    budget_split,
+    labels_of,
+    load_pair,
+    plain_dtc,
+    source_model,
+)
 from benchmarks.table import Row, best_time, print_rows
 from core import Bags, DictionaryClassifier, Model
+from core.data import Pooled
 from core.data.arrays import Array, Floats
-from core.fit.problem import Fit, make_problem
+from core.fit.problem import Fit
 from core.fit.progress import Progress
 from core.methods.dictionary.parameters import DictionaryParameters
 from core.methods.dtc.descent import descend
-from core.methods.dtc.estimator import fit_dtc, make_dtc_problem
+from core.methods.dtc.estimator import make_dtc_problem
 from core.methods.dtc.solver import DTCProblem
 
 _ROUNDS = 2
@@ -66,8 +74,9 @@ class PlainPoint:
 
 def beside_cvxopt(source: Model, bags: Bags, rounds: int) -> Row:
     """Both sides share the first codewords and the step rule, and end at the same objective."""
-    problem, began = make_problem(bags, source), time.perf_counter()
-    task = make_dtc_problem(problem, source, DictionaryParameters())
+    signs = np.where(labels_of(bags)[:, None] == source.classes, 1.0, -1.0)
+    began, offsets = time.perf_counter(), source.scorer.scores(Pooled(bags))
+    task = make_dtc_problem(bags, signs, offsets, np.ones(len(bags)), DictionaryParameters())
     plain = descend(
         PlainPoint(task, task.start(0).ravel()),
         lambda _, at: PlainPoint(task, at),
@@ -76,7 +85,7 @@ def beside_cvxopt(source: Model, bags: Bags, rounds: int) -> Row:
         Progress(),
     )
     theirs, goal = time.perf_counter() - began, plain.point.value
-    adapt = partial(fit_dtc, problem, Progress(), seed=0)
+    adapt = partial(plain_dtc, source, bags)
     objective = np.array(adapt(tol=1e-3).details["objective"])
     if not np.isclose(objective[0], plain.objective[0], rtol=0.01) or objective[-1] > goal:
         raise RuntimeError(f"the two sides disagree: {objective} and {plain.objective}")
@@ -102,7 +111,7 @@ def comparisons(data: Path, rounds: int = _ROUNDS) -> Iterator[Row]:
         return bags.take(budget_split(bags, count, 0)[0])
 
     def adapt(bags: Bags) -> Fit:
-        return fit_dtc(make_problem(bags, source), Progress(), seed=0)
+        return plain_dtc(source, bags)
 
     yield beside_cvxopt(source, sample(women, 2000), rounds)
     yield from at_ten_times("DTC", adapt, sample(women, 330), women)

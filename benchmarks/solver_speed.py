@@ -21,7 +21,7 @@ from core.fit.directions import learn_directions
 from core.fit.features import scaled_block
 from core.methods.dsvm.covariance import Penalties
 from core.methods.dsvm.solver import fit_independent, make_task
-from core.qp.hinge import solve_hinge
+from core.qp.hinge import pose, solve
 
 _TOL = 1e-4
 _MNIST_TOL = 1e-3
@@ -35,7 +35,9 @@ def comparisons(data: Path) -> Iterator[Row]:
         yield _beside_cvxopt(f"hinge QP, {n:,} bags × 32", scaled[:n], signs[:n])
     yield _beside_cvxopt("hinge QP, 200 bags × 32, ill-conditioned", raw[:200], signs[:200])
     yield _beside_liblinear(data)
-    yield from _growth("hinge QP", 330, lambda n: solve_hinge(scaled[:n], signs[:n], 1.0, bias=1.0))
+    yield from _growth(
+        "hinge QP", 330, lambda n: solve(pose(scaled[:n], signs[:n], 1.0, bias=1.0), None, 1e-4)
+    )
     images = load(data, "mnist_train")
     yield from _growth("D-SVM with its search, MNIST", 1000, lambda n: DSVM().fit(images[:n]))
 
@@ -69,11 +71,11 @@ def _plain_cvxopt(features: Floats, signs: Floats) -> Floats:
 
 
 def _beside_cvxopt(work: str, features: Floats, signs: Floats) -> Row:
-    ours = partial(solve_hinge, features, signs, 1.0, bias=1.0, tol=_TOL)
+    ours = partial(solve, pose(features, signs, 1.0, bias=1.0), None, _TOL)
     theirs = partial(_plain_cvxopt, features, signs)
     found = ours()
     _require_same(
-        _objective(features, signs, 1.0, np.append(found.weights, found.intercept)),
+        _objective(features, signs, 1.0, found.weights[0]),
         _objective(features, signs, 1.0, theirs()),
         _TOL,
     )

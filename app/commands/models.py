@@ -51,9 +51,9 @@ def show(session: "Session", ref: _Ref, outcome: Outcome = None) -> None:
 
 @group.command()
 @client_command
-def card(session: "Session", ref: _Ref) -> None:
+def card(session: "Session", ref: _Ref, outcome: Outcome = None) -> None:
     """Print a version's model card, as Markdown."""
-    text = session.api.card(ref)
+    text = session.api.card(ref, outcome=outcome)
     if session.as_json:
         session.done("", {"card": text})
     else:

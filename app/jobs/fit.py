@@ -41,7 +41,7 @@ def fit(parent: Parent, request: FitRequest) -> dict[str, Any]:
     model = estimator.model_.with_metadata(description=description, lineage=lineage, report=report)
     model.save(request.output, private=True)
     origin = {"source": request.source, "dataset": request.dataset_id, "job": request.job_id}
-    return describe(model, description, origin | {"method": recipe["method"]})
+    return describe(model, description, origin | {"method": recipe["method"], "outcome": outcome})
 
 
 class _Reporter:

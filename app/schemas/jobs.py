@@ -23,6 +23,7 @@ class JobSummary(Reply):
     name: str
     method: str
     params: dict[str, Any] = Field(description="As given; the report has those that were used.")
+    outcome: str | None = Field(None, description="The one that it fits, if it picks one.")
     seed: int
     description: str | None = None
     warnings: list[str] = Field(description="About how the job's file was read.")

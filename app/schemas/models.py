@@ -39,6 +39,7 @@ class ModelSummary(Reply):
     calibrated: bool
     has_drift_statistics: bool
     method: str = Field(description="The job's method, or `upload` or `import`.")
+    outcome: str | None = Field(None, description="The one that its job picked, if any.")
     source: str | None = Field(description="The version that this one was adapted from.")
     dataset: str | None
     revision: int | None = Field(None, description="The data set's, when the job was submitted.")

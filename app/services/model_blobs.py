@@ -30,7 +30,7 @@ def describe(model: Model, description: str | None, origin: dict[str, Any]) -> d
         "needs_external_scores": model.needs_external_scores,
         "external": model.external.kind if model.external else None,
         **_summarise_report(report),
-        **{key: origin.get(key) for key in ("method", "source", "dataset", "job")},
+        **{key: origin.get(key) for key in ("method", "outcome", "source", "dataset", "job")},
     }
     details = {
         "lineage": model.metadata.get("lineage", []),

@@ -61,9 +61,12 @@ class Models(Base):
         """List the versions made and deleted and the aliases moved, newest first."""
         return self._list(route("models", name, "history"), Reply, views.history, limit)
 
-    def card(self, model: ModelRef) -> str:
+    def card(self, model: ModelRef, *, outcome: str | None = None) -> str:
         """Return a version's model card, as Markdown."""
-        return self.connection.request("GET", route("models", ref_of(model), "card")).text
+        path = route("models", ref_of(model), "card")
+        return self.connection.request(
+            "GET", path, params={"outcome": outcome} if outcome else {}
+        ).text
 
     def export(
         self,

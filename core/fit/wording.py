@@ -49,6 +49,7 @@ def on_outcomes(reports: Mapping[str, Report]) -> Report:
     counts = Counter({verdict: len(names) for verdict, names in named.items()})
     title = f"Adapting helped {counts['helped']} of {len(reports)} outcomes"
     advice = " ".join(f"{TITLES[one]}: {quote_some(named[one])}." for one in TITLES if one in named)
+    advice += " The report of each outcome says what to do about it."
     verdict: Verdict = "too_few_labels"
     if counts["trade_off"] or (counts["helped"] and counts["worse"]):
         verdict = "trade_off"

@@ -41,9 +41,8 @@ class MeanTerm:
         total = float(column_moments(sample)[1].sum())
         return 1 / total if total > 1e-10 else 0.0
 
-    def fit(self, members: Ints, costs: Floats | float, progress: Progress) -> Linear:
-        """`costs` is one C for all the rows, or one for each."""
-        solutions, weights = [], self.loss_weights[members] * costs
+    def fit(self, members: Ints, cost: float, progress: Progress) -> Linear:
+        solutions, weights = [], self.loss_weights[members] * cost
         for signs, own in zip(self.signs[members].T, weights.T, strict=True):
             task = pose(self.means, signs, own, variances=self._variance, bias=1.0, rows=members)
             solutions.append(solve(task, None, _GAP, qp=self.qp))

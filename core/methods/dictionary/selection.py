@@ -1,6 +1,6 @@
 """A source model: codewords and a mean term, mixed as held-out bags suggest."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from math import sqrt
 
@@ -31,19 +31,22 @@ _MAX_ITER = 60  # a guard: the steps have as a rule halved four times long befor
 _TOL = 0.01  # smaller gains are lost in the noise of the batches
 _PILOT_ROUNDS = 3  # enough to tell which instances can win a max
 _MEAN_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8)  # the codewords always keep a say
-_THINNING_BONUS = 0.01  # in Brier score; near-ties go to what carries over better to other sites
+_THINNING_BONUS = 0.01  # in Brier score; see `_Choice.bonus`
 _MEAN_BONUS = 0.004  # likewise
 
 
 @dataclass(frozen=True)
 class _Choice:
-    """What the folds decide: whether to thin the bags, and for each outcome the mean term's C and
-    its share.
-    """
+    """What the folds decide, for all outcomes together, with the values for when there are none."""
 
-    thinned: bool
-    costs: tuple[float, ...]
-    mean_shares: tuple[float, ...]
+    thinned: bool = False
+    cost: float = 1.0
+    mean_share: float = 0.2
+
+    @property
+    def bonus(self) -> float:
+        """Near-ties in the Brier score go to what carries over better to other sites."""
+        return _THINNING_BONUS * self.thinned + _MEAN_BONUS * self.mean_share
 
 
 @dataclass(frozen=True)
@@ -73,9 +76,9 @@ class SourceFit:
 
     def run(self, whole: Problem, progress: Progress) -> list[Fit]:
         """Return a fit for each outcome of `whole`, which may have unlabelled bags too."""
-        strata, count = self.problem.strata, len(self.problem.outcomes)
+        strata = self.problem.strata
         folds = [fold for fold in calibration_folds(self.problem) if np.ptp(strata[fold[0]])]
-        choice, held_out, done = _Choice(False, (1.0,) * count, (0.2,) * count), None, 0.0
+        choice, held_out, done = _Choice(), None, 0.0
         if folds:
             done = len(folds) / (len(folds) + 0.6)
             checks = progress.part(0, done, "cross-validating", objective=False)
@@ -83,19 +86,20 @@ class SourceFit:
             held_out = HeldOut(whole.placed(scores), len(folds))
         everyone, final = np.arange(len(strata)), progress.part(done, 1, "training")
         words = self._learn(everyone, choice.thinned, final.part(0, 0.9))
-        shares = self._by_row(choice.mean_shares)
-        costs = self._by_row(choice.costs) * (shares > 0)
-        linear = self.mean_term.fit(everyone, costs, final.part(0.9, 1))
+        linear = self.mean_term.fit(
+            everyone, choice.cost * bool(choice.mean_share), final.part(0.9, 1)
+        )
         objective = words.trained.objective
         warnings = [] if words.trained.converged else [unconverged(objective, self.used["tol"])]
         if not linear.converged:
             warnings.append("the mean term's QP stopped short of its optimum; try qp='auto'")
-        details = {"objective": objective, "thinned": choice.thinned}
-        fit = Fit(self._scorer(words, linear, shares), self.used, not warnings, warnings)
-        parts = zip(
-            taken_apart(replace(fit, held_out=held_out), whole), choice.mean_shares, strict=True
-        )
-        return [replace(one, details=details | {"mean_share": share}) for one, share in parts]
+        details = {
+            "objective": objective,
+            "thinned": choice.thinned,
+            "mean_share": choice.mean_share,
+        }
+        scorer = self._scorer(words, linear, choice.mean_share)
+        return taken_apart(Fit(scorer, self.used, not warnings, warnings, details, held_out), whole)
 
     def _choose(self, folds: Folds, progress: Progress) -> tuple[_Choice, Floats]:
         """Return the choice whose held-out scores make the best probabilities, and such scores."""
@@ -108,32 +112,16 @@ class SourceFit:
             for _, test in folds:
                 scores[test] = next(found)
 
-        def mixed(outcome: int, thinned: bool, cost: float, share: float) -> Floats:
-            rows = self.problem.spans[outcome]
-            return np.asarray((1 - share) * words[thinned][:, rows] + share * linear[cost][:, rows])
+        def scores_of(choice: _Choice) -> Floats:
+            share = choice.mean_share
+            return np.asarray((1 - share) * words[choice.thinned] + share * linear[choice.cost])
 
-        losses = cache(lambda outcome, *way: self._losses(outcome, mixed(outcome, *way)))
-
-        def best_of(judges: Array, outcome: int, thinned: bool) -> tuple[float, float, float]:
-            def loss(*way: object) -> float:
-                return self._mean_loss(outcome, losses(outcome, *way), judges)
-
-            cost = min(linear, key=lambda cost: loss(False, cost, 1.0))
-            bonus = _THINNING_BONUS * thinned
-            return min(
-                (loss(thinned, cost, s) - bonus - _MEAN_BONUS * s, cost, s) for s in _MEAN_SHARES
-            )
+        losses = cache(lambda choice: self._losses(scores_of(choice)))
 
         def choose(judges: Array) -> _Choice:
-            outcomes = range(len(self.problem.outcomes))
-            tried = {way: [best_of(judges, k, way) for k in outcomes] for way in options}
-            thinned = min(tried, key=lambda way: sum(best[0] for best in tried[way]))
-            _, costs, shares = zip(*tried[thinned], strict=True)
-            return _Choice(thinned, costs, shares)
-
-        def scores_of(choice: _Choice) -> Floats:
-            ways = enumerate(zip(choice.costs, choice.mean_shares, strict=True))
-            return np.hstack([mixed(k, choice.thinned, *way) for k, way in ways])
+            cost = min(linear, key=lambda one: _mean(losses(_Choice(False, one, 1.0)), judges))
+            choices = (_Choice(way, cost, share) for way in options for share in _MEAN_SHARES)
+            return min(choices, key=lambda choice: _mean(losses(choice), judges) - choice.bonus)
 
         units, seed = group_codes(self.problem.pooled), self.problem.seed
         return choose(np.ones(len(units), bool)), chosen_by_others(units, choose, scores_of, seed)
@@ -144,9 +132,8 @@ class SourceFit:
         for place, cost in enumerate(COSTS):
             stage = progress.part(place / len(COSTS), (place + 1) / len(COSTS))
             scores = out_of_fold(folds, self.signs.shape, partial(self._mean_scores, cost), stage)
-            each = (self._losses(k, scores[:, rows]) for k, rows in enumerate(self.problem.spans))
             tried[cost] = scores
-            losses.append(sum(self._mean_loss(k, own, every) for k, own in enumerate(each)))
+            losses.append(_mean(self._losses(scores), every))
             if losses[-1] > 1.005 * min(losses):
                 break
         return tried
@@ -157,21 +144,14 @@ class SourceFit:
     def _mean_scores(self, cost: float, train: Ints, test: Ints, progress: Progress) -> Array:
         return np.asarray(self.mean_term.fit(train, cost, progress).scores(self.space.means)[test])
 
-    def _losses(self, outcome: int, scores: Floats) -> Floats:
-        """Return each bag's Brier score, or NaN if it lacks held-out scores or this label."""
-        targets, losses = self.problem.outcomes[outcome].targets, np.full(len(scores), np.nan)
-        if (scored := np.isfinite(scores[:, 0]) & (targets >= 0)).any():
-            losses[scored] = brier_scores(scores[scored], targets[scored])
-        return losses
-
-    def _mean_loss(self, outcome: int, losses: Floats, judges: Array) -> float:
-        counted, weights = judges & np.isfinite(losses), self.problem.outcomes[outcome].weights
-        return (
-            float(np.average(losses[counted], weights=weights[counted])) if counted.any() else 0.0
-        )
-
-    def _by_row(self, values: tuple[float, ...]) -> Floats:
-        return np.repeat(values, [rows.stop - rows.start for rows in self.problem.spans])
+    def _losses(self, scores: Floats) -> Floats:
+        """Return each bag's weighted Brier score over its outcomes, and its weight."""
+        table = np.zeros((2, len(scores)))
+        for outcome, rows in zip(self.problem.outcomes, self.problem.spans, strict=True):
+            if (scored := np.isfinite(scores[:, 0]) & (outcome.targets >= 0)).any():
+                own = brier_scores(scores[scored, rows], outcome.targets[scored])
+                table[:, scored] += outcome.weights[scored] * np.array([own, np.ones(len(own))])
+        return table
 
     def _learn(self, members: Ints, thinned: bool, progress: Progress) -> _Codewords:
         rng, weights = np.random.default_rng(self.problem.seed), self.problem.weights
@@ -193,15 +173,20 @@ class SourceFit:
         intercept = level - scores[members].mean(axis=0)
         return _Codewords(trained, intercept, scores + intercept)
 
-    def _scorer(self, words: _Codewords, linear: Linear, shares: Floats) -> Scorer:
+    def _scorer(self, words: _Codewords, linear: Linear, share: float) -> Scorer:
         codewords, weights, _ = words.trained.network
         dictionary = self.scaling.restore(codewords) * self.penalties.stretch
-        weights = weights.astype(np.float64) * (1 - shares[:, None]) / self.penalties.stretch
-        mean_weights = shares[:, None] * self.scaling.restore(linear.weights)
+        weights = weights.astype(np.float64) * (1 - share) / self.penalties.stretch
+        mean_weights = share * self.scaling.restore(linear.weights)
         if self.is_plain and self.params.n_codewords is None:
             # The max over one instance is its mean, so the codewords fold into the mean term.
             mean_weights, dictionary = mean_weights + weights @ dictionary, dictionary[:0]
-        intercept = (1 - shares) * words.intercept + shares * linear.intercept
+        intercept = (1 - share) * words.intercept + share * linear.intercept
         return Scorer.linear(
             dictionary, weights, mean_weights, intercept, self.scaling.model_centre
         )
+
+
+def _mean(losses: Floats, judges: Array) -> float:
+    total, weight = losses[:, judges].sum(axis=1)
+    return float(total / weight) if weight else 0.0

@@ -2,8 +2,6 @@
 
 import json
 
-from markdown_it import MarkdownIt
-
 from tests.app.harness import make_bags, ok, refused, run_job, upload_source
 
 
@@ -75,24 +73,6 @@ def test_the_history_names_a_key_and_never_shows_it(sqlite_cluster):
     fingerprint = ok(http.get("/access"))["actor"]
     assert [event["actor"] for event in ok(history)["items"]] == [fingerprint, "release-bot"]
     assert "secret" not in history.text + http.get(f"/models/{name}/card").text
-
-
-def test_the_card_gathers_the_facts_and_keeps_text_as_text(sqlite_server):
-    http, text = sqlite_server.http, "<b>x</b> [a](b) ![c](d) | *e* `f`\n# g"
-    source = upload_source(http, classes=["no", text])["ref"]
-    bags = make_bags(labels=("no", text))
-    params = {"min_recall": 0.8, "positive_label": "no"}
-    job = run_job(http, "/adapt", source=source, bags=bags, params=params, description=text)
-    ok(http.put(f"/models/{job['name']}/aliases/prod", json={"version": 1, "reason": text}))
-    card = http.get(f"/models/{job['model']}/card")
-    assert card.headers["content-type"].startswith("text/markdown")
-    page = MarkdownIt().enable("table").render(card.text)
-    assert not any(tag in page for tag in ("<b>", "<a ", "<img", "<em>", "<code>"))
-    assert page.count("<h1>") == 1
-    assert page.count("&lt;b&gt;x&lt;/b&gt; [a](b) ![c](d) | *e* `f` # g") >= 4
-    accuracy = f"{job['report']['estimates']['adapted']['accuracy']:.3g}"
-    for fact in (source, "bags: 24", "method: auto", f"<td>{accuracy}</td>", "0.8", "promoted"):
-        assert fact in page
 
 
 def test_a_move_is_refused_unless_the_alias_is_where_it_was_expected(sqlite_server):

@@ -206,3 +206,29 @@ def test_calibrate_on_the_same_site_repeats_what_the_adaptation_would_have_set()
         model = later.model_
         # The adaptation also weighs bags by the source's answers, so the two differ a little.
         assert later.report_["review"] == pytest.approx(expected, abs=0.03)
+
+
+@pytest.mark.parametrize("goal", ["min_specificity", "min_recall"])
+def test_the_other_rate_is_as_high_as_the_promise_allows(goal):
+    labels, side = np.arange(2000) % 2, 1 if goal == "min_recall" else -1
+    model, report, _ = calibrated(draw(labels) + 1.2 * side, labels, **{goal: 0.9})
+    new = np.arange(20_000) % 2
+    hits = model.predict(numbers(draw(new, 1) + 1.2 * side)) == new
+    promised, other = (hits[new == (side * sign > 0)].mean() for sign in (1, -1))
+    assert report["threshold"]["assured"]
+    assert 0.89 < promised < 0.93
+    assert other > 0.7  # it is 0.42 at the threshold that the model came with
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_balanced_accuracy_moves_the_boundaries_and_not_the_probabilities(n_classes):
+    shares = np.array([0.85, 0.1, 0.05][:n_classes]) / sum([0.85, 0.1, 0.05][:n_classes])
+    labels = np.random.default_rng(0).choice(n_classes, 3000, p=shares)
+    values = 1.5 * np.eye(3)[labels] + np.random.default_rng(1).standard_normal((3000, 3))
+    plain, even = (
+        make_estimator("svm", None, metric=metric).fit(values[:600], labels[:600])
+        for metric in (None, "balanced_accuracy")
+    )
+    before, after = (evaluate(one.model_, Bags(values, labels=labels)) for one in (plain, even))
+    assert after["balanced_accuracy"] > before["balanced_accuracy"] + 0.08
+    assert even.predict_proba(values).mean(axis=0) == pytest.approx(shares, abs=0.03)
