@@ -25,7 +25,7 @@ _REQUEST_KEYS = {"bags", "dataset", "name"}
 _OBJECT_START = re.compile(rb"\s*\{")
 _FIRST_OF_LINES = re.compile(rb"\s*+([^\r\n]*+)\s++\S")
 _CONSTANT = re.compile(rb"NaN|Infinity")
-_LIST_PARAMETERS = {"indices", "index", "feature_names"}
+_LIST_PARAMETERS = {"indices", "index", "feature_names", "strata"}
 _JSON_PARAMETERS = {"params", "class_shares"}
 _BEYOND_REACH = {
     "full": (),

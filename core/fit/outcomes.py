@@ -56,7 +56,7 @@ def as_one(aims: Sequence[Aim], results: Sequence[Result], bags: Bags) -> Result
         "warnings": [*_unused(aims, bags), *shared, *own],
         "outcomes": reports,
     }
-    if aims[0].source is not None:
+    if any("verdict" in result.report for result in results):
         report |= wording.on_outcomes(reports)
     return Result(join_outcomes(models), report)
 
