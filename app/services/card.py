@@ -79,7 +79,7 @@ def model_card(database: Database, ref: str, outcome: str | None = None) -> str:
     card.line("It gives calibrated probabilities." if model.calibrated else "It is not calibrated.")
     _from_report(card, decisions, report, "It has no threshold, and leaves no doubt to a person.")
     card.heading("Warnings")
-    _from_report(card, lambda own, found: own.items(found.get("warnings", [])), report, "None.")
+    _from_report(card, _warnings, model.report or {}, "None.")
     _history(card, database, model.name)
     return "\n\n".join(card.blocks) + "\n"
 
@@ -177,6 +177,24 @@ def _estimates(card: _Markdown, report: Json) -> None:
     if not (report.get("estimates") or report.get("outcomes")):
         card.line("No accuracy was estimated when it was made.")
     evidence(card, report)
+
+
+def _warnings(card: _Markdown, report: Json) -> None:
+    told = _each_warning(anonymous_report(report))
+    card.items(told)
+    if (n_hidden := len(_each_warning(report)) - len(told)) > 0:
+        card.line(f"Left out, as they may name a bag: {n_hidden}. The version's report has them.")
+
+
+def _each_warning(report: Json) -> list[str]:
+    """The whole report repeats each outcome's warnings under a quoted name, so take their own."""
+    shared = [text for text in report.get("warnings", ()) if not text.startswith("outcome ")]
+    return shared + [
+        f"{name}: {text}"
+        for name, own in (report.get("outcomes") or {}).items()
+        for text in own.get("warnings", ())
+        if text not in shared
+    ]
 
 
 def _history(card: _Markdown, database: Database, name: str) -> None:

@@ -5,7 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from tests.app.console.tab import MARKUP, SOURCE, table_of
-from tests.app.harness import make_bags, ok, unique, upload_source
+from tests.app.harness import make_bags, ok, run_job, unique, upload_source
 
 
 def versions_of(http, count, production=None):
@@ -74,6 +74,16 @@ def test_a_promotion_that_warns_asks_first_and_rolls_back_to_what_served(tab, ht
     )
     tab.see("No version to go back to")
     expect(tab.role("button", "Roll back production")).to_be_disabled()
+
+
+def test_promoting_a_version_that_sends_every_bag_to_review_warns(tab, http):
+    bags = [bag | {"instances": [[1, 1, n // 2]]} for n, bag in enumerate(make_bags(40))]
+    job = run_job(http, "/train", bags=bags, method="svm", params={"max_error": 0.01})
+    tab.visit(f"models/{job['name']}")
+    expect(tab.role("region", "Review by a person")).to_contain_text("always")
+    tab.press("Promote")
+    tab.see("sends every bag to review")
+    expect(tab.role("button", "Promote anyway")).to_be_enabled()
 
 
 def test_a_rollback_does_only_what_its_dialog_says(tab, http):

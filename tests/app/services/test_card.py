@@ -44,6 +44,7 @@ def test_the_card_of_an_earlier_release_names_no_bag(sqlite_server):
     }
     card = sqlite_server.http.get(f"/models/{imported(sqlite_server.http, report)}/card").text
     assert "P17" not in card
+    assert "may name a bag: 1" in card
     for told in ("No clear gain", "there are few labels", "+1.0 points (-10.0 to +12.0)"):
         assert told in card
 
@@ -61,11 +62,13 @@ def test_several_outcomes_share_a_table_and_each_has_a_card(sqlite_server):
         bag | {"label": None, "outcomes": {"TP53": bag["label"], "CDH1": "ab"[n // 2 % 2]}}
         for n, bag in enumerate(make_bags())
     ]
-    job = run_job(http, "/train", bags=bags, method="svm")
+    goals = {"outcomes": {"CDH1": {"min_recall": 0.99, "positive_label": "a"}}}
+    job = run_job(http, "/train", bags=bags, method="svm", params=goals)
     route, each = f"/models/{job['model']}/card", job["report"]["outcomes"]
     whole, one = http.get(route).text, http.get(route, params={"outcome": "CDH1"}).text
     for name, own in each.items():
         assert f"| {name} | 24 | {own['estimates']['trained']['accuracy']:.3f} |" in whole
+    assert whole.count("CDH1: min_recall") == 1
     assert "classes: a, b" in one
     assert "| a | 12 |" in one
     assert "TP53" not in one

@@ -1,6 +1,6 @@
 // The options of a job. `bind(name)` gives a parameter's `value` and `onChange`.
 
-import { anything, metricName, some, words } from "../lib/format.js";
+import { anything, metricName, parameterName, sentence, some, words } from "../lib/format.js";
 import { entry } from "../lib/outcomes.js";
 import { html, useState } from "../lib/view.js";
 import { Check, Group, Input, Select } from "../ui/fields.js";
@@ -43,8 +43,10 @@ export function Standalone(control) {
 export function InheritedGoals({ goals, params, onChange }) {
   if (!goals.length) return null;
   const set = (value) => onChange(Object.fromEntries(goals.map(([name]) => [name, value])));
-  const listed = goals.map(([name, value]) => `${name} ${anything(value)}`).join(", ");
-  return html`<${Check} label="Keep the source's goals" hint="${listed}, unless you set others."
+  const listed = goals
+    .map(([name, value]) => `${parameterName(name)} ${anything(value)}`)
+    .join(", ");
+  return html`<${Check} label="Keep the source's goals" hint="${sentence(listed)}, unless you set others."
     value=${goals.every(([name]) => params[name] !== null)}
     onChange=${(keeps) => set(keeps ? undefined : null)} />`;
 }

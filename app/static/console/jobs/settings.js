@@ -1,6 +1,6 @@
 // The last step of a job's form: the name, the method, and the options that few will need.
 
-import { some } from "../lib/format.js";
+import { parameterName, some } from "../lib/format.js";
 import { classesOf, newLabels } from "../lib/labels.js";
 import { datasetFor, modelFor, outcomesOf } from "../lib/outcomes.js";
 import { choose, go, link, objectIn } from "../lib/router.js";
@@ -85,7 +85,7 @@ export function JobSettings({ kind, query, source, dataset, models, unready }) {
       ${
         !open &&
         html`<p class="hint">
-        ${set.length ? `Set: ${some(set)}.` : MORE}
+        ${set.length ? `Set: ${some(set.map(parameterName))}.` : MORE}
       </p>`
       }
     </div>

@@ -82,6 +82,20 @@ export function sentence(text) {
   return text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase());
 }
 
+const PARAMETERS = new Map([
+  ["min_recall", "least recall"],
+  ["min_specificity", "least specificity"],
+  ["max_error", "most error"],
+  ["positive_label", "class to find"],
+  ["class_shares", "class shares"],
+  ["class_weight", "class weights"],
+  ["metric", "aim"],
+  ["outcomes", "goals of single outcomes"],
+  ["patch_size", "patch size"],
+]);
+
+/** A parameter by the label of its field. A solver's own are labelled as they are spelt. */
+export const parameterName = (name) => PARAMETERS.get(name) ?? name;
 export const metricName = (metric) => (metric === "auc" ? "AUC" : metric.replaceAll("_", " "));
 export const interval = ({ low, high }) => `${wholePercent(low)} to ${wholePercent(high)}`;
 export const bagName = (bag) => bag.id ?? `bag ${bag.index}`;

@@ -1,6 +1,6 @@
 // Loading, empty and error states.
 
-import { sentence, words } from "../lib/format.js";
+import { parameterName, sentence, words } from "../lib/format.js";
 import { link } from "../lib/router.js";
 import { html, useErrorBoundary } from "../lib/view.js";
 import { Icon } from "./icon.js";
@@ -75,7 +75,7 @@ function inFormWords(text) {
   const option = "((?:bag|label|group|task|score|outcome|attribute|coords|ignore|keep)_columns?)";
   return text
     .replace("send them as `external_scores`, or name a table's ", "name their columns under ")
-    .replace(/^patch_size:/, "Patch size:")
+    .replace(/(?<=^|': )[a-z]+_[a-z]+(?=: )/, parameterName)
     .replace(/(^|, )external_scores:/, "$1your model's output:")
     .replace(new RegExp(`\`${option}\``, "g"), (_, name) => `“${words(name)}”`)
     .replace(new RegExp(`^${option}:`), (_, name) => `${words(name)}:`);
