@@ -53,7 +53,7 @@ def test_a_model_knows_its_own_kind_from_others(model):
 
 
 def test_one_wild_value_in_a_long_bag_is_noticed(model):
-    long = np.tile(site(1, 3).instances, (50_000, 1))
+    long = np.tile(site(1, 4).instances, (50_000, 1))
     wild = long.copy()
     wild[7, 2] = -9999
     assert decide(model, Bags.from_list([long, wild])).unfamiliar.tolist() == [False, True]

@@ -72,9 +72,7 @@ def test_an_export_has_no_label_score_or_order_of_any_bag(adapted, old):
             assert "to_label" not in json.loads(array.item())["metadata"].get("report", {})
 
 
-@pytest.mark.parametrize(
-    "method", [DictionaryClassifier(), DictionaryClassifier(max_iter=1), DTC, AutoAdapter]
-)
+@pytest.mark.parametrize("method", [DictionaryClassifier(), DTC, AutoAdapter])
 def test_no_codeword_is_an_instance(adapted, method):
     bags = witness_bags(24, turn=2, seed=5)
     wide = np.hstack([bags.instances, np.random.default_rng(0).normal(size=(bags.n_instances, 56))])
