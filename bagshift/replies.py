@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
 
-from bagshift.display import answers, datasets, models
+from bagshift.display import answers, datasets, evaluation, models
 from bagshift.display.canvas import Canvas, Html, Json, View
 
 if TYPE_CHECKING:
@@ -187,7 +187,7 @@ class Predictions(Reply):
 
 
 class Evaluation(Reply):
-    _view = answers.evaluation
+    _view = evaluation.evaluation
 
     model: str
     n_bags: int
@@ -197,7 +197,16 @@ class Evaluation(Reply):
     high: float
     balanced_accuracy: float
     auc: float | None
+    average_precision: float | None
+    intervals: Reply
+    per_class: list[Reply]
     confusion_matrix: list[list[int]]
+    differences: Any
+    strata: list[Reply]
+
+    def outcome(self, name: str) -> "Evaluation":
+        """Return what a model of that outcome alone would have given."""
+        return Evaluation(self["outcomes"][name])
 
 
 class Drift(Reply):
@@ -205,6 +214,8 @@ class Drift(Reply):
 
     drifted: bool | None
     score: float | None
+    beyond_chance: bool | None
+    between_sites: Any
     message: str
 
 

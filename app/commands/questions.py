@@ -90,15 +90,57 @@ def evaluate(
     model: _Model,
     class_shares: Shares = None,
     by: By = None,
+    baseline: Annotated[
+        str | None, typer.Option(help="A second model, to compare with on the same bags.")
+    ] = None,
+    strata: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME,…", help="Attributes, or task: figures for each value."),
+    ] = None,
+    positive_label: Annotated[
+        str | None, typer.Option(help="The class that is to be found.")
+    ] = None,
+    at_specificity: Annotated[
+        float | None, typer.Option(help="Give the recall at this specificity.")
+    ] = None,
+    at_recall: Annotated[
+        float | None, typer.Option(help="Give the specificity at this recall.")
+    ] = None,
+    include_seen: Annotated[
+        bool, typer.Option("--include-seen", help="Count bags that the model was fitted on.")
+    ] = False,
     outcome: Outcome = None,
+    csv: Annotated[bool, typer.Option("--csv", help="Give a row for each stratum.")] = False,
+    html: Annotated[bool, typer.Option("--html", help="Give one page with the plots.")] = False,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", dir_okay=False, help="Write to a .html, .csv or .json."),
+    ] = None,
 ) -> None:
     """Measure a model on labelled bags."""
-    mix = shares(class_shares)
-    session.show(
-        session.api.evaluate(
-            model, data.bags, class_shares=mix, by=by, outcome=outcome, **data.options
-        )
-    )
+    forms = [name for name, on in {"csv": csv, "html": html, "json": session.as_json}.items() if on]
+    if len(forms) > 1:
+        raise typer.BadParameter("choose one of --csv, --html and --json")
+    form: Any = forms[0] if forms else output and output.suffix.lower().lstrip(".")
+    if output and form not in ("csv", "html", "json"):
+        raise typer.BadParameter("end --output in .html, .csv or .json, or give one of those flags")
+    options: dict[str, Any] = data.options | {"class_shares": shares(class_shares), "by": by}
+    options |= {"baseline": baseline, "positive_label": positive_label, "outcome": outcome}
+    options |= {"at_specificity": at_specificity, "at_recall": at_recall}
+    options["strata"] = strata and [name.strip() for some in strata for name in some.split(",")]
+    options["include_seen"] = include_seen or None
+    if form in ("csv", "html"):
+        content = session.api.validation_report(model, data.bags, form, **options)
+    elif output:
+        content = json.dumps(session.api.evaluate(model, data.bags, **options))
+    else:
+        session.show(session.api.evaluate(model, data.bags, **options))
+        return
+    if output is None:
+        session.screen.raw(content.encode())
+    else:
+        output.write_bytes(content.encode())
+        session.screen.note(f"The report is in {output}.")
 
 
 @client_command

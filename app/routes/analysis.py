@@ -11,6 +11,7 @@ from app.schemas.analysis import (
     DriftRequest,
     EvaluateRequest,
     Evaluation,
+    Evaluations,
     Suggestions,
     SuggestRequest,
 )
@@ -18,15 +19,22 @@ from app.services import analysis
 
 router = APIRouter(tags=["predictions"])
 
+_EVALUATION_FIELDS = (
+    *("model", "outcome", "by", "baseline", "strata", "positive_label"),
+    *("at_specificity", "at_recall", "include_seen", "output"),
+)
+_OTHER_REPLIES = {kind: {"schema": {"type": "string"}} for kind in ("text/csv", "text/html")}
+
 
 @router.post(
     "/evaluate",
-    response_model=Evaluation,
-    openapi_extra=takes(EvaluateRequest, examples.QUESTION, "model", "outcome", "by"),
+    response_model=Evaluation | Evaluations,
+    responses={200: {"content": _OTHER_REPLIES}},
+    openapi_extra=takes(EvaluateRequest, examples.QUESTION, *_EVALUATION_FIELDS),
 )
 @allow("full")
 async def evaluate(request: Request) -> Response:
-    """Measure a model on labelled bags."""
+    """Measure a model on labelled bags: overall, in strata, and beside a baseline."""
     return await forward(request, analysis.evaluate)
 
 

@@ -1,84 +1,143 @@
 """The questions beside prediction: how good, how far drifted, and what to label next."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
 
-from app.requests.bags import take_bags
-from app.requests.calls import Call, Context, Result, Served, replied
-from app.requests.parsing import parse_request
+from app.requests.bags import ReceivedBags, take_bags
+from app.requests.calls import Call, Context, Result, Served, replied, warning_header
+from app.requests.parsing import ParsedRequest, parse_request
 from app.schemas.analysis import (
     Drift,
     DriftRequest,
     EvaluateRequest,
     Evaluation,
+    Evaluations,
     Suggestions,
     SuggestRequest,
 )
-from app.schemas.predictions import Answer, Question
+from app.schemas.predictions import Question
 from app.services.ancestry import lacks_record, load_recorded
 from app.services.appending import conformed
+from app.services.spreadsheets import CSV_TYPE
 from app.storage.bag_blobs import load_dataset
 from core.data import Bags, of_outcome, outcome_names
-from core.model import align, align_features
+from core.errors import InputError, quote, quote_some
+from core.model import Model, align, align_features, anonymous_report
 
 _Question = TypeVar("_Question", bound=Question)
+_PASSED_ON = {"class_shares", "by", "positive_label", "at_specificity", "at_recall", "include_seen"}
 
 # Each imports its method when it runs, in a helper, so that the API process never loads them.
 
 
+@dataclass(frozen=True)
+class _Asked(Generic[_Question]):
+    parsed: ParsedRequest[_Question]
+    served: Served
+    received: ReceivedBags
+    """With the chosen outcome as their labels."""
+
+    def reply(self, found: dict[str, Any]) -> dict[str, Any]:
+        warnings = [*self.received.warnings, *found.get("warnings", ())]
+        return found | {"model": self.served.ref, "warnings": warnings}
+
+
 def evaluate(context: Context, call: Call) -> Result:
+    from app.services.validation import as_page, as_table
     from core.analysis import evaluate
 
-    def measure(served: Served, bags: Bags, fields: EvaluateRequest) -> dict[str, Any]:
-        model = served.model
-        if lacks_record(model):
-            model = load_recorded(context.database, served.ref)
-            model = model.outcome(served.outcome) if served.outcome else model
-        return evaluate(*align(model, bags, served.owner), fields.class_shares, fields.by)
-
-    return _ask(context, call, EvaluateRequest, Evaluation, measure)
+    asked = _ask(context, parse_request(call, EvaluateRequest, context.settings))
+    fields, other = asked.parsed.fields, None
+    if fields.baseline is not None:
+        other = _second(context, asked, fields.baseline)
+    found = evaluate(
+        *_aligned(context, asked),
+        baseline=other and _aligned(context, other),
+        strata=fields.strata or (),
+        **fields.model_dump(include=_PASSED_ON),
+    )
+    for report in found.get("outcomes", {None: found}).values():
+        report["model"] = asked.served.ref
+        if other and report["baseline"]:
+            report["baseline"]["model"] = other.served.ref
+    reply = (Evaluations if "outcomes" in found else Evaluation).model_validate(asked.reply(found))
+    accepts_csv = call.headers.get("accept", "").startswith("text/csv")
+    if (output := fields.output or ("csv" if accepts_csv else "json")) == "json":
+        return replied(reply)
+    content, headers = reply.model_dump(), warning_header(reply.warnings)
+    if output == "csv":
+        return Result(as_table(content, fields.outcome), 200, CSV_TYPE, headers)
+    # The page is passed on, so it leaves out what was said of single bags as they were read.
+    harmless = anonymous_report({"warnings": asked.received.warnings})["warnings"]
+    page = as_page(content | {"warnings": [*harmless, *found["warnings"]]}, fields)
+    return Result(page, 200, "text/html; charset=utf-8", headers)
 
 
 def drift(context: Context, call: Call) -> Result:
     from core.analysis import measure_drift
 
-    def measure(served: Served, bags: Bags, fields: DriftRequest) -> dict[str, Any]:
-        reference = None
-        if fields.reference is not None:
-            bags = conformed(context.database, fields.reference, bags)
-            reference = load_dataset(context.database, fields.reference)[0]
-        return measure_drift(*align_features(served.model, bags, served.owner), reference)
-
-    return _ask(context, call, DriftRequest, Drift, measure)
+    asked = _ask(context, parse_request(call, DriftRequest, context.settings), reads_labels=False)
+    served, bags, reference = asked.served, asked.received.bags, None
+    if (dataset_id := asked.parsed.fields.reference) is not None:
+        bags = conformed(context.database, dataset_id, bags)
+        reference = load_dataset(context.database, dataset_id)[0]
+    found = measure_drift(*align_features(served.model, bags, served.owner), reference)
+    return replied(Drift.model_validate(asked.reply(found)))
 
 
 def suggest(context: Context, call: Call) -> Result:
     from core.analysis import suggest
 
-    def choose(served: Served, bags: Bags, fields: SuggestRequest) -> dict[str, Any]:
-        return {
-            "bags": suggest(*align(served.model, bags, served.owner), fields.count, fields.seed)
-        }
-
-    return _ask(context, call, SuggestRequest, Suggestions, choose)
+    asked = _ask(context, parse_request(call, SuggestRequest, context.settings))
+    served, received, fields = asked.served, asked.received, asked.parsed.fields
+    chosen = suggest(*align(served.model, received.bags, served.owner), fields.count, fields.seed)
+    if received.indices is not None:  # a data set's indices have gaps after a removal
+        chosen = [bag | {"index": received.indices[bag["index"]]} for bag in chosen]
+    return replied(Suggestions.model_validate(asked.reply({"bags": chosen})))
 
 
 def _ask(
     context: Context,
-    call: Call,
-    question: type[_Question],
-    reply: type[Answer],
-    method: Callable[[Served, Bags, _Question], dict[str, Any]],
-) -> Result:
-    parsed = parse_request(call, question, context.settings)
-    served = context.model_for(parsed.fields)
+    parsed: ParsedRequest[_Question],
+    served: Served | None = None,
+    *,
+    reads_labels: bool = True,
+) -> _Asked[_Question]:
+    """`outcome` picks among the model's outcomes and among the bags', whichever have several."""
+    outcome = parsed.fields.outcome
+    served = served or _picked(context, parsed.fields.model, outcome)
     received = take_bags(context, parsed, served)
-    bags = received.bags
-    if parsed.fields.outcome in outcome_names(bags):
-        bags = of_outcome(bags, parsed.fields.outcome)
-    found = method(served, bags, parsed.fields)
-    if received.indices is not None:  # a data set's indices have gaps after a removal
-        for bag in found.get("bags", ()):
-            bag["index"] = received.indices[bag["index"]]
-    warnings = [*received.warnings, *found.get("warnings", ())]
-    return replied(reply.model_validate(found | {"model": served.ref, "warnings": warnings}))
+    names = outcome_names(received.bags)
+    if outcome is not None and served.outcome is None and outcome not in names:
+        if reads_labels or names:
+            has = f"only {quote_some(names)}" if names else "none"
+            cause = f"{served.owner} has no named outcomes, and the bags have {has}"
+            raise InputError(f"outcome: {quote(outcome)}, but {cause}", "unknown_outcome")
+    elif outcome is not None and names:
+        received = replace(received, bags=of_outcome(received.bags, outcome))
+    return _Asked(parsed, served, received)
+
+
+def _picked(context: Context, ref: str, outcome: str | None) -> Served:
+    served = context.find_model(ref)
+    return served.only(outcome) if served.model.outcomes else served
+
+
+def _second(context: Context, first: _Asked[EvaluateRequest], ref: str) -> _Asked[EvaluateRequest]:
+    """The bags are read once, unless their external scores must be read for other classes."""
+    model, served = first.served.model, _picked(context, ref, first.parsed.fields.outcome)
+    if not model.outcomes:
+        served.check_single("baseline")
+    if served.model.needs_external_scores and not (
+        model.needs_external_scores and model.classes == served.model.classes
+    ):
+        return _ask(context, first.parsed, served)
+    return replace(first, served=served)
+
+
+def _aligned(context: Context, asked: _Asked[EvaluateRequest]) -> tuple[Model, Bags]:
+    served, model = asked.served, asked.served.model
+    if lacks_record(model):
+        model = load_recorded(context.database, served.ref)
+        model = model.outcome(served.outcome) if served.outcome else model
+    return align(model, asked.received.bags, served.owner)

@@ -62,28 +62,6 @@ def predictions(canvas: Canvas, reply: Json) -> None:
         canvas.line(f"This model answers {classes[1]} from a probability of {threshold:.3f} on.")
 
 
-def evaluation(canvas: Canvas, reply: Json) -> None:
-    review = reply.get("review") or {}
-    canvas.facts(
-        {
-            "model": reply["model"],
-            "labelled bags": reply["n_bags"],
-            "already fitted on": reply.get("n_seen") or None,
-            "accuracy": f"{reply['accuracy']:.3f} (95% interval {interval(reply)})",
-            "balanced accuracy": reply["balanced_accuracy"],
-            "AUC": reply["auc"],
-            "calibration error": reply["ece"],
-            "answered without review": f"{review['kept']:.0%}" if review else None,
-            "error among those": review.get("error"),
-        }
-    )
-    canvas.line()
-    header = ["true class", "bags", "recall", "precision", *(f"as {c}" for c in reply["classes"])]
-    pairs = zip(reply["per_class"], reply["confusion_matrix"], strict=True)
-    names = ("label", "count", "recall", "precision")
-    canvas.table(header, ([*map(result.get, names), *counts] for result, counts in pairs))
-
-
 def drift(canvas: Canvas, reply: Json) -> None:
     canvas.facts({n: reply.get(n) for n in ("model", "reference", "drifted", "score", "threshold")})
     canvas.line(reply["message"])

@@ -12,6 +12,11 @@ By: TypeAlias = Literal["bag", "group"] | None
 Source: TypeAlias = Callable[[Any], Any] | None
 """The function behind a model that needs external scores."""
 
+_OF_EVALUATION = (
+    *("class_shares", "by", "baseline", "strata", "positive_label"),
+    *("at_specificity", "at_recall", "include_seen", "outcome"),
+)
+
 
 class Questions(Base):
     def predict(
@@ -80,12 +85,33 @@ class Questions(Base):
         source: Source = None,
         class_shares: Mapping[Any, float] | None = None,
         by: By = None,
+        baseline: ModelRef | None = None,
+        strata: str | Iterable[str] | None = None,
+        positive_label: Label | None = None,
+        at_specificity: float | None = None,
+        at_recall: float | None = None,
+        include_seen: bool | None = None,
         outcome: str | None = None,
         **options: Unpack[BagOptions],
     ) -> Evaluation:
-        """Measure a model on labelled bags; with `class_shares`, as a site with that mix would."""
-        fields = {"class_shares": class_shares, "by": by, "outcome": outcome}
+        """Measure a model on labelled bags; with `class_shares`, as a site with that mix would.
+
+        `baseline` is a second model to compare with, and `strata` are attributes or "task".
+        `at_specificity` and `at_recall` give the other rate there, for `positive_label`.
+        """
+        fields: dict[str, Any] = {"class_shares": class_shares, "by": by, "outcome": outcome}
+        fields |= {"baseline": baseline, "strata": strata, "include_seen": include_seen}
+        fields |= {"at_specificity": at_specificity, "at_recall": at_recall}
+        fields["positive_label"] = positive_label
         return Evaluation(self._ask("/evaluate", model, bags, source, options, **fields))
+
+    def validation_report(
+        self, model: ModelRef, bags: Any, output: Literal["html", "csv"] = "html", **options: Any
+    ) -> str:
+        """Evaluate in the same way, and return one page with the plots, or a table."""
+        fields = taken(options, _OF_EVALUATION) | {"output": output}
+        source = options.pop("source", None)
+        return str(self._ask("/evaluate", model, bags, source, options, **fields).decode())
 
     def drift(
         self,
@@ -130,6 +156,10 @@ class Questions(Base):
             fields["indices"] = list(map(int, fields["indices"]))
         if fields.get("keep_in") is not None:
             fields["keep_in"] = id_of(fields["keep_in"])
+        if fields.get("baseline") is not None:
+            fields["baseline"] = ref_of(fields["baseline"])
+        if (strata := fields.get("strata")) is not None:
+            fields["strata"] = [strata] if isinstance(strata, str) else list(strata)
         # Unless told not to, the service may record a prediction, and would do so twice.
         repeatable = path != "/predict" or fields.get("record") is False
         labelled = path in ("/evaluate", "/suggest")

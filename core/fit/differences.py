@@ -4,14 +4,23 @@ Each function takes the two models' class scores, then the bags' targets, groups
 `risk` is the chance that an interval may miss the truth.
 """
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from core.data.arrays import Array, Floats, Ints
-from core.fit.estimates import Interval, effective_size, one_against_rest
-from core.fit.metrics import misranked
+from core.fit.estimates import (
+    Curve,
+    Interval,
+    effective_size,
+    group_variance,
+    n_groups,
+    one_against_rest,
+)
+from core.fit.metrics import auc_parts
 
-_DRAWS = 1000  # a bootstrap's tails then rest on some tens of draws
+_DRAWS = 300  # a bootstrap's spread is then known to 4%
 _DRAWN_AT_ONCE = 1 << 21  # bounds its memory
 
 
@@ -20,14 +29,22 @@ def differences(
 ) -> dict[str, Interval]:
     """Return the gains in accuracy, balanced accuracy and, if two classes occur, the AUC."""
     gains = (new.argmax(axis=1) == targets) * 1.0 - (old.argmax(axis=1) == targets)
+    found = answer_differences(gains, targets, groups, weights, risk)
+    if curves := one_against_rest(new, targets):
+        earlier = one_against_rest(old, targets)
+        found["auc"] = ranking_difference(auc_parts, curves, earlier, groups, weights, risk)
+    return found
+
+
+def answer_differences(
+    gains: Floats, targets: Ints, groups: Ints, weights: Floats, risk: float = 0.05
+) -> dict[str, Interval]:
+    """Return the gains in accuracy and balanced accuracy, from each bag's (−1, 0 or 1)."""
     evened = weights / np.bincount(targets, weights)[targets]
-    found = {
+    return {
         "accuracy": paired_difference(gains, groups, weights, risk),
         "balanced_accuracy": paired_difference(gains, groups, evened, risk),
     }
-    if one_against_rest(new, targets):
-        found["auc"] = _auc_difference(new, old, targets, groups, weights, risk)
-    return found
 
 
 def paired_difference(
@@ -43,8 +60,8 @@ def paired_difference(
     variance = (wins + losses - (wins - losses) ** 2) / (size + 2)
     if weights is not None:
         # If the models differ mostly on the heavy bags, those alone set the variance.
-        parts = np.bincount(groups, weights * (gains - mean)) / weights.sum()
-        variance = max(variance, float(parts @ parts) * size / (size + 2))
+        parts = weights * (gains - mean) / weights.sum()
+        variance = max(variance, group_variance(parts, groups) * size / (size + 2))
     half = ndtri(1 - risk / 2) * np.sqrt(variance)
     return _interval(mean, wins - losses - half, wins - losses + half)
 
@@ -99,42 +116,35 @@ def _rates(leads: Floats, own: Floats, is_held: Array, weights: Floats, wanted: 
     return np.asarray(np.average(is_below, axis=1, weights=weights[:, ~is_held]))
 
 
-def _auc_difference(
-    new: Floats, old: Floats, targets: Ints, groups: Ints, weights: Floats, risk: float
+def ranking_difference(
+    measure: Callable[[Floats, Array, Floats], tuple[float, Floats]],
+    new: Sequence[Curve],
+    old: Sequence[Curve],
+    groups: Ints,
+    weights: Floats,
+    risk: float = 0.05,
 ) -> Interval:
-    """DeLong's interval, with each group's bags summed, as Obuchowski does."""
-    curves = list(zip(one_against_rest(new, targets), one_against_rest(old, targets), strict=True))
-    gain, parts, floor, quantile = 0.0, np.zeros(len(targets)), 0.0, []
-    for (_, after, members), (_, before, _) in curves:
-        own, other = (np.where(members, *pair) for pair in _masses(members, weights))
-        fewer = (misranked(before, members, weights) - misranked(after, members, weights)) / other
-        mean = float(np.average(fewer[members], weights=weights[members]))
-        gain, parts = gain + mean, parts + (fewer - mean) * weights / own
-        floor += _floor(members, groups)
-        quantile.append(_n_groups(members, groups))
-    sums, count = np.bincount(groups, parts), sum(quantile)
-    variance = (sums @ sums * count / max(1, count - 1) + floor) / len(curves) ** 2
+    """Return the gain in a measure of `core.fit.metrics`, as the mean over the curves.
+
+    For the AUC this is DeLong's interval, with each group's bags summed, as Obuchowski does.
+    """
+    gain, parts, floor, count = 0.0, np.zeros(len(groups)), 0.0, 0
+    for (_, after, members), (_, before, _) in zip(new, old, strict=True):
+        (now, own), (then, other) = (measure(x, members, weights) for x in (after, before))
+        gain, parts = gain + (now - then) / len(new), parts + own - other
+        floor, count = floor + _floor(members, groups), count + n_groups(members, groups)
+    variance = (group_variance(parts, groups) * count / max(1, count - 1) + floor) / len(new) ** 2
     half = stdtrit(max(1, count - 1), 1 - risk / 2) * np.sqrt(variance)
-    return _interval(gain / len(curves), gain / len(curves) - half, gain / len(curves) + half)
-
-
-def _masses(members: Array, weights: Floats) -> list[tuple[float, float]]:
-    inside, outside = float(weights[members].sum()), float(weights[~members].sum())
-    return [(inside, outside), (outside, inside)]
-
-
-def _n_groups(members: Array, groups: Ints) -> int:
-    """Count the groups of the rarer side."""
-    return min(len(np.unique(groups[side])) for side in (members, ~members))
+    return _interval(gain, gain - half, gain + half)
 
 
 def _floor(members: Array, groups: Ints) -> float:
     """The variance that one more bag of the rarer side would add, if the models half disagreed."""
-    return (0.5 / (_n_groups(members, groups) + 1)) ** 2
+    return (0.5 / (n_groups(members, groups) + 1)) ** 2
 
 
 def _quantile(risk: float, members: Array, groups: Ints) -> float:
-    return float(stdtrit(max(1, _n_groups(members, groups) - 1), 1 - risk / 2))
+    return float(stdtrit(max(1, n_groups(members, groups) - 1), 1 - risk / 2))
 
 
 def _interval(value: float, low: float, high: float) -> Interval:

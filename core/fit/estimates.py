@@ -1,7 +1,7 @@
 """Accuracy at a site, with its interval, from labelled bags that may be unlike the site's."""
 
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import TypeAlias, TypedDict
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -14,6 +14,9 @@ from core.fit.metrics import auc
 
 Z_95 = float(ndtri(0.975))
 _FALSE_ALARMS = 0.01  # how often a model with the right order may be suspected of another
+
+Curve: TypeAlias = tuple[int, Floats, Array]
+"""A class's place, its lead over the best other class, and its members."""
 
 
 class Interval(TypedDict):
@@ -105,17 +108,26 @@ def effective_size(values: Floats, groups: Ints, weights: Floats | None = None) 
     return max(least, len(values) / max(float(inflation), 1.0))
 
 
-def one_against_rest(scores: Floats, targets: Ints) -> list[tuple[int, Floats, Array]]:
-    """List (class, its lead over the best other class, its members) where a ROC curve exists."""
+def one_against_rest(scores: Floats, targets: Ints, positive: int = 1) -> list[Curve]:
+    """List the classes for which a ROC curve exists. Of two classes, only the `positive` has one."""
     present = np.unique(targets).tolist()
     if len(present) < 2:
         return []
     second, first = np.partition(scores, -2, axis=1)[:, -2:].T
     leads = scores - np.where(scores == first[:, None], second[:, None], first[:, None])
-    places = (
-        [1] if scores.shape[1] == 2 else [place for place in present if place < scores.shape[1]]
-    )
+    places = [positive] if scores.shape[1] == 2 else range(scores.shape[1])
     return [(place, leads[:, place], targets == place) for place in places if place in present]
+
+
+def n_groups(members: Array, groups: Ints) -> int:
+    """Count the groups of the rarer side."""
+    return min(len(np.unique(groups[side])) for side in (members, ~members))
+
+
+def group_variance(parts: Floats, groups: Ints) -> float:
+    """Return the variance of a figure from each bag's part in it; see `core.fit.metrics`."""
+    sums = np.bincount(groups, parts)
+    return float(sums @ sums)
 
 
 def order_warnings(scores: Floats, targets: Ints, classes: tuple[Label, ...]) -> list[str]:

@@ -4,6 +4,11 @@ A bag's profile is, for each feature, its level (the mean over its instances) an
 mean distance from the training level).
 """
 
+import dataclasses
+import re
+from collections import Counter
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 from scipy.special import chdtri
@@ -26,6 +31,20 @@ _FALSE_ALARMS = 0.001  # drift is asked about daily, so each alarm must be rare
 _OVERALL_TOLERANCE = 0.05  # in standard deviations: a huge sample must not fire on a trifle
 _FEATURE_TOLERANCE = 0.3  # likewise, for a single feature
 FEW_BAGS = 30  # below this, finding no drift says little
+_SITE_GROUPS = 10  # a smaller site's distance from the others is mostly chance
+SITE_NAMES = ("hospital", "site", "centre", "center", "clinic", "institution", "lab", "laboratory")
+
+
+class Comparison(NamedTuple):
+    """A score is the larger of the two tests over its limit."""
+
+    over_chance: float
+    over_usual: float
+    """The same, with limits that also allow what the known sites differ by."""
+    distance: float
+    """The root mean square of the moves, beyond chance."""
+    shifts: Floats
+    """Each move. These and the distance are in standard deviations."""
 
 
 def summarise(bags: Pooled) -> DriftReference | None:
@@ -42,9 +61,63 @@ def summarise(bags: Pooled) -> DriftReference | None:
         freedom = min(freedom, _shape(_group_means(profiles, groups), scale)[0])
     arrays = (mean, variance, group_share(profiles, groups, mean, variance))
     per_feature = (array.reshape(2, -1) for array in arrays)
-    return DriftReference(
-        float(len(bags)), effective_groups(groups), freedom, kurtosis, *per_feature
+    means, variances, shares = per_feature
+    known = DriftReference(
+        float(len(bags)), effective_groups(groups), freedom, kurtosis, means, variances, shares
     )
+    return _with_sites(known, bags.bags, profiles, groups, scale)
+
+
+def sites_of(bags: Bags) -> tuple[str, list[object]]:
+    """Return what tells the bags' sites apart, and each bag's site; nothing unless two differ."""
+    rows = [own or {} for own in bags.attributes or ()]
+    names = dict.fromkeys(name for own in rows for name in own)
+    found: dict[str, list[object]] = {
+        name: [own.get(name) for own in rows]
+        for word in SITE_NAMES
+        for name in names
+        if word in re.findall("[a-z]+", name.lower())
+    }
+    found["task"] = list(bags.tasks or ())
+    return next((one for one in found.items() if len({*one[1]} - {None}) > 1), ("", []))
+
+
+def _with_sites(
+    known: DriftReference, bags: Bags, profiles: Matrix, groups: Ints, scale: Floats
+) -> DriftReference:
+    """Measure how far each site lies from the others. Only three numbers of that are kept."""
+    (name, sites), alive, moves = sites_of(bags), scale > 0, []
+    if not alive.any():
+        return known
+    share = known.group_share.ravel()[alive]
+    share = np.maximum(share, share.mean())
+    for site, count in Counter(sites).items():
+        if site is None or count < _SITE_GROUPS:
+            continue
+        is_own = np.array([one == site for one in sites])
+        if min(len(np.unique(groups[side])) for side in (is_own, ~is_own)) < _SITE_GROUPS:
+            continue
+        move = (is_own / count - ~is_own / (len(sites) - count)) @ profiles
+        noise = sum(_noise(share, groups[side]) for side in (is_own, ~is_own))
+        squares = (move * scale)[alive] ** 2
+        single = squares - noise * chdtri(1, 1 / (1 + alive.sum()))
+        moves.append([np.mean(squares - noise), single.max()])
+    if len(moves) < 2:
+        return known
+    overall, single = np.maximum(moves, 0).T
+    return dataclasses.replace(
+        known,
+        sites_by=name,
+        n_sites=len(moves),
+        usual_move=float(np.median(overall)),
+        largest_move=float(overall.max()),
+        largest_single_move=float(single.max()),
+    )
+
+
+def _noise(share: Floats, groups: Ints) -> Floats:
+    """Return the variance of some bags' mean, as a share of one bag's."""
+    return share / effective_groups(groups) + (1 - share) / len(groups)
 
 
 def at_most(bags: Pooled) -> Pooled:
@@ -57,11 +130,11 @@ def at_most(bags: Pooled) -> Pooled:
 def looks_the_same(known: DriftReference, bags: Pooled) -> bool:
     """Whether there are enough bags on both sides to show a drift, and they show none."""
     bags = at_most(bags)
-    return min(len(bags), known.n_bags) >= FEW_BAGS and compare_profiles(known, bags)[0] <= 1
+    is_enough = min(len(bags), known.n_bags) >= FEW_BAGS
+    return is_enough and compare_profiles(known, bags).over_chance <= 1
 
 
-def compare_profiles(known: DriftReference, bags: Pooled) -> tuple[float, Floats]:
-    """Return the larger of the two tests over its limit, and each move in standard deviations."""
+def compare_profiles(known: DriftReference, bags: Pooled) -> Comparison:
     profiles, groups = profiles_of(bags, known.mean[0]), group_codes(bags)
     mean, variance = column_moments(profiles)
     n, m = known.n_bags, len(bags)
@@ -72,25 +145,35 @@ def compare_profiles(known: DriftReference, bags: Pooled) -> tuple[float, Floats
     scale = inverse_spread(np.sqrt(total), np.abs(mean) + np.tile(np.abs(known.mean[0]), 2))
     alive = scale > 0
     if not alive.any():
-        return 0.0, np.zeros(known.mean.shape)
+        return Comparison(0.0, 0.0, 0.0, np.zeros(known.mean.shape))
     share = np.maximum(known.group_share.ravel(), group_share(profiles, groups, mean, variance))
     share = np.maximum(share, share[alive].mean())
     old_noise = share / known.n_groups + (1 - share) / n
-    new_noise = share / effective_groups(groups) + (1 - share) / m
+    new_noise = _noise(share, groups)
     squares, noise = (move * scale) ** 2, old_noise + new_noise
 
     # The sum of squares is taken as a scaled χ² with the same mean and variance.
     freedom = 2 / (2 / known.freedom + known.kurtosis * (n**-3 + m**-3) / (1 / n + 1 / m) ** 2)
     chance = noise[alive].mean() * chdtri(freedom, _FALSE_ALARMS) / freedom * (1 + 2 / n)
-    overall = squares[alive].mean() / (chance + _OVERALL_TOLERANCE**2)
     # Each set's own variance keeps one rare value from passing for a move.
     noise = np.maximum(noise, (old_noise * old_variance + new_noise * variance) * scale**2)
     limits = noise * chdtri(1, _FALSE_ALARMS / alive.sum()) + _FEATURE_TOLERANCE**2
-    single = (squares / limits).max() if m >= MIN_BAGS else 0.0
 
+    def score(allowed: Floats) -> float:
+        usual = known.largest_move * allowed[alive].mean()
+        overall = squares[alive].mean() / (chance + _OVERALL_TOLERANCE**2 + usual)
+        single = (squares / (limits + known.largest_single_move * allowed)).max()
+        return float(np.sqrt(max(overall, single if m >= MIN_BAGS else 0.0)))
+
+    # In a mixture of sites, their differences partly cancel.
+    counts = np.array([*Counter(sites_of(bags.bags)[1]).values()] or [1])
+    left = min(1.0, counts @ counts / counts.sum() ** 2 + 1 / max(1, known.n_sites))
+    units = old_variance * scale**2
+    excess = (squares - (old_noise + new_noise) * units)[alive].sum()
     spread = np.sqrt(np.maximum((old_variance + variance) / 2, total * 1e-6))
     shifts = np.divide(move, spread, out=np.zeros(len(move)), where=alive)
-    return float(np.sqrt(max(overall, single))), shifts.reshape(2, -1)
+    distance = float(np.sqrt(max(0.0, excess) / max(units.sum(), 1e-6)))
+    return Comparison(score(0 * units), score(left * units), distance, shifts.reshape(2, -1))
 
 
 def profiles_of(pooled: Pooled, level: Floats, nearby: Floats | None = None) -> Matrix:

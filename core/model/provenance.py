@@ -96,15 +96,23 @@ class DriftReference:
     variance: Floats
     group_share: Floats
     """The share of the variance that lies between groups."""
+    sites_by: str = ""
+    """What named the bags' sites, if they came from several: `task`, or an attribute."""
+    n_sites: int = 0
+    usual_move: float = 0.0
+    largest_move: float = 0.0
+    """Of one site from the others: the median and the largest mean square over the features."""
+    largest_single_move: float = 0.0
+    """The same for the feature that moved most. All three are in variances, beyond chance."""
 
     def __post_init__(self) -> None:
         arrays = (self.mean, self.variance, self.group_share)
         if any(np.shape(array) != (2, *np.shape(self.mean)[-1:]) for array in arrays):
             raise InputError("drift: expected arrays of two rows", "invalid_model")
         counts_fit = min(self.n_bags, self.n_groups, self.freedom) >= 1
-        if not (
-            counts_fit and min(self.kurtosis, self.variance.min(), self.group_share.min()) >= 0
-        ):
+        moves = (self.n_sites, self.usual_move, self.largest_move, self.largest_single_move)
+        least = min(self.kurtosis, self.variance.min(), self.group_share.min(), *moves)
+        if not (counts_fit and least >= 0):
             raise InputError("drift: a count or a variance is out of range", "invalid_model")
 
     def on_features(self, change: Callable[[Floats], Floats]) -> "DriftReference":

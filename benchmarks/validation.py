@@ -1,0 +1,186 @@
+"""The validation report, by simulation: coverage, false verdicts and speed; and drift on slides.
+
+python -m benchmarks.validation [coverage] [false_gains] [speed] [hospitals]
+"""
+
+import argparse
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchmarks.data import load_pair
+from benchmarks.hospital_cells import SUBTYPES, hospital_of, slides_of
+from benchmarks.table import Lines, best_time, run_studies
+from core import Bags, Model
+from core.analysis import evaluate, measure_drift
+from core.analysis.figures import Tested, figures, gains
+from core.data import unchecked, with_fields
+from core.fit.comparison import judge
+from core.fit.differences import difference_at_rate, differences
+from core.model import Head
+
+_POINTS = {"specificity": 0.9, "recall": 0.9}
+_TRIALS = 100  # for each seed
+
+
+@dataclass(frozen=True)
+class Design:
+    """Two models' scores share a group's effect and a bag's, and each has its own of both."""
+
+    counts: tuple[int, ...]
+    """The groups of each class."""
+    signal: float
+    most_bags: int = 1
+    is_weighted: bool = False
+    is_mixed: bool = False
+    """Whether a group's bags are of any class, and all as hard or as easy as each other."""
+
+    def draw(self, rng, gain: float, times: int = 1) -> list[Tested]:
+        kinds = np.repeat(np.arange(len(self.counts)), np.array(self.counts) * times)
+        groups = np.repeat(np.arange(len(kinds)), rng.integers(1, self.most_bags + 1, len(kinds)))
+        targets = rng.permutation(kinds[groups]) if self.is_mixed else kinds[groups]
+        count = len(self.counts)
+        weights = rng.lognormal(0, 0.7 * self.is_weighted, len(groups))
+
+        def noise():
+            own, shared = (rng.standard_normal((n, count)) for n in (len(groups), len(kinds)))
+            if self.is_mixed:
+                return 0.7 * own + shared[groups, :1] * np.eye(count)[targets]
+            return np.sqrt(0.4) * own + np.sqrt(0.6) * shared[groups]
+
+        common, head = noise(), Head(tuple(range(count)))
+        tables = (
+            signal * np.eye(count)[targets] + (common + noise()) / 2
+            for signal in (self.signal + gain, self.signal)
+        )
+        rest = (None, None, targets, groups, weights / weights.sum(), 1, _POINTS)
+        return [Tested(head, scores, *rest) for scores in tables]
+
+
+DESIGNS = {
+    "10 positives of 100": Design((90, 10), 0.7),
+    "10 of 100, AUC .98": Design((90, 10), 1.3),
+    "10 of 300, weak": Design((290, 10), 0.2),
+    "10 positive groups of 60": Design((50, 10), 0.7, 5),
+    "20 groups of mixed classes": Design((14, 6), 0.7, 15, is_mixed=True),
+    "30 of 150, uneven weights": Design((120, 30), 0.7, is_weighted=True),
+    "four classes, groups": Design((40, 20, 10, 10), 1.2, 3),
+    "200 of 1,000 groups": Design((800, 200), 0.7, 3),
+}
+
+
+def _intervals(new: Tested, old: Tested) -> dict[str, tuple[float, float, float]]:
+    own = figures(new)
+    found = {"accuracy": (own["accuracy"], own["low"], own["high"])}
+    for part in (own, own["per_class"][1]):
+        found |= {name: (part[name], *ends) for name, ends in part["intervals"].items() if ends}
+    named = {name: own[name] for name in ("at_specificity", "at_recall")}
+    named |= {f"gain in {name}": one for name, one in gains(new, old).items()}
+    return found | {name: (x["value"], x["low"], x["high"]) for name, x in named.items()}
+
+
+def _truth(design: Design, rng) -> dict[str, float]:
+    """The figures of some 200,000 groups; a gain is the difference of two of them."""
+    values = []
+    for own in map(figures, design.draw(rng, 0.2, 200_000 // sum(design.counts))):
+        values.append(own | {name: own[name]["value"] for name in ("at_specificity", "at_recall")})
+    new, old = values
+    at = {"recall": "at_specificity", "specificity": "at_recall"}
+    names = {n: n for n in ("accuracy", "balanced_accuracy", "auc", "average_precision")} | at
+    return new | new["per_class"][1] | {f"gain in {k}": new[n] - old[n] for k, n in names.items()}
+
+
+def coverage(options: argparse.Namespace) -> Lines:
+    """95% interval of | least coverage | in | mean coverage | with 1,000 groups"""
+    held = defaultdict(lambda: defaultdict(list))
+    for title, design in DESIGNS.items():
+        truth = _truth(design, np.random.default_rng(10**6))
+        for rng in map(np.random.default_rng, options.seeds):
+            for _ in range(_TRIALS // (4 if sum(design.counts) >= 1000 else 1)):
+                for name, (_, low, high) in _intervals(*design.draw(rng, 0.2)).items():
+                    held[name][title].append(low <= truth[name] <= high)
+    for name, each in held.items():
+        shares = {title: float(np.mean(own)) for title, own in each.items()}
+        worst, values = min(shares, key=shares.get), list(shares.values())
+        yield [name, shares[worst], worst, float(np.mean(values)), values[-1]]
+
+
+def _helped(new: Tested, old: Tested, risk: float, at_goal: bool) -> list[bool]:
+    bags = (new.scores, old.scores, new.targets, new.groups, new.weights)
+    found = differences(*bags, risk)
+    asked = [[found["accuracy"], found["balanced_accuracy"]], *([one] for one in found.values())]
+    if at_goal:
+        asked += [[difference_at_rate(*bags, held, 0.9, risk)[2]] for held in (1, 0)]
+    return [judge(own) == "helped" for own in asked]
+
+
+def false_gains(options: argparse.Namespace) -> Lines:
+    """no true change | default | accuracy | balanced | auc | min_recall | min_specificity | any of 20"""  # noqa: E501
+    for title, design in DESIGNS.items():
+        alone, among, is_binary = [], [], len(design.counts) == 2
+        for rng in map(np.random.default_rng, options.seeds):
+            for _ in range(_TRIALS // (4 if sum(design.counts) >= 1000 else 1)):
+                alone.append(_helped(*design.draw(rng, 0), 0.05, is_binary))
+            for _ in range(_TRIALS // 4):
+                each = [_helped(*design.draw(rng, 0), 0.05 / 20, False)[0] for _ in range(20)]
+                among.append(any(each))
+        yield [title, *np.mean(alone, axis=0), *["-"] * 2 * (not is_binary), np.mean(among)]
+
+
+def speed(options: argparse.Namespace) -> Lines:
+    """10,000 bags in 20 strata | seconds"""
+    rng, count = np.random.default_rng(0), 10_000
+    labels = rng.random(count) < 0.2
+    bags = Bags(
+        rng.standard_normal((8 * count, 64)) + 0.05 * np.repeat(labels, 8)[:, None],
+        np.arange(count + 1) * 8,
+        labels=labels * 1,
+        groups=np.arange(count) // 2,
+        attributes=[{"hospital": f"h{index // 500}"} for index in range(count)],
+    )
+    model, other = (Model(mean_weights=1 + rng.standard_normal(64), classes=[0, 1]) for _ in "ab")
+    points = {"at_specificity": 0.9, "at_recall": 0.9}
+    for title, more in {
+        "one model, both points": points,
+        "with a baseline": {"baseline": (other, bags)},
+        "with a baseline and both points": {"baseline": (other, bags), **points},
+    }.items():
+        yield [title, best_time(lambda m=more: evaluate(model, bags, strata=["hospital"], **m), 2)]
+
+
+def hospitals(options: argparse.Namespace) -> Lines:
+    """slides | sent | drift, hospitals unknown | hospitals known | its scores"""
+    for task in SUBTYPES:
+        slides = slides_of(options.data, task)
+        places = hospital_of(options.data, slides)
+        named = with_fields(slides, attributes=[{"hospital": place} for place in places])
+        large = [places == place for place, count in Counter(places).items() if count >= 20]
+        every, spread = np.ones(len(slides), bool), slides.instances.std(axis=0)
+        change = np.random.default_rng(0).choice([-0.5, 0.5], slides.n_features) * spread
+        moved = unchecked(named, instances=(slides.instances + change).astype(slides.dtype))
+        cases = {
+            "a hospital of its own": [(every, named[own]) for own in large],
+            "a new hospital": [(~own, named[own]) for own in large],
+            "its own, each feature moved by half a deviation": [(every, moved[x]) for x in large],
+            "another organ": [
+                (every, slides_of(options.data, other)[:60]) for other in SUBTYPES if other != task
+            ],
+        }
+        if task != "breast":
+            is_source = np.arange(len(slides)) < len(load_pair(options.data, task)[0])
+            cases["the pair's target"] = [(is_source, named[~is_source])]
+        for title, pairs in cases.items():
+            blind, told = (
+                [_drift(bags[fitted], sent) for fitted, sent in pairs] for bags in (slides, named)
+            )
+            fired = (f"{sum(score > 1 for score in own)} of {len(own)}" for own in (blind, told))
+            yield [task, title, *fired, f"{min(told):.2f} to {max(told):.2f}"]
+
+
+def _drift(fitted: Bags, sent: Bags) -> float:
+    return measure_drift(Model(mean_weights=np.ones(sent.n_features)), sent, fitted)["score"]
+
+
+if __name__ == "__main__":
+    run_studies(__doc__, [coverage, false_gains, speed, hospitals], 10)
