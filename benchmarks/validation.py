@@ -15,7 +15,7 @@ from benchmarks.table import Lines, best_time, run_studies
 from core import Bags, Model
 from core.analysis import evaluate, measure_drift
 from core.analysis.figures import Tested, figures, gains
-from core.data import unchecked, with_fields
+from core.data.bags import replace, with_fields
 from core.fit.comparison import judge
 from core.fit.differences import difference_at_rate, differences
 from core.model import Head
@@ -70,7 +70,7 @@ DESIGNS = {
 }
 
 
-def _intervals(new: Tested, old: Tested) -> dict[str, tuple[float, float, float]]:
+def figures_with_intervals(new: Tested, old: Tested) -> dict[str, tuple[float, float, float]]:
     own = figures(new)
     found = {"accuracy": (own["accuracy"], own["low"], own["high"])}
     for part in (own, own["per_class"][1]):
@@ -80,10 +80,10 @@ def _intervals(new: Tested, old: Tested) -> dict[str, tuple[float, float, float]
     return found | {name: (x["value"], x["low"], x["high"]) for name, x in named.items()}
 
 
-def _truth(design: Design, rng) -> dict[str, float]:
-    """The figures of some 200,000 groups; a gain is the difference of two of them."""
+def true_figures(design: Design, rng, n_groups: int = 200_000) -> dict[str, float]:
+    """The figures of very many groups; a gain is the difference of two of them."""
     values = []
-    for own in map(figures, design.draw(rng, 0.2, 200_000 // sum(design.counts))):
+    for own in map(figures, design.draw(rng, 0.2, n_groups // sum(design.counts))):
         values.append(own | {name: own[name]["value"] for name in ("at_specificity", "at_recall")})
     new, old = values
     at = {"recall": "at_specificity", "specificity": "at_recall"}
@@ -95,10 +95,10 @@ def coverage(options: argparse.Namespace) -> Lines:
     """95% interval of | least coverage | in | mean coverage | with 1,000 groups"""
     held = defaultdict(lambda: defaultdict(list))
     for title, design in DESIGNS.items():
-        truth = _truth(design, np.random.default_rng(10**6))
+        truth = true_figures(design, np.random.default_rng(10**6))
         for rng in map(np.random.default_rng, options.seeds):
             for _ in range(_TRIALS // (4 if sum(design.counts) >= 1000 else 1)):
-                for name, (_, low, high) in _intervals(*design.draw(rng, 0.2)).items():
+                for name, (_, low, high) in figures_with_intervals(*design.draw(rng, 0.2)).items():
                     held[name][title].append(low <= truth[name] <= high)
     for name, each in held.items():
         shares = {title: float(np.mean(own)) for title, own in each.items()}
@@ -157,10 +157,12 @@ def hospitals(options: argparse.Namespace) -> Lines:
         named = with_fields(slides, attributes=[{"hospital": place} for place in places])
         large = [places == place for place, count in Counter(places).items() if count >= 20]
         every, spread = np.ones(len(slides), bool), slides.instances.std(axis=0)
+        is_kept = np.unique(slides.groups, return_inverse=True)[1] % 3 > 0
         change = np.random.default_rng(0).choice([-0.5, 0.5], slides.n_features) * spread
-        moved = unchecked(named, instances=(slides.instances + change).astype(slides.dtype))
+        moved = replace(named, instances=(slides.instances + change).astype(slides.dtype))
         cases = {
             "a hospital of its own": [(every, named[own]) for own in large],
+            "its own, other patients": [(is_kept, named[own & ~is_kept]) for own in large],
             "a new hospital": [(~own, named[own]) for own in large],
             "its own, each feature moved by half a deviation": [(every, moved[x]) for x in large],
             "another organ": [

@@ -180,7 +180,6 @@ class BetweenSites(Reply):
     by: str = Field(description="`task`, or the attribute that named the sites.")
     n_sites: int = Field(description="Those that were large enough to measure.")
     usual: float = Field(description="The median distance of one site from the others.")
-    largest: float
     distance: float = Field(description="That of these bags.")
 
 

@@ -52,7 +52,7 @@ def evaluate(context: Context, call: Call) -> Result:
         other = _second(context, asked, fields.baseline)
     found = evaluate(
         *_aligned(context, asked),
-        baseline=other and _aligned(context, other),
+        baseline=_aligned(context, other) if other else None,
         strata=fields.strata or (),
         **fields.model_dump(include=_PASSED_ON),
     )

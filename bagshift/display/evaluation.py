@@ -22,9 +22,9 @@ def metrics_of(*reports: Json) -> dict[str, str]:
     return titles
 
 
-def figure(figures: Json | None, name: str) -> Figure:
+def figure(figures: Json, name: str) -> Figure:
     """Return a metric of a report or a stratum, or a class's recall or precision."""
-    if figures is None or (value := figures[name]) is None:
+    if (value := figures[name]) is None:
         return None
     if name in _GAINS:
         return value["value"], value["low"], value["high"]

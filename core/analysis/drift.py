@@ -5,7 +5,7 @@ for a small move of many features, and one for a large move of a single feature.
 label or a score, since a model scores its own training bags unlike any others.
 
 One site differs from a mixture of sites as a rule. So if the model knows that its bags came from
-several, both tests allow as much as those differed among themselves.
+several, both tests pass over what is usual between those (see `core.fit.between_sites`).
 """
 
 from typing import Any
@@ -71,7 +71,6 @@ def measure_drift(model: Model, bags: Bags, reference: Bags | None = None) -> di
         "by": known.sites_by,
         "n_sites": known.n_sites,
         "usual": known.usual_move**0.5,
-        "largest": known.largest_move**0.5,
         "distance": found.distance,
     }
     return {
@@ -103,15 +102,12 @@ def _message(found: Comparison, known: DriftReference, n_new: int, is_own: bool)
         )
     distances = (
         f"by {found.distance:.2f} standard deviations, where one of its {known.n_sites} sites "
-        f"usually differs from the others by {known.usual_move**0.5:.2f}, and at most by "
-        f"{known.largest_move**0.5:.2f}"
+        f"usually differs from the others by {known.usual_move**0.5:.2f}"
     )
     if found.over_usual > _THRESHOLD:
-        return (
-            f"{differ} {distances}. Overall or in one feature, that is more than is usual between "
-            f"sites: {advice}"
-        )
+        return f"{differ} {distances}, and in a way that is not usual between sites: {advice}"
     return (
-        f"{differ} {distances}. That is usual between sites, though adapting to a site may still "
-        "help. To notice a smaller change at one site, name its earlier bags as `reference`."
+        f"{differ} {distances}. In size and kind, that is usual between sites, though adapting to "
+        "a site may still help. To notice a smaller change at one site, name its earlier bags as "
+        "`reference`."
     )

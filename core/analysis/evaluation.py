@@ -1,4 +1,4 @@
-"""How well a model does on labelled bags: which of them are a fair test, and the report on those."""
+"""How well a model does on labelled bags: which of them are a fair test, and their report."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -292,7 +292,7 @@ def _side_by_side(reports: list[dict[str, Any]], tested: list[Tested]) -> dict[s
 
 
 def _positive(classes: tuple[Label, ...], question: _Question) -> Label | None:
-    """Return the class that is to be found. Of two it is the second, unless a point is asked for."""
+    """Return the class to be found: of two, the second, but a point needs it to be certain."""
     if question.positive_label is not None:
         return classes[place_of_class(question.positive_label, classes, "positive_label")]
     keys = [label_key(label) for label in classes]

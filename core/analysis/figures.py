@@ -107,10 +107,12 @@ def gains(new: Tested, old: Tested) -> dict[str, Interval]:
     for name, measure in (("auc", auc_parts), ("average_precision", precision_parts)):
         found[name] = ranking_difference(measure, new.curves, earlier, *bags)
     if curve := new.positive_curve:
-        pair = [np.outer(leads, [0, 1]) for leads in (curve[1], theirs[curve[0]][1])]
+        after, before = (np.outer(leads, [0, 1]) for leads in (curve[1], theirs[curve[0]][1]))
         for rate, wanted in new.points.items():
             at = (int(rate == "recall"), wanted)
-            found[_OTHER_RATE[rate]] = difference_at_rate(*pair, curve[2] * 1, *bags, *at)[2]
+            found[_OTHER_RATE[rate]] = difference_at_rate(after, before, curve[2] * 1, *bags, *at)[
+                2
+            ]
     return found
 
 

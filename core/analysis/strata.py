@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ def split(name: str, values: Sequence[Any]) -> list[Stratum]:
     places, edges = np.searchsorted(cuts, numbers, "right"), [None, *cuts.tolist(), None]
     ranges = [
         Stratum(name, _range(*bounds), np.flatnonzero(is_number & (places == place)), bounds)
-        for place, bounds in enumerate(zip(edges, edges[1:], strict=False))
+        for place, bounds in enumerate(pairwise(edges))
     ]
     return ranges + named
 

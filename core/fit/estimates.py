@@ -109,7 +109,7 @@ def effective_size(values: Floats, groups: Ints, weights: Floats | None = None) 
 
 
 def one_against_rest(scores: Floats, targets: Ints, positive: int = 1) -> list[Curve]:
-    """List the classes for which a ROC curve exists. Of two classes, only the `positive` has one."""
+    """List the classes for which a ROC curve exists. Of two, only the `positive` has one."""
     present = np.unique(targets).tolist()
     if len(present) < 2:
         return []

@@ -4,8 +4,6 @@ A bag's profile is, for each feature, its level (the mean over its instances) an
 mean distance from the training level).
 """
 
-import dataclasses
-import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -18,6 +16,7 @@ from core.data.bags import Bags, replace
 from core.data.fingerprints import first_copies
 from core.data.pooled import Pooled, is_long
 from core.data.pooling import pool_mean
+from core.fit.between_sites import effective_groups, noise, sites_of, unexplained, with_sites
 from core.fit.features import centred_kernel
 from core.fit.folds import group_codes
 from core.fit.scaling import column_moments, inverse_spread
@@ -30,9 +29,8 @@ _GRAM_ROWS = 400  # 80,000 pairs settle the two shape parameters
 _FALSE_ALARMS = 0.001  # drift is asked about daily, so each alarm must be rare
 _OVERALL_TOLERANCE = 0.05  # in standard deviations: a huge sample must not fire on a trifle
 _FEATURE_TOLERANCE = 0.3  # likewise, for a single feature
+_LEEWAY = 1.5  # times a median site's novelty: half of all new sites have more than that itself
 FEW_BAGS = 30  # below this, finding no drift says little
-_SITE_GROUPS = 10  # a smaller site's distance from the others is mostly chance
-SITE_NAMES = ("hospital", "site", "centre", "center", "clinic", "institution", "lab", "laboratory")
 
 
 class Comparison(NamedTuple):
@@ -40,7 +38,7 @@ class Comparison(NamedTuple):
 
     over_chance: float
     over_usual: float
-    """The same, with limits that also allow what the known sites differ by."""
+    """The same, with limits that pass over what is usual between the known sites."""
     distance: float
     """The root mean square of the moves, beyond chance."""
     shifts: Floats
@@ -65,59 +63,7 @@ def summarise(bags: Pooled) -> DriftReference | None:
     known = DriftReference(
         float(len(bags)), effective_groups(groups), freedom, kurtosis, means, variances, shares
     )
-    return _with_sites(known, bags.bags, profiles, groups, scale)
-
-
-def sites_of(bags: Bags) -> tuple[str, list[object]]:
-    """Return what tells the bags' sites apart, and each bag's site; nothing unless two differ."""
-    rows = [own or {} for own in bags.attributes or ()]
-    names = dict.fromkeys(name for own in rows for name in own)
-    found: dict[str, list[object]] = {
-        name: [own.get(name) for own in rows]
-        for word in SITE_NAMES
-        for name in names
-        if word in re.findall("[a-z]+", name.lower())
-    }
-    found["task"] = list(bags.tasks or ())
-    return next((one for one in found.items() if len({*one[1]} - {None}) > 1), ("", []))
-
-
-def _with_sites(
-    known: DriftReference, bags: Bags, profiles: Matrix, groups: Ints, scale: Floats
-) -> DriftReference:
-    """Measure how far each site lies from the others. Only three numbers of that are kept."""
-    (name, sites), alive, moves = sites_of(bags), scale > 0, []
-    if not alive.any():
-        return known
-    share = known.group_share.ravel()[alive]
-    share = np.maximum(share, share.mean())
-    for site, count in Counter(sites).items():
-        if site is None or count < _SITE_GROUPS:
-            continue
-        is_own = np.array([one == site for one in sites])
-        if min(len(np.unique(groups[side])) for side in (is_own, ~is_own)) < _SITE_GROUPS:
-            continue
-        move = (is_own / count - ~is_own / (len(sites) - count)) @ profiles
-        noise = sum(_noise(share, groups[side]) for side in (is_own, ~is_own))
-        squares = (move * scale)[alive] ** 2
-        single = squares - noise * chdtri(1, 1 / (1 + alive.sum()))
-        moves.append([np.mean(squares - noise), single.max()])
-    if len(moves) < 2:
-        return known
-    overall, single = np.maximum(moves, 0).T
-    return dataclasses.replace(
-        known,
-        sites_by=name,
-        n_sites=len(moves),
-        usual_move=float(np.median(overall)),
-        largest_move=float(overall.max()),
-        largest_single_move=float(single.max()),
-    )
-
-
-def _noise(share: Floats, groups: Ints) -> Floats:
-    """Return the variance of some bags' mean, as a share of one bag's."""
-    return share / effective_groups(groups) + (1 - share) / len(groups)
+    return with_sites(known, bags.bags, profiles, groups, scale)
 
 
 def at_most(bags: Pooled) -> Pooled:
@@ -149,31 +95,34 @@ def compare_profiles(known: DriftReference, bags: Pooled) -> Comparison:
     share = np.maximum(known.group_share.ravel(), group_share(profiles, groups, mean, variance))
     share = np.maximum(share, share[alive].mean())
     old_noise = share / known.n_groups + (1 - share) / n
-    new_noise = _noise(share, groups)
-    squares, noise = (move * scale) ** 2, old_noise + new_noise
+    new_noise = noise(share, groups)
+    squares, both = (move * scale) ** 2, old_noise + new_noise
 
     # The sum of squares is taken as a scaled χ² with the same mean and variance.
     freedom = 2 / (2 / known.freedom + known.kurtosis * (n**-3 + m**-3) / (1 / n + 1 / m) ** 2)
-    chance = noise[alive].mean() * chdtri(freedom, _FALSE_ALARMS) / freedom * (1 + 2 / n)
+    chance = both[alive].mean() * chdtri(freedom, _FALSE_ALARMS) / freedom * (1 + 2 / n)
     # Each set's own variance keeps one rare value from passing for a move.
-    noise = np.maximum(noise, (old_noise * old_variance + new_noise * variance) * scale**2)
-    limits = noise * chdtri(1, _FALSE_ALARMS / alive.sum()) + _FEATURE_TOLERANCE**2
+    each = np.maximum(both, (old_noise * old_variance + new_noise * variance) * scale**2)
+    limits = each * chdtri(1, _FALSE_ALARMS / alive.sum()) + _FEATURE_TOLERANCE**2
 
-    def score(allowed: Floats) -> float:
-        usual = known.largest_move * allowed[alive].mean()
+    def score(squares: Floats, allowed: Floats) -> float:
+        usual = known.novel_move * allowed[alive].mean()
         overall = squares[alive].mean() / (chance + _OVERALL_TOLERANCE**2 + usual)
-        single = (squares / (limits + known.largest_single_move * allowed)).max()
+        single = (squares / (limits + known.novel_single_move * allowed)).max()
         return float(np.sqrt(max(overall, single if m >= MIN_BAGS else 0.0)))
 
-    # In a mixture of sites, their differences partly cancel.
-    counts = np.array([*Counter(sites_of(bags.bags)[1]).values()] or [1])
-    left = min(1.0, counts @ counts / counts.sum() ** 2 + 1 / max(1, known.n_sites))
     units = old_variance * scale**2
-    excess = (squares - (old_noise + new_noise) * units)[alive].sum()
+    over_chance = over_usual = score(squares, 0 * units)
+    if known.sites is not None:
+        left = unexplained(move * scale, known.sites.reshape(known.n_sites, -1) * scale)
+        # In a mixture of sites, what is new in each partly cancels.
+        counts = np.array([*Counter(sites_of(bags.bags)[1]).values()] or [1])
+        kept = min(1.0, counts @ counts / counts.sum() ** 2 + 1 / known.n_sites)
+        over_usual = min(over_chance, score(left**2, _LEEWAY * kept * units))
+    distance = np.sqrt(max(0.0, (squares - both * units).sum()) / max(units.sum(), 1e-6))
     spread = np.sqrt(np.maximum((old_variance + variance) / 2, total * 1e-6))
     shifts = np.divide(move, spread, out=np.zeros(len(move)), where=alive)
-    distance = float(np.sqrt(max(0.0, excess) / max(units.sum(), 1e-6)))
-    return Comparison(score(0 * units), score(left * units), distance, shifts.reshape(2, -1))
+    return Comparison(over_chance, over_usual, float(distance), shifts.reshape(2, -1))
 
 
 def profiles_of(pooled: Pooled, level: Floats, nearby: Floats | None = None) -> Matrix:
@@ -197,10 +146,6 @@ def _spreads(bags: Bags, level: Floats) -> Array:
     thinned = (bag[:: 1 + (len(bag) - 1) // _MAX_INSTANCES] for bag in bags)
     origin = level.astype(bags.dtype)
     return np.array([np.abs(bag - origin).mean(axis=0, dtype=np.float64) for bag in thinned])
-
-
-def effective_groups(groups: Ints) -> float:
-    return float(len(groups) ** 2 / (np.bincount(groups) ** 2).sum())
 
 
 def _group_means(profiles: Matrix, groups: Ints) -> Matrix:

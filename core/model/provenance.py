@@ -98,26 +98,36 @@ class DriftReference:
     """The share of the variance that lies between groups."""
     sites_by: str = ""
     """What named the bags' sites, if they came from several: `task`, or an attribute."""
-    n_sites: int = 0
+    sites: Floats | None = None
+    """For each site of ten groups or more, its mean less `mean`."""
     usual_move: float = 0.0
-    largest_move: float = 0.0
-    """Of one site from the others: the median and the largest mean square over the features."""
-    largest_single_move: float = 0.0
-    """The same for the feature that moved most. All three are in variances, beyond chance."""
+    """A median site's mean square distance from the others: in variances, and beyond chance."""
+    novel_move: float = 0.0
+    novel_single_move: float = 0.0
+    """The part of it that the other sites do not explain, and that of its largest feature."""
 
     def __post_init__(self) -> None:
         arrays = (self.mean, self.variance, self.group_share)
         if any(np.shape(array) != (2, *np.shape(self.mean)[-1:]) for array in arrays):
             raise InputError("drift: expected arrays of two rows", "invalid_model")
+        if self.sites is not None and not (
+            self.sites.size and self.sites.shape[1:] == self.mean.shape
+        ):
+            raise InputError("drift.sites: expected two rows for each site", "invalid_model")
         counts_fit = min(self.n_bags, self.n_groups, self.freedom) >= 1
-        moves = (self.n_sites, self.usual_move, self.largest_move, self.largest_single_move)
+        moves = (self.usual_move, self.novel_move, self.novel_single_move)
         least = min(self.kurtosis, self.variance.min(), self.group_share.min(), *moves)
         if not (counts_fit and least >= 0):
             raise InputError("drift: a count or a variance is out of range", "invalid_model")
 
+    @property
+    def n_sites(self) -> int:
+        return 0 if self.sites is None else len(self.sites)
+
     def on_features(self, change: Callable[[Floats], Floats]) -> "DriftReference":
         mean, variance, share = map(change, (self.mean, self.variance, self.group_share))
-        return replace(self, mean=mean, variance=variance, group_share=share)
+        sites = None if self.sites is None else change(self.sites)
+        return replace(self, mean=mean, variance=variance, group_share=share, sites=sites)
 
 
 @dataclass(frozen=True, eq=False)

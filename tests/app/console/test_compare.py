@@ -5,7 +5,7 @@ import re
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.app.console.tab import PHONE, store
+from tests.app.console.tab import MARKUP, PHONE, store
 from tests.app.harness import make_bags, ok, run_job, upload_source
 
 CURVES = "canvas => Chart.getChart(canvas).data.datasets.slice(0, -1).map(own => own.data)"
@@ -44,13 +44,35 @@ def test_seen_bags_groups_and_class_shares_are_told(tab, http):
     fitted = run_job(http, "/train", dataset=store(http, bags[:16]))["model"]
     other = upload_source(http, weights=[0.1, 0.1], intercept=1)["ref"]  # it always says yes
     tab.visit(f"compare?a={other}&b={fitted}&dataset={store(http, bags)}")
-    rows = tab.column("Accuracy with 95% intervals", 1)
-    expect(rows).to_contain_text(["on 40 labelled bags", "on 24 labelled bags; fitted on 16"])
-    tab.see("do not rest on the same terms")
+    tab.see("On 24 labelled bags")
+    expect(tab.column("Accuracy with 95% intervals", 1).last).to_contain_text("fitted on 16")
+    expect(tab.column("Metrics", 4).first).to_contain_text("+0.500")
     tab.field("One answer for each group").check()
-    expect(rows).to_contain_text(["on 20 labelled groups", "on 12 labelled groups"])
+    tab.see("On 12 labelled groups")
     tab.press("Class shares")
     tab.field("Share of yes").fill("0.05")
-    expect(tab.column(f"Classes of {other}", 4)).to_have_text(["–", "5.0%"])
+    expect(tab.column(f"Classes of {other}", 4)).to_have_text(["–", re.compile(r"^5\.0%")])
     tab.page.set_viewport_size(PHONE)
     expect(tab.column("Accuracy with 95% intervals", 5).last).to_be_visible()
+
+
+def test_outcomes_and_strata_are_listed_and_saved(tab, http):
+    def stored(seed):
+        bags = make_bags(48, seed=seed)
+        for n, bag in enumerate(bags):
+            bag["outcomes"] = {"kind": bag.pop("label"), "third": "yes" if n % 3 else "no"}
+            bag["attributes"] = {"hospital": MARKUP if n < 8 else "Mayo"}
+        return store(http, bags)
+
+    model = run_job(http, "/train", dataset=stored(0))["model"]
+    tab.visit(f"compare?a={model}&dataset={stored(1)}")
+    expect(tab.column("Outcomes", 1)).to_have_text(["kind", "third"])
+    tab.press("kind")
+    tab.press("Strata and operating points")
+    tab.field("hospital").check()
+    tab.field("Positive class").select_option("yes")
+    tab.field("Recall at a specificity of").fill("0.9")
+    expect(tab.column("Metrics", 1).last).to_have_text("Recall at specificity 0.9")
+    expect(tab.column("Strata", 1)).to_contain_text([f"{MARKUP}too small to judge", "Mayo"])
+    assert [row["n_bags"] for row in tab.download_rows("CSV")] == ["48", "8", "40"]
+    assert b"Calibration" in tab.download("Report")

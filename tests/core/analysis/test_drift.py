@@ -1,3 +1,4 @@
+import io
 import json
 
 import numpy as np
@@ -89,3 +90,37 @@ def test_too_few_different_bags_leave_no_statistics():
     found = measure_drift(model, correlated(10, 1))
     assert (found["drifted"], found["score"], found["features"]) == (None, None, [])
     assert "no statistics" in found["message"]
+
+
+def hospitals(seeds, field="attributes", size=40, step=0.5):
+    rngs = map(np.random.default_rng, seeds)
+    values = np.vstack([r.normal(size=(size, 30)) + step * r.normal(size=30) for r in rngs])
+    names = [f"hospital {seed}" for seed in seeds for _ in range(size)]
+    fields = {"tasks": names, "attributes": [{"Hospital name": name} for name in names]}
+    return Bags(values, **{field: fields[field]} if field else {})
+
+
+@pytest.mark.parametrize("field", ["attributes", "tasks"])
+def test_what_is_usual_between_a_models_hospitals_is_no_drift(field):
+    fitted_on(hospitals(range(8), field)).save(file := io.BytesIO())
+    assert b"hospital 3" not in file.getvalue()
+    model = Model.load(io.BytesIO(file.getvalue()))
+    for seed in (0, 3, 20, 21):
+        found = measure_drift(model, hospitals([seed], None))
+        assert (found["drifted"], found["beyond_chance"]) == (False, True)
+        assert "usual between sites" in found["message"]
+    sites = found["between_sites"]
+    assert sites["n_sites"] == 8
+    assert [sites["usual"], sites["distance"]] == pytest.approx(
+        [0.33] * 2, abs=0.06
+    )  # spreads hardly move
+    assert measure_drift(model, hospitals([20], None, step=1.2))["drifted"]
+    every = hospitals(range(8), field)
+    moved = Bags(every.instances + 0.6, **{field: getattr(every, field)})
+    assert measure_drift(model, moved)["drifted"]
+
+
+def test_a_model_that_cannot_know_its_hospitals_says_how_to_tell_it():
+    found = measure_drift(fitted_on(hospitals(range(8), None)), hospitals([3], None))
+    assert (found["drifted"], found["between_sites"]) == (True, None)
+    assert "differs from that mixture as a rule" in found["message"]

@@ -34,7 +34,8 @@ def test_what_is_undefined_is_null():
     found = evaluate(make_source(3), make_bags([0] * 5, n_classes=3, turn=0, strength=9))
     json.dumps(found, allow_nan=False)
     assert (found["accuracy"], found["auc"], found["roc"]) == (1, None, [])
-    assert found["per_class"][2] == {"label": 2, "count": 0, "recall": None, "precision": None}
+    undefined = {"recall": None, "precision": None}
+    assert found["per_class"][2] == {"label": 2, "count": 0, **undefined, "intervals": undefined}
 
 
 def test_unlabelled_bags_are_skipped_but_one_label_is_needed():

@@ -107,7 +107,8 @@ def test_other_bags_of_a_seen_group_count_as_seen():
 
 
 def test_evaluating_on_seen_bags_alone_warns(first):
-    assert warns(evaluate(first.model_, site()), "overstate")
+    assert warns(evaluate(first.model_, site()), "held-out scores")
+    assert warns(evaluate(first.model_, site(), include_seen=True), "overstate")
 
 
 def test_a_corrected_label_replaces_the_wrong_one(first):
@@ -289,5 +290,5 @@ def test_a_model_without_a_record_says_so_until_it_is_given_one(first):
     assert warns(evaluate(old, site()), "cannot be recognised")
     assert warns(DTC(DTC(old).fit(site(20, 1)).model_).fit(site(20, 2)).report_, "recognised")
     known = with_seen(old, remember(old, site(), None))
-    assert evaluate(known, site())["n_seen"] == 40
-    assert not warns(evaluate(known, site()), "cannot be recognised")
+    assert evaluate(known, site(), include_seen=True)["n_seen"] == 40
+    assert not warns(evaluate(known, site(), include_seen=True), "cannot be recognised")

@@ -1,36 +1,57 @@
-// Two versions side by side on one data set.
+// Two versions side by side on one data set. The first is the baseline of the second.
 
 import { path } from "../lib/api.js";
 import { useReply, useSettled } from "../lib/hooks.js";
 import { classesOf } from "../lib/labels.js";
+import { datasetFor, modelFor, outcomesOf } from "../lib/outcomes.js";
 import { choose, objectIn } from "../lib/router.js";
 import { html, useState } from "../lib/view.js";
-import { Curl } from "../ui/actions.js";
+import { Curl, Download } from "../ui/actions.js";
 import { Check, Disclosure } from "../ui/fields.js";
 import { Card, Page } from "../ui/layout.js";
-import { DatasetPicker, ModelPicker, useDatasets, useModels } from "../ui/pickers.js";
+import { DatasetPicker, ModelPicker, OutcomePicker, useDatasets, useModels } from "../ui/pickers.js";
 import { ClassShares, readShares } from "../ui/shares.js";
 import { Empty, Placeholder, Problem, Warnings } from "../ui/states.js";
+import { Outcomes } from "./figures.js";
+import { ReportOptions, reportFields } from "./options.js";
 import { Results } from "./results.js";
 
 export function ComparePage({ query }) {
   const { a, b, dataset } = query;
   const [models, datasets] = [useModels(), useDatasets()];
   const [open, setOpen] = useState(Boolean(query.shares));
-  const first = useReply((a || b) && { path: path`models/${a || b}` });
+  const infos = [a, b].map((ref) => useReply(ref && { path: path`models/${ref}` }));
+  const chosen = infos.map((info) => info.data).filter(Boolean);
   const stored = datasets.data?.find(({ id }) => id === dataset);
-  const classes = classesOf(first.data, stored);
-  const { shares, fault } = readShares(objectIn(useSettled(query.shares, 400)), classes);
+  const { names, outcome, mayAll } = outcomeChoice(chosen, stored, query.outcome);
+  const isAll = mayAll && !outcome;
+  const classes = isAll
+    ? [...new Set(Object.values(chosen.at(-1).outcomes).flat())]
+    : classesOf(modelFor(chosen.at(-1), outcome), datasetFor(stored, outcome));
+  const settled = JSON.parse(useSettled(JSON.stringify(query), 400));
+  const { shares, fault } = isAll ? {} : readShares(objectIn(settled.shares), classes);
   const by = stored?.n_groups > 0 && query.by === "group" ? "group" : undefined;
-  const question = dataset &&
-    !datasets.busy &&
-    !first.busy && { dataset, class_shares: shares, by };
-  const sides = [useSide(a, question, "other"), useSide(b, question, "accent")].filter(Boolean);
-  const ready = sides.filter((side) => side.data);
-  const busy = (a || b) && dataset && (!question || sides.some((side) => side.busy));
-  const curl = html`<${Curl} request=${ready.map((side) => side.request)}
-    to="evaluate the models" />`;
-  return html`<${Page} title="Compare" lead="Two versions side by side, on labelled bags.">
+  const json = {
+    model: b || a,
+    baseline: (b && a) || undefined,
+    dataset,
+    outcome,
+    class_shares: shares,
+    by,
+    ...reportFields(settled, stored, classes),
+  };
+  const isChosen = Boolean(json.model && dataset);
+  const isKnown = ![datasets, ...infos].some((own) => own.busy);
+  const request = isChosen && isKnown && { path: "evaluate", json };
+  const { data, error, reload, busy } = useReply(request);
+  const as = (output) => ({ ...request, json: { ...json, output }, saveAs: `validation.${output}` });
+  const actions =
+    data &&
+    html`<${Download} label="Report" request=${as("html")} />
+      <${Download} label="CSV" request=${as("csv")} />`;
+  const curl = html`<${Curl} request=${request} to="evaluate the models" />`;
+  const lead = "Two versions side by side, on labelled bags.";
+  return html`<${Page} title="Compare" lead=${lead} actions=${actions}>
     <${Card}>
       <div class="fields three">
         <${ModelPicker} label="First model" models=${models} value=${a}
@@ -39,6 +60,8 @@ export function ComparePage({ query }) {
           onChange=${(ref) => choose({ b: ref })} />
         <${DatasetPicker} datasets=${datasets} value=${dataset}
           onChange=${(id) => choose({ dataset: id })} />
+        <${OutcomePicker} names=${names} value=${outcome} onChange=${(name) => choose({ outcome: name })}
+          none=${mayAll ? "All outcomes" : hasOwnLabels(chosen, stored) && "The bags' labels"} />
       </div>
       ${
         stored?.n_groups > 0 &&
@@ -46,8 +69,10 @@ export function ComparePage({ query }) {
         hint="Such as a patient with several slides."
         onChange=${(on) => choose({ by: on ? "group" : null })} />`
       }
+      ${stored && html`<${ReportOptions} query=${query} dataset=${stored} classes=${classes} />`}
       ${
         stored &&
+        !isAll &&
         classes.length > 1 &&
         html`
         <div>
@@ -62,21 +87,25 @@ export function ComparePage({ query }) {
       }
       <${Warnings} texts=${fault && [`${fault} They are not used yet.`]} />
     <//>
-    ${sides.map(
-      (side) => html`<${Problem} title="${side.name} cannot be evaluated"
-      error=${side.error} onRetry=${side.reload} />`,
-    )}
-    ${busy && html`<${Card}><${Placeholder} /><//>`}
+    <${Problem} title="${json.baseline ? "These models" : json.model} cannot be evaluated"
+      error=${error} onRetry=${reload} />
     ${
-      !busy &&
-      ready.length > 0 &&
-      html`<${Results} curl=${curl} unit=${by ?? "bag"}
-      isWeighted=${Boolean(shares)}
-      rows=${ready.map(({ data, name, colour }) => ({ ...data, name, colour }))} />`
+      (error?.code === "seen_bags" || json.include_seen) &&
+      html`<${Card}><${Check} label="Count the bags that were fitted on" value=${query.seen}
+        hint="The figures then overstate how a model does on new bags."
+        onChange=${(on) => choose({ seen: on ? "1" : null })} /><//>`
+    }
+    ${isChosen && (busy || !isKnown) && html`<${Card}><${Placeholder} /><//>`}
+    ${data && html`<${Warnings} texts=${data.warnings} />`}
+    ${
+      data?.outcomes
+        ? html`<${Outcomes} reports=${data.outcomes} curl=${curl} />`
+        : data &&
+          html`<${Results} report=${data} curl=${curl} unit=${by ?? "bag"}
+            isWeighted=${Boolean(shares)} />`
     }
     ${
-      !busy &&
-      !sides.length &&
+      !isChosen &&
       html`<${Card}>
       <${Empty} title=${a || b ? "Choose a data set" : "Choose models and a data set"}>
         Take labelled bags that neither model was fitted on.
@@ -86,8 +115,14 @@ export function ComparePage({ query }) {
   <//>`;
 }
 
-function useSide(model, question, colour) {
-  const request = model && question && { path: "evaluate", json: { model, ...question } };
-  const evaluation = useReply(request);
-  return request && { ...evaluation, request, colour, name: evaluation.data?.model ?? model };
+const hasOwnLabels = (models, dataset) =>
+  dataset?.label_counts.length > 0 && !models.some((model) => outcomesOf(model).length);
+
+/** Only models that each have several outcomes can be compared on all of them. */
+function outcomeChoice(models, dataset, asked) {
+  const several = models.filter((model) => outcomesOf(model).length);
+  const names = outcomesOf(several.at(-1) ?? dataset);
+  const mayAll = several.length > 0 && several.length === models.length;
+  const usual = mayAll || hasOwnLabels(models, dataset) ? undefined : names[0];
+  return { names, mayAll, outcome: names.includes(asked) ? asked : usual };
 }

@@ -1,60 +1,59 @@
-// Evaluations side by side. A row is an evaluation, with a `name` and a `colour`.
+// An evaluation beside its baseline. A row is either one's figures, with a `name` and a `colour`.
 
 import { Reliability } from "../charts/curves.js";
 import { Intervals } from "../charts/intervals.js";
 import { count, decimal, percent, plural, wholePercent } from "../lib/format.js";
 import { html, useMemo } from "../lib/view.js";
 import { Card } from "../ui/layout.js";
-import { Warnings } from "../ui/states.js";
 import { LongTable } from "../ui/table.js";
 import { Confusion } from "./confusion.js";
+import { Metrics, Strata, figureOf, ranged } from "./figures.js";
 import { RocCard } from "./roc.js";
 
-const UNEQUAL =
-  "The models were fitted on different ones of these bags, so their figures do not rest on the " +
-  "same terms. Compare them on bags that neither has seen.";
-
 /** `unit` is "bag" or "group", and `isWeighted` tells that class shares were given. */
-export function Results({ rows, unit, isWeighted, curl }) {
+export function Results({ report, unit, isWeighted, curl }) {
+  const rows = [
+    report.baseline && { ...report.baseline, colour: "other" },
+    { ...report, colour: "accent" },
+  ]
+    .filter(Boolean)
+    .map((row) => ({ ...row, name: row.model }));
   const order = [...new Set(rows.flatMap((row) => row.classes.map(String)))];
-  const differ = (field) => rows.some((row) => row[field] !== rows[0][field]);
-  const warnings = rows.flatMap((row) => row.warnings.map((text) => `${row.name}: ${text}`));
-  const size = (row) => plural(row.n_bags, `labelled ${unit}`);
   const noteOf = (row) =>
     [
-      differ("n_bags") && `on ${size(row)}`,
-      row.n_seen > 0 && `fitted on ${count(row.n_seen)} of these bags`,
+      row.n_seen > 0 && `fitted on ${count(row.n_seen)} of the data set's bags`,
       row.review &&
         `answers ${wholePercent(row.review.kept)}, with ${percent(row.review.error)} wrong`,
     ]
       .filter(Boolean)
       .join("; ");
   const note = [
-    !differ("n_bags") && `On ${size(rows[0])}.`,
+    `On ${plural(report.n_bags, `labelled ${unit}`)}.`,
     isWeighted && "Weighted to the site's class shares.",
     "Ranges are 95% intervals.",
   ];
   return html`
-    <${Warnings} texts=${differ("n_seen") ? [UNEQUAL, ...warnings] : warnings} />
     <${Card} title="Accuracy" actions=${curl} note=${note.filter(Boolean).join(" ")}>
       <${Intervals} rows=${rows.map((row) => ({ ...row, note: noteOf(row) }))} />
     <//>
+    <${Metrics} report=${report} />
+    <${Strata} report=${report} />
     <div class="columns">${rows.map((row) => html`<${Classes} ...${row} order=${order} />`)}</div>
     <div class="columns">${rows.map((row) => html`<${Confusion} ...${row} order=${order} />`)}</div>
     <div class="columns"><${RocCard} rows=${rows} /><${Calibration} rows=${rows} /></div>`;
 }
 
-const figure = (title, field, format) => ({
+const rate = (title, field) => ({
   title,
   numeric: true,
   by: (row) => row[field],
-  cell: (row) => format(row[field]),
+  cell: (row) => ranged(figureOf(row, field), percent),
 });
 const COLUMNS = [
   { title: "Class", by: (row) => row.label, cell: (row) => row.shown ?? String(row.label) },
-  figure("Count", "count", count),
-  figure("Recall", "recall", percent),
-  figure("Precision", "precision", percent),
+  { title: "Count", numeric: true, by: (row) => row.count, cell: (row) => count(row.count) },
+  rate("Recall", "recall"),
+  rate("Precision", "precision"),
 ];
 
 function Classes({ name, order, per_class: known, unknown_labels: unknown }) {
