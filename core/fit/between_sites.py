@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import chdtri
 
-from core.data.arrays import Floats, Ints, Matrix
+from core.data.arrays import Array, Floats, Ints, Matrix
 from core.data.bags import Bags
 from core.model.provenance import DriftReference
 
@@ -42,7 +42,7 @@ def with_sites(
 ) -> DriftReference:
     """Add the largest sites, if there are two or more. `scale` is 1 / each column's spread."""
     (name, sites), alive = sites_of(bags), scale > 0
-    most, members = min(_MOST_SITES, max(2, _MOST_NUMBERS // len(scale))), []
+    most, members = min(_MOST_SITES, max(2, _MOST_NUMBERS // len(scale))), list[Array]()
     for site, count in Counter(sites).most_common():
         if site is not None and count >= _LEAST_GROUPS and len(members) < most:
             own = np.array([one == site for one in sites])

@@ -1,8 +1,8 @@
 // Tables of figures with their intervals: for the models, for each stratum and for each outcome.
 
 import { NONE, count, decimal, signed } from "../lib/format.js";
-import { choose } from "../lib/router.js";
 import { html, useMemo } from "../lib/view.js";
+import { OutcomeButton } from "../report/outcomes.js";
 import { Card } from "../ui/layout.js";
 import { PagedTable, Table } from "../ui/table.js";
 
@@ -81,8 +81,7 @@ export function Outcomes({ reports, curl }) {
     () => Object.entries(reports).map(([outcome, report]) => ({ ...report, outcome })),
     [reports],
   );
-  const name = ({ outcome }) =>
-    html`<button type="button" class="quiet" onClick=${() => choose({ outcome })}>${outcome}</button>`;
+  const name = ({ outcome }) => html`<${OutcomeButton} name=${outcome} />`;
   return html`
     <${Overview} title="Outcomes" heading="Outcome" name=${name} rows=${rows} actions=${curl}
       model=${rows[0].model} baseline=${rows.find((row) => row.baseline)?.baseline.model} />

@@ -4,7 +4,10 @@ import { choose, objectIn } from "../lib/router.js";
 import { html, useState } from "../lib/view.js";
 import { Check, Disclosure, Group, Input, Select } from "../ui/fields.js";
 
-const POINTS = { at_specificity: "Recall at a specificity of", at_recall: "Specificity at a recall of" };
+const POINTS = {
+  at_specificity: "Recall at a specificity of",
+  at_recall: "Specificity at a recall of",
+};
 
 function strataOf(dataset) {
   const names = (dataset?.attributes ?? []).map(({ name }) => name);

@@ -9,7 +9,13 @@ import { html, useState } from "../lib/view.js";
 import { Curl, Download } from "../ui/actions.js";
 import { Check, Disclosure } from "../ui/fields.js";
 import { Card, Page } from "../ui/layout.js";
-import { DatasetPicker, ModelPicker, OutcomePicker, useDatasets, useModels } from "../ui/pickers.js";
+import {
+  DatasetPicker,
+  ModelPicker,
+  OutcomePicker,
+  useDatasets,
+  useModels,
+} from "../ui/pickers.js";
 import { ClassShares, readShares } from "../ui/shares.js";
 import { Empty, Placeholder, Problem, Warnings } from "../ui/states.js";
 import { Outcomes } from "./figures.js";
@@ -44,7 +50,11 @@ export function ComparePage({ query }) {
   const isKnown = ![datasets, ...infos].some((own) => own.busy);
   const request = isChosen && isKnown && { path: "evaluate", json };
   const { data, error, reload, busy } = useReply(request);
-  const as = (output) => ({ ...request, json: { ...json, output }, saveAs: `validation.${output}` });
+  const as = (output) => ({
+    ...request,
+    json: { ...json, output },
+    saveAs: `validation.${output}`,
+  });
   const actions =
     data &&
     html`<${Download} label="Report" request=${as("html")} />
