@@ -67,7 +67,7 @@ def evaluation(canvas: Canvas, reply: Json) -> None:
             "labelled bags": reply["n_bags"],
             "already fitted on": reply["n_seen"] or None,
             "positive class": reply["positive_label"],
-            **({} if baseline else own),
+            **{title: _spelt(text) for title, text in own.items() if not baseline},
             "calibration error": reply["ece"],
             "answered without review": f"{review['kept']:.0%}" if review else None,
             "error among those": review.get("error"),
@@ -85,7 +85,12 @@ def evaluation(canvas: Canvas, reply: Json) -> None:
     canvas.table(header, _classes(reply))
     strata = [([one["name"], value_of(one)], one) for one in reply["strata"]]
     _overview(canvas, ["stratum", "value"], strata)
-    canvas.line("Ranges are 95% intervals.")
+    if baseline:
+        canvas.line("Ranges are 95% intervals.")
+
+
+def _spelt(text: str | None) -> str | None:
+    return text and text.replace("(", "(95% interval ")
 
 
 def _classes(reply: Json) -> Iterator[list[object]]:

@@ -336,10 +336,11 @@ def _warnings(side: _Side, bags: Bags, counted: Ints, question: _Question) -> li
     n_seen, n_counted = int(np.sum(is_seen & bags.labelled)), int(is_seen[counted].sum())
     n_pooled = int(np.sum((side.known.entries >= 0)[counted] & ~is_seen[counted]))
     unknown = unknown_labels(bags, model.classes)
-    fitted = f"{owner} was fitted on {n_seen} of the labelled bags or their groups, so"
+    every = "all " * bool(is_seen[bags.labelled].all())
+    fitted = f"{owner} was fitted on {every}{n_seen} of the labelled bags or their groups, so"
     unit = "bags" if question.members is None else "groups"
     texts = {
-        f"{fitted} its figures overstate how it does on new bags": n_counted
+        f"{fitted} these figures overstate how it does on new bags": n_counted
         and question.include_seen,
         f"{fitted} it is judged by the held-out scores that it kept for {n_counted} {unit}: "
         "each is from a fit without that bag's group": n_counted and not question.include_seen,

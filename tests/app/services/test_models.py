@@ -65,7 +65,8 @@ def test_an_export_imports_to_identical_replies_and_keeps_its_lineage(http):
     copy = ok(http.post("/models", params={"name": unique()}, content=exported), 201)
     assert [ancestor["ref"] for ancestor in copy["lineage"]] == [child, source["ref"]]
     assert copy["description"] == "naïve\0"
-    for path, extra in [("/predict", {"explain": 3}), ("/drift", {}), ("/evaluate", {})]:
+    seen = {"include_seen": True}
+    for path, extra in [("/predict", {"explain": 3}), ("/drift", {}), ("/evaluate", seen)]:
         replies = [
             ok(http.post(path, json={"model": ref, "bags": bags} | extra)) | {"model": None}
             for ref in (grandchild, copy["ref"])

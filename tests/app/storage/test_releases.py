@@ -46,6 +46,8 @@ def test_a_stored_database_and_its_exports_open_whole(cluster, release):
     recorded = restore(release, database := cluster.database())
     http = cluster.serve("--job-workers", "0", record_retention_days=10**6).http
     for method, path, body, reply in recorded["replies"]:
+        if path == "/evaluate":  # it was recorded on the model's own bags
+            body["include_seen"] = True
         assert_holds(ok(http.request(method, path, json=body)), reply)
     if database.is_sqlite:
         assert Path(f"{database.url.database}-wal").exists()

@@ -40,7 +40,8 @@ export function ranged(found, format = decimal, isGain = false) {
   if (!found) return NONE;
   const { value, low, high } = found;
   const shown = isGain && (low > 0 || high < 0) ? html`<b>${format(value)}</b>` : format(value);
-  return html`${shown}${low != null && html`<div class="hint">${format(low)} to ${format(high)}</div>`}`;
+  const range = low != null && html`<div class="hint">${format(low)} to ${format(high)}</div>`;
+  return html`${shown}${range}`;
 }
 
 export function Metrics({ report }) {

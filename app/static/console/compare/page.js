@@ -70,7 +70,8 @@ export function ComparePage({ query }) {
           onChange=${(ref) => choose({ b: ref })} />
         <${DatasetPicker} datasets=${datasets} value=${dataset}
           onChange=${(id) => choose({ dataset: id })} />
-        <${OutcomePicker} names=${names} value=${outcome} onChange=${(name) => choose({ outcome: name })}
+        <${OutcomePicker} names=${names} value=${outcome}
+          onChange=${(name) => choose({ outcome: name })}
           none=${mayAll ? "All outcomes" : hasOwnLabels(chosen, stored) && "The bags' labels"} />
       </div>
       ${
