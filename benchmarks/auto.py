@@ -25,7 +25,7 @@ from benchmarks.data import (
 )
 from benchmarks.service import BenchmarkClient, service
 from benchmarks.table import print_table
-from core.analysis.evaluation import reliability
+from core.analysis.figures import reliability
 from core.data.arrays import Array
 
 _RIVALS = ("SVM, target only", "source", "`dtc`")

@@ -68,7 +68,8 @@ def _doubts(model: Model, pooled: Pooled, has_labels: bool) -> tuple[Ints, Float
     Away from the bags that it was fitted on, a model leans to some classes and its doubts mean
     less, so its scores are centred and its doubts are flatter than the ranks.
     """
-    scores, drifted = model.scorer.scores(pooled), measure_drift(model, pooled.bags)["drifted"]
+    scores = model.scorer.scores(pooled)
+    drifted = measure_drift(model, pooled.bags)["beyond_chance"]
     if drifted is not False:
         scores = scores - scores.mean(axis=0)
     each = (_ranks(by_class(scores[:, rows])) for rows in model.parts.spans)

@@ -89,3 +89,18 @@ def test_a_data_set_names_its_wild_values(http):
     bags[7]["instances"][1][2] = -9999
     (warning,) = ok(http.post("/datasets", json={"bags": bags}), 201)["warnings"]
     assert all(word in warning for word in ("bag-7", "instance 1", "-9999"))
+
+
+def test_an_earlier_label_is_lost_only_if_it_is_removed_from_its_data_set(http):
+    bags = make_bags(40, seed=7)
+    first, second = (
+        ok(http.post("/datasets", json={"bags": sent}), 201)["id"]
+        for sent in (
+            [bag | {"label": None} if n >= 20 else bag for n, bag in enumerate(bags)],
+            [bag | {"label": None} if n < 34 else bag for n, bag in enumerate(bags)],
+        )
+    )
+    model = run_job(http, "/adapt", source=upload_source(http)["ref"], dataset=first)["model"]
+    assert run_job(http, "/adapt", source=model, dataset=second)["report"]["n_labels"] == 26
+    ok(http.patch(f"/datasets/{first}/bags", json={"bags": [{"index": 0, "label": None}]}))
+    assert run_job(http, "/adapt", source=model, dataset=first)["report"]["n_labels"] == 19
