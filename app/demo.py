@@ -26,7 +26,7 @@ def run_demo() -> None:
         say(f"\n2. Adapting it to {site.n_bags} bags from the new site, with no labels…")
         blind = api.adapt(site, source=trained, name="digits")
         changed = blind.report.changes.n_changed
-        say(f"   {changed} answers changed. {blind.report.title}: no label has judged them.")
+        say(f"   {changed} answers changed. {blind.report.title}.")
 
         say(f"\n3. Labelling the {_N_LABELS} bags that it asks for, and adapting again…")
         truth = api.connection.get("/demo/labels")

@@ -98,7 +98,7 @@ def test_the_next_round_keeps_each_outcomes_goals_and_a_single_outcome(tab, http
     dataset = store(http, bags_with_outcomes(30, seed=3, n_known=24))
     goal = {"min_recall": 0.7, "positive_label": "mutant"}
     fields = {"source": trained["model"], "dataset": dataset, "method": "dsvm"}
-    for asked in ({"params": {"outcomes": {"TP53": goal}}},):
+    for asked in ({"params": {"outcomes": {"TP53": goal}}}, {"params": goal, "outcome": "TP53"}):
         first = run_job(http, "/adapt", **fields, **asked)
         tab.visit(f"datasets/{dataset}/label?model={first['model']}")
         queue_of(tab, 6)

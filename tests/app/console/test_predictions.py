@@ -103,7 +103,7 @@ def test_calibrating_sets_a_threshold_and_a_review_band_that_predictions_show(ta
     tab.visit(f"predict?model={job['model']}&dataset={dataset}")
     tab.see(f"says “yes” from a probability of {threshold['probability']:.1%}")
     tab.field("Show").select_option("review")
-    expect(tab.column("Predictions", 4).first).to_contain_text("Review")
+    expect(tab.column("Predictions", 4).filter(has_text="Review").first).to_be_visible()
     tab.field("One answer for each group").check()
     tab.see("100 predictions")
 

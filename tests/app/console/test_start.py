@@ -44,7 +44,7 @@ def test_from_an_empty_service_to_predictions_on_postgres_behind_a_prefix(open_t
         new = make_bags(12, seed=1)
         tab.drop("File of bags", "new.csv", table_of(new))
         served = ok(server.http.post("/predict", json={"model": "tumour-site-b", "bags": new}))
-        answers = [prediction["label"] for prediction in served["predictions"]]
+        answers = [one["label"] + "Unfamiliar" * one["unfamiliar"] for one in served["predictions"]]
         expect(tab.column("Predictions", 3)).to_have_text(answers)
         tab.press("bag-3")
         expect(tab.column("Instances", 1)).to_have_count(len(new[3]["instances"]))
