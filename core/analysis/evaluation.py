@@ -250,11 +250,13 @@ def _tested(
     made = decide_on(
         head, by_class(scores[rows]), tasks, None if unfamiliar is None else unfamiliar[rows]
     )
+    # Its own bags are all familiar to a model, so they cannot show what it sends to a person.
+    is_own = side.known.is_seen[counted].any() and not question.include_seen
     return Tested(
         head,
         made.scores,
         None if (p := made.probabilities) is None else p[np.arange(len(rows)), made.chosen],
-        made.review,
+        None if is_own else made.review,
         class_indices(bags, head.classes + unknown_labels(bags, head.classes))[counted],
         question.groups[counted],
         weights,

@@ -148,5 +148,6 @@ def _quantile(risk: float, members: Array, groups: Ints) -> float:
 
 
 def _interval(value: float, low: float, high: float) -> Interval:
-    value, low, high = np.clip([value, min(low, value), max(high, value)], -1, 1).tolist()
+    value = round(value, 12) + 0.0  # two equal figures may differ in their last bits
+    low, high = np.clip([min(low, value), max(high, value)], -1, 1).tolist()
     return {"value": value, "low": low, "high": high}

@@ -192,13 +192,18 @@ def _overview(heading: str, rows: list[tuple[str, Json]]) -> Iterator[Part]:
     ]:
         lines = (
             [
-                tag("span", name, tag("small", one["note"]) if one.get("note") else None),
+                tag("span", name, tag("small", _remark(one))),
                 f"{one['n_bags']:,}",
                 *(_stacked(read(one, metric), sign) for metric in titles),
             ]
             for name, one in rows
         )
         yield table([first, "n", *titles.values()], lines)
+
+
+def _remark(part: Json) -> str | None:
+    positive = part.get("positive_label")
+    return part.get("note") if positive is None else f"positive: {cell(positive)}"
 
 
 def _stacked(found: Figure, sign: str) -> Part:

@@ -66,7 +66,7 @@ def test_outcomes_and_strata_are_listed_and_saved(tab, http):
 
     model = run_job(http, "/train", dataset=stored(0))["model"]
     tab.visit(f"compare?a={model}&dataset={stored(1)}")
-    expect(tab.column("Outcomes", 1)).to_have_text(["kind", "third"])
+    expect(tab.column("Outcomes", 1)).to_contain_text(["kind", "third"])
     tab.press("kind")
     tab.press("Strata and operating points")
     tab.field("hospital").check()

@@ -111,3 +111,20 @@ def test_several_outcomes_come_in_one_table_and_outcome_picks_one(http, asked):
     assert (found["n_bags"], found["accuracy"], found["baseline"]["accuracy"]) == (69, 1, 1)
     assert [bag["index"] for bag in ok(http.post("/suggest", json=ordinary))["bags"]] == [0]
     assert ok(http.post("/drift", json=ordinary))["drifted"] is None
+
+
+def test_a_model_that_runs_elsewhere_can_be_the_baseline_in_any_order_of_classes(http, asked):
+    def external(classes):
+        fields = {"name": unique(), "classes": classes, "external": "probabilities"}
+        return ok(http.post("/models", json=fields), 201)["ref"]
+
+    lines = ["bag,label,a,b,c,no,yes"]
+    for n, bag in enumerate(BAGS):
+        chance = 0.8 if (bag["label"] == "yes") == (n >= 7) else 0.2
+        cells = [bag["id"], bag["label"], *bag["instances"][0], round(1 - chance, 1), chance]
+        lines.append(",".join(map(str, cells)))
+    for model, accuracy in ((asked["model"], 1), (external(["no", "yes"]), 0.9)):
+        query = {"model": model, "baseline": external(["yes", "no"])}
+        query["score_columns"] = ["no", "yes"]
+        found = ok(http.post("/evaluate", params=query, content="\n".join(lines)))
+        assert [found["accuracy"], found["baseline"]["accuracy"]] == pytest.approx([accuracy, 0.9])

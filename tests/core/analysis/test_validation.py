@@ -145,6 +145,7 @@ def test_seen_bags_are_judged_by_held_out_scores(noise):
     found = evaluate(fitted.model_, bags)
     assert found["accuracy"] == pytest.approx(fitted.report_["estimates"]["trained"]["accuracy"])
     assert (found["n_bags"], found["n_seen_counted"]) == (60, 60)
+    assert found["review"] is None
     assert evaluate(fitted.model_, bags, by="group")["accuracy"] < 0.75
     flat = Model(mean_weights=np.ones(200), classes=[0, 1])
     beside = evaluate(flat, bags, baseline=(fitted.model_, bags))

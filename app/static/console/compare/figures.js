@@ -82,7 +82,9 @@ export function Outcomes({ reports, curl }) {
     () => Object.entries(reports).map(([outcome, report]) => ({ ...report, outcome })),
     [reports],
   );
-  const name = ({ outcome }) => html`<${OutcomeButton} name=${outcome} />`;
+  const name = ({ outcome, positive_label: positive }) =>
+    html`<${OutcomeButton} name=${outcome} />
+      ${positive != null && html`<div class="hint">positive: ${String(positive)}</div>`}`;
   return html`
     <${Overview} title="Outcomes" heading="Outcome" name=${name} rows=${rows} actions=${curl}
       model=${rows[0].model} baseline=${rows.find((row) => row.baseline)?.baseline.model} />
