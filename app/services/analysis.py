@@ -93,7 +93,8 @@ def suggest(context: Context, call: Call) -> Result:
     chosen = suggest(*align(served.model, received.bags, served.owner), fields.count, fields.seed)
     if received.indices is not None:  # a data set's indices have gaps after a removal
         chosen = [bag | {"index": received.indices[bag["index"]]} for bag in chosen]
-    return replied(Suggestions.model_validate(asked.reply({"bags": chosen})))
+    warnings = [] if chosen else ["every bag has a label, so there is none to suggest"]
+    return replied(Suggestions.model_validate(asked.reply({"bags": chosen, "warnings": warnings})))
 
 
 def _ask(

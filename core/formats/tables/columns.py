@@ -87,8 +87,9 @@ def assign_role(table: Table, layout: Layout, role: str, worst: int = 9) -> None
     if role in layout.roles or table.names is None:
         return
     ranked: dict[int, list[int]] = {}
-    # To keep the hospital as an attribute does not stop it being the task.
-    for column in layout.undecided(table.width) + layout.named("attributes") * (role != "label"):
+    # A patient who is kept as an attribute is still the group. No attribute changes the model.
+    kept = layout.named("attributes") if role in ("bag", "group") else []
+    for column in layout.undecided(table.width) + kept:
         rank = usual.rank(table.names[column], role)
         if rank is None or rank > worst:
             continue

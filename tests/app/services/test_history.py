@@ -1,4 +1,4 @@
-"""A model's history, promotion and rollback, and its card."""
+"""A model's history, promotion and rollback."""
 
 import json
 

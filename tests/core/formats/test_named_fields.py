@@ -62,7 +62,8 @@ def test_columns_of_a_flat_table_and_of_a_clinical_one(read, refusal):
     for bags in (flat.bags, sent.bags, within.bags):
         assert bags.attributes == ({"hospital": "Mayo", "age": 61}, {"hospital": "UCL"})
         assert bags.outcomes == ({"TP53": "mutant", "CDH1": None}, {"TP53": "wild", "CDH1": 1})
-        assert (bags.tasks, bags.labels) == (("Mayo", "UCL"), None)
+        assert (bags.tasks, bags.labels) == (None, None)
+    assert read(FLAT, **OPTIONS, task_column="hospital").bags.tasks == ("Mayo", "UCL")
     assert (flat.bags.feature_names, flat.details["outcome_columns"]) == (("f1",), ["TP53", "CDH1"])
     assert "two values of 'age'" in str(refusal(FLAT.replace("a,,,", "a,,62,"), **OPTIONS))
     for content, labels in ((FLAT, None), (zipped(SLIDES), CLINICAL), (SLIDES["a.npy"], None)):
