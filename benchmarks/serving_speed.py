@@ -16,11 +16,17 @@ from benchmarks.service import BenchmarkClient, service
 from benchmarks.table import Row
 from core import Bags, Model
 from core.data.arrays import Array
+from core.data.pooled import Pooled
+from core.fit.familiarity import fit_region
+from core.model.provenance import Provenance
 
 _ROUNDS, _ROUND_SECONDS = 5, 2.0
 _RNG = np.random.default_rng(0)
-_MODEL = Model(_RNG.normal(size=(64, 128)), _RNG.normal(size=64))
+_PLAIN = Model(_RNG.normal(size=(64, 128)), _RNG.normal(size=64))
 _SMALL, _BATCH = (_RNG.normal(size=(*shape, 128)).astype("f4") for shape in [(1, 20), (32, 50)])
+_FITTED = fit_region(Pooled(Bags.from_list(_RNG.normal(size=(500, 20, 128)))), None)
+_MODEL = _PLAIN.changed(provenance=Provenance(familiar=_FITTED[:1] if _FITTED else ()))
+"""It also tells unfamiliar bags, as a fitted model does. MLServer is spared that."""
 
 
 def comparisons(data: Path) -> Iterator[Row]:
@@ -31,6 +37,9 @@ def comparisons(data: Path) -> Iterator[Row]:
         with mlserver("m", _MODEL) as peer:
             yield from _beside_mlserver(client.url, peer)
         small = _predict(client.url, _SMALL)
+        client.upload_model("plain", _PLAIN)
+        plain = _predict(client.url, _SMALL, model="plain")
+        yield _rates("small /predict", "without `unfamiliar`", *_in_turns(small, plain, 4))
         yield from _recording(client.url, small)
         yield _beside_a_job(client, small)
         yield _beside_large_requests(client.url, small)

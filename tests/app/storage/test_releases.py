@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -34,6 +35,8 @@ def restore(release, database):
     if database.is_sqlite:
         with closing(sqlite3.connect(database.url.database)) as connection:
             connection.executescript(dump)
+        for store in release.glob("store.zip"):
+            shutil.unpack_archive(store, Path(database.url.database).parent)
     else:
         url = database.url.set(drivername="postgresql").render_as_string(hide_password=False)
         command = [find_binaries() / "psql", "--quiet", "--set", "ON_ERROR_STOP=1", url]
@@ -46,7 +49,7 @@ def test_a_stored_database_and_its_exports_open_whole(cluster, release):
     recorded = restore(release, database := cluster.database())
     http = cluster.serve("--job-workers", "0", record_retention_days=10**6).http
     for method, path, body, reply in recorded["replies"]:
-        if path == "/evaluate":  # it was recorded on the model's own bags
+        if path == "/evaluate" and release.name == "0.2.0":  # which counted a model's own bags
             body["include_seen"] = True
         assert_holds(ok(http.request(method, path, json=body)), reply)
     if database.is_sqlite:
@@ -60,6 +63,18 @@ def test_a_stored_database_and_its_exports_open_whole(cluster, release):
     cluster.worker()
     assert finished(http, {"id": recorded["queued"]})["model"] == "queued:1"
     check_old_models_know_their_bags(http)
+
+
+@pytest.mark.parametrize(
+    "backup", sorted(RELEASES[0].parent.glob("*/backup.zip")), ids=lambda file: file.parent.name
+)
+def test_a_backup_is_restored_whole(cluster, backup, tmp_path):
+    shutil.unpack_archive(backup, tmp_path / "backup")
+    cluster.run("restore", tmp_path / "backup")
+    recorded = json.loads(gzip.decompress(backup.with_name("sqlite.json.gz").read_bytes()))
+    http = cluster.serve("--job-workers", "0", record_retention_days=10**6).http
+    for method, path, body, reply in recorded["replies"]:
+        assert_holds(ok(http.request(method, path, json=body)), reply)
 
 
 def check_old_models_know_their_bags(http):
