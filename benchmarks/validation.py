@@ -1,10 +1,11 @@
 """The validation report, by simulation: coverage, false verdicts and speed; and drift on slides.
 
-python -m benchmarks.validation [coverage] [false_gains] [speed] [hospitals]
+python -m benchmarks.validation [coverage] [false_gains] [outcomes] [speed] [hospitals]
 """
 
 import argparse
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,7 @@ from core.analysis import evaluate, measure_drift
 from core.analysis.figures import Tested, figures, gains
 from core.data.bags import replace, with_fields
 from core.fit.comparison import judge
-from core.fit.differences import difference_at_rate, differences
+from core.fit.differences import answer_differences, difference_at_rate, differences
 from core.model import Head
 
 _POINTS = {"specificity": 0.9, "recall": 0.9}
@@ -96,36 +97,48 @@ def coverage(options: argparse.Namespace) -> Lines:
     held = defaultdict(lambda: defaultdict(list))
     for title, design in DESIGNS.items():
         truth = true_figures(design, np.random.default_rng(10**6))
-        for rng in map(np.random.default_rng, options.seeds):
-            for _ in range(_TRIALS // (4 if sum(design.counts) >= 1000 else 1)):
-                for name, (_, low, high) in figures_with_intervals(*design.draw(rng, 0.2)).items():
-                    held[name][title].append(low <= truth[name] <= high)
+        for rng in _trials(design, options):
+            for name, (_, low, high) in figures_with_intervals(*design.draw(rng, 0.2)).items():
+                held[name][title].append(low <= truth[name] <= high)
     for name, each in held.items():
         shares = {title: float(np.mean(own)) for title, own in each.items()}
         worst, values = min(shares, key=shares.get), list(shares.values())
         yield [name, shares[worst], worst, float(np.mean(values)), values[-1]]
 
 
-def _helped(new: Tested, old: Tested, risk: float, at_goal: bool) -> list[bool]:
+def _helped(new: Tested, old: Tested) -> list[bool]:
     bags = (new.scores, old.scores, new.targets, new.groups, new.weights)
-    found = differences(*bags, risk)
+    found = differences(*bags)
     asked = [[found["accuracy"], found["balanced_accuracy"]], *([one] for one in found.values())]
-    if at_goal:
-        asked += [[difference_at_rate(*bags, held, 0.9, risk)[2]] for held in (1, 0)]
+    if len(new.head.classes) == 2:
+        asked += [[difference_at_rate(*bags, held, 0.9)[2]] for held in (1, 0)]
     return [judge(own) == "helped" for own in asked]
 
 
 def false_gains(options: argparse.Namespace) -> Lines:
-    """no true change | default | accuracy | balanced | auc | min_recall | min_specificity | any of 20"""  # noqa: E501
+    """no true change | default | accuracy | balanced | auc | min_recall | min_specificity"""
     for title, design in DESIGNS.items():
-        alone, among, is_binary = [], [], len(design.counts) == 2
-        for rng in map(np.random.default_rng, options.seeds):
-            for _ in range(_TRIALS // (4 if sum(design.counts) >= 1000 else 1)):
-                alone.append(_helped(*design.draw(rng, 0), 0.05, is_binary))
-            for _ in range(_TRIALS // 4):
-                each = [_helped(*design.draw(rng, 0), 0.05 / 20, False)[0] for _ in range(20)]
-                among.append(any(each))
-        yield [title, *np.mean(alone, axis=0), *["-"] * 2 * (not is_binary), np.mean(among)]
+        found = [_helped(*design.draw(rng, 0)) for rng in _trials(design, options)]
+        yield [title, *np.mean(found, axis=0), *["-"] * 2 * (len(design.counts) > 2)]
+
+
+def outcomes(options: argparse.Namespace) -> Lines:
+    """no true change | any false `helped` among 20 outcomes"""
+
+    def helped(new: Tested, old: Tested) -> bool:
+        bags = (new.targets, new.groups, new.weights)
+        found = answer_differences(new.hits * 1.0 - old.hits, *bags, 0.05 / 20)
+        return judge(list(found.values())) == "helped"
+
+    for title, design in DESIGNS.items():
+        trials = _trials(design, options)
+        found = [any(helped(*design.draw(rng, 0)) for _ in range(20)) for rng in trials]
+        yield [title, np.mean(found)]
+
+
+def _trials(design: Design, options: argparse.Namespace) -> Iterator[np.random.Generator]:
+    for rng in map(np.random.default_rng, options.seeds):
+        yield from [rng] * (_TRIALS // (4 if sum(design.counts) >= 1000 else 1))
 
 
 def speed(options: argparse.Namespace) -> Lines:
@@ -185,4 +198,4 @@ def _drift(fitted: Bags, sent: Bags) -> float:
 
 
 if __name__ == "__main__":
-    run_studies(__doc__, [coverage, false_gains, speed, hospitals], 10)
+    run_studies(__doc__, [coverage, false_gains, outcomes, speed, hospitals], 10)

@@ -34,9 +34,13 @@ def mean_share(hits: Array, kinds: Ints, groups: Ints, weights: Floats) -> Inter
         parts[own] = (values - shares[place]) * masses / masses.sum()
         seen = group_variance(parts[own], groups[own])
         most, counts = effective_size(values, groups[own], masses), np.bincount(groups[own])
-        # Where a few large groups hold most of the bags, only they show how groups differ.
-        few = _widening(counts.sum() ** 2 / (counts @ counts)) if counts.max() > 1 else 1.0
-        sizes[place] = _size(shares[place], few * seen, most)
+        wider = seen
+        if counts.max() > 1 and np.count_nonzero(counts) > 1:
+            # A large group pulls the share towards itself, so each is measured from the others'.
+            rest = 1 - counts[groups[own]] / counts.sum()
+            few = _widening(counts.sum() ** 2 / (counts @ counts))
+            wider = few * group_variance(parts[own] / rest, groups[own])
+        sizes[place] = _size(shares[place], wider, most)
         apart += seen
     # Where a group has bags of several kinds, their shares may rise and fall together.
     together = max(1.0, group_variance(parts, groups) / apart) if apart else 1.0
