@@ -156,14 +156,18 @@ class Learner:
 
     @cached_property
     def _guided(self) -> dict[Hidden, Candidate]:
-        """Self-train from the source and the ridge, without no fold, each one, and each two."""
+        """Self-train with all the labels, without each fold, and without each two.
+
+        It starts from the answer without labels: from the source, the ridge would hand the bags
+        of a class that has no label yet to the others.
+        """
         work, rows, found = self.work, self.rows(frozenset()), dict[Hidden, Candidate]()
         every = [frozenset(c) for n in range(3) for c in combinations(range(len(self._folds)), n)]
-        source = work.source.of_unit_spread() * (not work.is_blind)
+        first = work.unaided[0].of_unit_spread() * (not work.is_blind)
         truth = self._indicators(rows).T.astype(np.float32)
-        for some in chunked(every, 1 + _VALUES_AT_ONCE // source.scores.size):
+        for some in chunked(every, 1 + _VALUES_AT_ONCE // first.scores.size):
             self._progress.update(0.0)
-            starts = [source + self._ridge(hidden).of_unit_spread() * 0.5 for hidden in some]
+            starts = [first + self._ridge(hidden).of_unit_spread() * 0.5 for hidden in some]
             is_known = np.array([np.isin(rows, self.rows(hidden)) for hidden in some])[:, None]
             guide = Guidance(rows, truth, is_known)
             trained = self_trained(work.basis, starts, work.outcome.shares, guide)
