@@ -1,4 +1,4 @@
-"""A row for each bag, and a store for the instances. No blob is rewritten: each becomes a file."""
+"""A row for each bag, a store for the instances, and fuller records."""
 
 import io
 import json
@@ -27,6 +27,37 @@ def _required(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
 
 
 def upgrade() -> None:
+    _upgrade_bags()
+    _upgrade_records()
+
+
+def _upgrade_records() -> None:
+    """Records know their outcome, group and bag; the history knows a repeated request."""
+    op.add_column("history", sa.Column("key_hash", sa.Text))
+    op.create_index("ix_history_key_hash", "history", ["key_hash"], unique=True)
+    op.drop_index("ix_predictions_bag_id", "predictions")
+    with op.batch_alter_table("predictions") as table:
+        table.add_column(sa.Column("outcome", sa.Text, nullable=False, server_default=""))
+        table.add_column(sa.Column("bag_group", sa.Text))
+        table.add_column(sa.Column("bag_key", sa.BigInteger))
+        table.add_column(sa.Column("unfamiliar", sa.Boolean))
+        table.add_column(sa.Column("dataset_id", sa.Text))
+        table.add_column(sa.Column("bag_indices", sa.Text))
+        table.drop_constraint("uq_predictions_id", type_="unique")
+        table.create_unique_constraint("uq_predictions_id", ["id", "outcome"])
+    # The numbers of these bags are gone, so one id with one score counts as one bag.
+    op.execute(
+        """UPDATE predictions SET bag_key = -copies.first FROM (
+            SELECT number, min(number) OVER (
+                PARTITION BY name, version, bag_id, round(CAST(score AS numeric), 3)
+            ) AS first FROM predictions WHERE bag_id IS NOT NULL
+        ) AS copies WHERE copies.number = predictions.number"""
+    )
+    op.create_index("ix_predictions_bag_id", "predictions", ["bag_id"], postgresql_using="spgist")
+
+
+def _upgrade_bags() -> None:
+    """No blob is rewritten: each becomes a file."""
     _create_bag_tables()
     op.add_column("blobs", _required("store_id", sa.Text, server_default="database"))
     op.add_column("blobs", sa.Column("checksum", sa.Text))
