@@ -29,8 +29,7 @@ from benchmarks.table import Lines, run_studies
 from core import DTC, AutoAdapter, Bags, Model, read_bags
 from core.analysis import evaluate, measure_drift
 from core.data import Pooled
-from core.data.bags import as_bags
-from core.data.bags import replace as replace_bags
+from core.data.bags import as_bags, unchecked
 from core.fit.profiles import summarise
 from core.methods import make_estimator
 from core.model.provenance import Provenance
@@ -185,7 +184,7 @@ def wild(options: Namespace) -> Lines:
                 for columns in (slice(None), 1):
                     instances = sent[0].instances.copy()
                     instances[::2000, columns] = -9999
-                    sent.append(replace_bags(sent[0], instances=instances))
+                    sent.append(unchecked(sent[0], instances=instances))
                 found.append([make_estimator(method, start).fit(b).score(test) for b in sent])
             yield [name, f"`{method}`", *np.mean(found, axis=0)]
 

@@ -18,7 +18,7 @@ from benchmarks.multitask_exemplars import exemplar_errors
 from benchmarks.table import print_table
 from core import DSVM, Bags
 from core.data.arrays import Array
-from core.data.bags import replace
+from core.data.bags import unchecked
 
 Results = Mapping[str, list[float]]
 """For each method, one figure a round."""
@@ -90,18 +90,18 @@ def landmine(data: Path, rounds: int = 10) -> Lines:
 def speech(data: Path, rounds: int = 5) -> Lines:
     """Adapt to each speaker from one bag a digit: together, as one site, and one by one."""
     source, target = source_model(data, "speech"), load_pair(data, "speech")[1]
-    target = replace(target, tasks=target.groups)
+    target = unchecked(target, tasks=target.groups)
     splits = list(_splits(target, sets.site_strata(target), 1, rounds))
 
     def together(method: str, train: Bags, test: Bags) -> float:
         return DSVM(source, method=method).fit(train).score(test)
 
     def pooled(method: str, train: Bags, test: Bags) -> float:
-        return together(method, replace(train, tasks=None), test)
+        return together(method, unchecked(train, tasks=None), test)
 
     def separate(method: str, train: Bags, test: Bags) -> float:
         pairs = [
-            (replace(train[own], groups=None), test[tested])
+            (unchecked(train[own], groups=None), test[tested])
             for own, tested in _by_task(train, test)
         ]
         sizes = [len(tested) for _, tested in pairs]

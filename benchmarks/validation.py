@@ -16,7 +16,7 @@ from benchmarks.table import Lines, best_time, run_studies
 from core import Bags, Model
 from core.analysis import evaluate, measure_drift
 from core.analysis.figures import Tested, figures, gains
-from core.data.bags import replace, with_fields
+from core.data.bags import unchecked, with_fields
 from core.fit.comparison import judge
 from core.fit.differences import answer_differences, difference_at_rate, differences
 from core.model import Head
@@ -172,7 +172,7 @@ def hospitals(options: argparse.Namespace) -> Lines:
         every, spread = np.ones(len(slides), bool), slides.instances.std(axis=0)
         is_kept = np.unique(slides.groups, return_inverse=True)[1] % 3 > 0
         change = np.random.default_rng(0).choice([-0.5, 0.5], slides.n_features) * spread
-        moved = replace(named, instances=(slides.instances + change).astype(slides.dtype))
+        moved = unchecked(named, instances=(slides.instances + change).astype(slides.dtype))
         cases = {
             "a hospital of its own": [(every, named[own]) for own in large],
             "its own, other patients": [(is_kept, named[own & ~is_kept]) for own in large],

@@ -23,7 +23,7 @@ from app.storage.bag_files import Form
 from app.storage.bag_rows import Row
 from app.storage.database import Database
 from app.storage.tables import Append, Dataset
-from core.data import Bags, Imputed, allocate, exact_hashes, replace, row_steps, wild_warnings
+from core.data import Bags, Imputed, allocate, exact_hashes, row_steps, unchecked, wild_warnings
 from core.errors import MAX_PROBLEMS, InputError, LimitError, quote, quote_some
 from core.model import Model, align, with_medians_of
 
@@ -93,7 +93,7 @@ def fitted(bags: Bags, dataset_id: str, form: Form) -> tuple[Bags, list[str]]:
     if form.n_axes or bags.coords is None:
         return bags, []
     warning = "the coordinates were left out, because the data set has none"
-    return replace(bags, coords=None), [warning]
+    return unchecked(bags, coords=None), [warning]
 
 
 def _append(
@@ -267,4 +267,4 @@ def _conformed(bags: Bags, dataset_id: str, form: Form) -> Bags:
             instances[rows] = (matrix[rows].toarray() if bags.is_sparse else matrix[rows])[:, order]
     imputed = cells and Imputed(cells.medians[order], cells.rows, places[cells.columns])
     names = bags.feature_names and target.model.feature_names
-    return replace(bags, instances=instances, imputed=imputed, feature_names=names)
+    return unchecked(bags, instances=instances, imputed=imputed, feature_names=names)

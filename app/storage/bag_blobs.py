@@ -15,7 +15,7 @@ from app.storage.bag_files import Form
 from app.storage.bag_rows import Fields
 from app.storage.database import Database
 from app.storage.tables import Dataset, Job, ModelVersion, PastBag
-from core.data import Bags, Label, replace
+from core.data import Bags, Label, unchecked
 from core.errors import InputError, quote
 from core.formats import class_order
 
@@ -97,7 +97,7 @@ def load_outline(database: Database, dataset_id: str) -> Bags:
         dataset = find_dataset(session, dataset_id)
         bags = _not_empty(bag_rows.fields_now(session, dataset.number))
         zeros = bag_files.outline(form_of(dataset), len(bags))
-    return replace(zeros, **bag_rows.columns_of(bags.values()))
+    return unchecked(zeros, **bag_rows.columns_of(bags.values()))
 
 
 def load(

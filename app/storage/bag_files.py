@@ -18,7 +18,7 @@ from app.storage.arrays import laid_out, read_array
 from app.storage.database import Database
 from app.storage.stores import current_store
 from app.storage.tables import IN_DATABASE, BagFile, Blob
-from core.data import Array, Bags, Imputed, Ints, from_files, replace
+from core.data import Array, Bags, Imputed, Ints, from_files, unchecked
 from core.data import BagFile as Mapped
 
 FILE_BYTES = 128 << 20
@@ -86,7 +86,7 @@ def writing(staging: blobs.Staging, bags: Bags) -> Iterator[tuple[list[Written],
             Mapped(part.instances, part.offsets, cache.folder_of(settings, blob_id))
             for blob_id, part in parts.items()
         ]
-        bags = replace(bags, instances=from_files(mapped).instances)
+        bags = unchecked(bags, instances=from_files(mapped).instances)
     threads = ThreadPoolExecutor(1 if staging.store_id == IN_DATABASE else _THREADS)
     try:
         results, written = threads.map(write, parts, parts.values()), list[Written]()
@@ -173,7 +173,7 @@ def read_files(
         feature_space=form.feature_space,
     )
     is_all = np.array_equal(chosen, np.arange(len(whole)))
-    return replace(whole if is_all else whole.take(chosen), **per_bag)
+    return unchecked(whole if is_all else whole.take(chosen), **per_bag)
 
 
 def outline(form: Form, n_bags: int) -> Bags:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from core.data.bags import Bags, replace
+from core.data.bags import Bags, unchecked
 from core.data.pooled import Pooled, as_stacked
 from core.fit.profiles import FEW_BAGS, MIN_BAGS, Comparison, at_most, compare_profiles, summarise
 from core.model.columns import narrow
@@ -41,7 +41,7 @@ def measure_drift(model: Model, bags: Bags, reference: Bags | None = None) -> di
         narrowed = narrow(bags, others=reference)
         kept = narrowed.columns
         old = (
-            replace(reference, instances=reference.instances[:, kept])
+            unchecked(reference, instances=reference.instances[:, kept])
             if kept is not None
             else reference
         )

@@ -8,7 +8,7 @@ from .bags import Imputed as Imputed
 from .bags import class_indices as class_indices
 from .bags import of_outcome as of_outcome
 from .bags import outcome_names as outcome_names
-from .bags import replace as replace
+from .bags import unchecked as unchecked
 from .fields import BAG_FIELDS as BAG_FIELDS
 from .fields import BagField as BagField
 from .fingerprints import exact_hashes as exact_hashes

@@ -148,7 +148,7 @@ class Bags:
             for field in BAG_FIELDS
             if (values := getattr(self, field.plural)) is not None
         }
-        return replace(
+        return unchecked(
             self,
             instances=(
                 self.instances.select(starts, ends)
@@ -181,7 +181,7 @@ class Bags:
         return tuple(converted) if any(value is not None for value in converted) else None
 
 
-def replace(bags: Bags, **fields: Any) -> Bags:
+def unchecked(bags: Bags, **fields: Any) -> Bags:
     """Copy `bags` with other fields, unchecked: the caller vouches for them."""
     changed = copy.copy(bags)
     vars(changed).update(fields)
@@ -202,13 +202,13 @@ def as_bags(data: Any, labels: Iterable[object] | None = None) -> Bags:
 def with_fields(bags: Bags, **per_bag: Iterable[Any] | None) -> Bags:
     """Copy `bags` with other values, which are checked, for some fields of `BAG_FIELDS`."""
     given = (field for field in BAG_FIELDS if field.plural in per_bag)
-    return replace(bags, **{f.plural: bags._converted(f, per_bag[f.plural]) for f in given})
+    return unchecked(bags, **{f.plural: bags._converted(f, per_bag[f.plural]) for f in given})
 
 
 def bare(instances: Matrix, offsets: Ints, like: Bags) -> Bags:
     """Wrap instances that are known to be sound, without checks and without per-bag fields."""
     absent = (*(field.plural for field in BAG_FIELDS), "coords", "feature_names", "imputed")
-    return replace(like, instances=instances, offsets=offsets, **dict.fromkeys(absent))
+    return unchecked(like, instances=instances, offsets=offsets, **dict.fromkeys(absent))
 
 
 def outcome_names(bags: Bags) -> tuple[str, ...]:
@@ -258,7 +258,7 @@ def with_medians(bags: Bags, medians: Floats) -> Bags:
     else:
         instances = _select_rows(bags.instances, np.arange(bags.n_instances))
     instances[cells.rows, cells.columns] = medians[cells.columns]
-    return replace(bags, instances=instances, imputed=Imputed(medians, cells.rows, cells.columns))
+    return unchecked(bags, instances=instances, imputed=Imputed(medians, cells.rows, cells.columns))
 
 
 def _select_rows(matrix: Matrix, rows: slice | Ints) -> Matrix:

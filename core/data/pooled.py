@@ -19,7 +19,7 @@ from scipy import sparse
 
 from core.data import fingerprints
 from core.data.arrays import Array, Floats, Ints, Matrix
-from core.data.bags import Bags, bare, replace
+from core.data.bags import Bags, bare, unchecked
 from core.data.pooling import pool_max, pool_mean, pool_summary
 from core.data.stacked import BagFile, Stacked
 
@@ -43,7 +43,7 @@ def from_files(files: Sequence[BagFile], chosen: Ints | None = None, **fields: A
     else:
         matrix = Stacked(files, owners, starts, starts + sizes, dtype)
     bags = bare(matrix, offsets, blank)
-    return replace(bags if chosen is None else bags.take(chosen), **fields)
+    return unchecked(bags if chosen is None else bags.take(chosen), **fields)
 
 
 def is_long(bags: Bags) -> bool:
@@ -56,7 +56,7 @@ def as_stacked(bags: Bags, cache: Path | None = None) -> Bags:
     if not is_long(bags) or isinstance(bags.instances, Stacked):
         return bags
     file = BagFile(bags.instances, bags.offsets, cache)
-    return replace(bags, instances=from_files([file]).instances)
+    return unchecked(bags, instances=from_files([file]).instances)
 
 
 class Pooled:

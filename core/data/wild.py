@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from core.data.arrays import Array, Floats, Ints, Matrix, allocate, row_steps
-from core.data.bags import Bags, replace
+from core.data.bags import Bags, unchecked
 from core.data.checks import name_instance
 from core.data.pooled import Pooled
 from core.data.stacked import BagFile, Stacked
@@ -53,7 +53,7 @@ def tame(pooled: Pooled) -> tuple[Pooled, float, list[str]]:
         is_void &= bags.n_features > 2
         moves = np.clip(moves, -limits.tame, limits.tame) * ~is_void
         matrix = _with_rows(bags, rows, limits.middle + moves)
-    return Pooled(replace(bags, instances=matrix)), reach, _warnings(bags, limits, rows)
+    return Pooled(unchecked(bags, instances=matrix)), reach, _warnings(bags, limits, rows)
 
 
 def _with_rows(bags: Bags, rows: Ints, values: Floats) -> Matrix:

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.special import chdtri
 
 from core.data.arrays import Array, Floats, Ints, Matrix
-from core.data.bags import Bags, replace
+from core.data.bags import Bags, unchecked
 from core.data.fingerprints import first_copies
 from core.data.pooled import Pooled, is_long
 from core.data.pooling import pool_mean
@@ -135,7 +135,7 @@ def profiles_of(pooled: Pooled, level: Floats, nearby: Floats | None = None) -> 
         distances = bags.instances.astype(np.float64)
         levels = level[distances.indices]
         distances.data = np.abs(distances.data - levels) - np.abs(levels)
-        halves = [pooled.means, pool_mean(replace(bags, instances=distances))]
+        halves = [pooled.means, pool_mean(unchecked(bags, instances=distances))]
         return sparse.hstack(halves, format="csr")
     is_kept = nearby is not None and is_long(bags)
     spreads = pooled.per_bag(_spreads, nearby) if is_kept else _spreads(bags, level)

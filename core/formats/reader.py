@@ -19,7 +19,7 @@ from bagshift.tables.detection import unpacked
 from bagshift.tables.members import ARCHIVES, Member, folder_members
 from bagshift.tables.options import DEFAULT_LIMITS, DEFAULT_OPTIONS, Limits, ReadOptions
 from core.data.arrays import unusable_values
-from core.data.bags import Bags, replace, with_fields
+from core.data.bags import Bags, unchecked, with_fields
 from core.data.labels import count_labels
 from core.errors import MAX_PROBLEMS, InputError, LimitError, quote, quote_some
 from core.formats.context import KEY_ROLES, SCORES, Context, Draft
@@ -139,7 +139,7 @@ def _finish(draft: Draft, context: Context) -> Bags:
     context.check("max_classes", len(count_labels(bags.labels or ())), "distinct labels")
     bags = _in_class_order(bags, context)
     _warn_of_slips(bags, context)
-    return replace(bags, imputed=imputed)
+    return unchecked(bags, imputed=imputed)
 
 
 def _warn_of_unused(draft: Draft, context: Context) -> None:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from core.data.arrays import Floats, Ints
-from core.data.bags import Bags
-from core.data.bags import replace as unchecked
+from core.data.bags import Bags, unchecked
 from core.model.features import Features
 from core.model.model import Model, align_model
 

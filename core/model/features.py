@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from core.data.arrays import Floats, Ints
-from core.data.bags import Bags
-from core.data.bags import replace as unchecked
+from core.data.bags import Bags, unchecked
 from core.errors import InputError, quote, quote_some
 from core.model.checks import shaped
 
