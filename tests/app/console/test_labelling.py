@@ -105,6 +105,34 @@ def test_a_label_that_was_not_saved_says_so_and_is_sent_again(tab, http):
     expect(tab.role("button", "Adapt")).to_be_enabled()
 
 
+def test_leaving_never_loses_a_label_in_silence(tab, http):
+    dataset = store(http, unlabelled(make_bags(6)))
+    place = f"datasets/{dataset}/label?model={upload_source(http)['ref']}"
+    tab.visit(place)
+    names, held, told = queue_of(tab, 6), [], []
+    away = tab.page.get_by_role("navigation").get_by_role("link", name="Models")
+    tab.forgive("ERR_FAILED")
+    tab.page.route("**/bags", lambda route: route.abort(), times=1)
+    tab.page.keyboard.press("2")
+    tab.see(f"Not saved: {names[0]}")
+    tab.page.once("dialog", lambda box: (told.append(box.message), box.dismiss()))
+    with tab.page.expect_event("dialog"):
+        away.click()
+    tab.press("Try again")
+    tab.see("1 of 6 labelled")
+    assert tab.page.url.endswith(place)
+    assert labels_in(http, dataset) == {names[0]: "yes"}
+
+    tab.page.route("**/bags", lambda route: held.append(route), times=1)
+    tab.press("Label as no")
+    away.click()
+    expect(tab.role("heading", "Models")).to_be_visible()
+    tab.page.once("dialog", lambda box: (told.append(box.message), box.dismiss()))
+    with tab.page.expect_event("dialog"):
+        held[0].abort()
+    assert [name in text for name, text in zip(names, told, strict=False)] == [True, True]
+
+
 def test_bags_are_labelled_for_an_external_model_after_a_table_brings_its_scores(tab, http):
     bags, fields = make_bags(60), {"classes": ["no", "yes"], "external": "probabilities"}
     model = ok(http.post("/models", json={"name": unique()} | fields), 201)["ref"]

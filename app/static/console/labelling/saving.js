@@ -4,10 +4,13 @@ import { changeOf } from "../datasets/changes.js";
 import { send } from "../lib/api.js";
 import { bagName } from "../lib/format.js";
 import { labelFields, labelIn } from "../lib/outcomes.js";
-import { useEffect, useRef, useState } from "../lib/view.js";
+import { askBeforeLeaving } from "../lib/router.js";
+import { useEffect, useLayoutEffect, useRef, useState } from "../lib/view.js";
 
 const keyOf = ({ bag, outcome }) => `${bag.index}/${outcome ?? ""}`;
 const keyed = (changes) => changes.map((change) => [keyOf(change), change.label]);
+const namesOf = (changes) => [...new Set(changes.map(({ bag }) => bagName(bag)))];
+const notSaved = (changes) => `Not saved: the labels of ${namesOf(changes).join(", ")}.`;
 
 /**
  * `save(changes)` takes { bag, outcome, label }, and `labelOf(bag, outcome)` gives a label after them.
@@ -25,6 +28,10 @@ export function useSaving(id) {
     addEventListener("beforeunload", hold);
     return () => removeEventListener("beforeunload", hold);
   }, [isAtRisk]);
+  const question = state.failed.length > 0 && `${notSaved(state.failed)} Leave and lose them?`;
+  useLayoutEffect(() => (question ? askBeforeLeaving(question) : undefined), [question]);
+  const hasLeft = useRef(false);
+  useLayoutEffect(() => () => (hasLeft.current = true), []);
 
   async function deliver(changes) {
     const bags = Array.from(
@@ -45,6 +52,7 @@ export function useSaving(id) {
         waiting: waiting.slice(1),
       }));
     } catch (error) {
+      if (hasLeft.current) return alert(`${notSaved(changes)} ${error.message}`);
       update(({ failed, waiting }) => ({
         error,
         failed: [...others(failed), ...changes],
@@ -73,7 +81,7 @@ export function useSaving(id) {
     save,
     retry,
     labelOf,
-    unsaved: [...new Set(state.failed.map(({ bag }) => bagName(bag)))],
+    unsaved: namesOf(state.failed),
     giveUp: () => update(() => ({ failed: [] })),
     replace: (dataset) => update(({ epoch }) => ({ dataset, saved: new Map(), epoch: epoch + 1 })),
   };

@@ -4,7 +4,19 @@ import { queryString } from "./api.js";
 import { createStore } from "./store.js";
 
 export const route = createStore(parse());
-addEventListener("hashchange", () => route.set(parse()));
+const questions = new Set();
+addEventListener("hashchange", ({ oldURL }) => {
+  const [here, next] = [route.get(), parse()];
+  const mayLeave = next.place === here.place || [...questions].every((text) => confirm(text));
+  if (mayLeave) route.set(next);
+  else history.pushState({ visit: here.visit }, "", oldURL);
+});
+
+/** Ask this before a link or Back leaves the page, until the returned function is called. */
+export function askBeforeLeaving(question) {
+  questions.add(question);
+  return () => questions.delete(question);
+}
 
 function parse() {
   const [, place, search] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/);
