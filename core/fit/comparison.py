@@ -50,7 +50,8 @@ def report_on(
     if not earlier:
         report = held_out_entries(plan, evidence, {"trained": own}) | {"n_folds": held.n_folds}
         return report | wording.on_training(report)
-    earlier = earlier if "source" in earlier else {"source": earlier["start"]}
+    has_stand_in = "source" not in earlier
+    earlier = {"source": earlier["start"]} if has_stand_in else earlier
     rivals = {name: by_class(scores) for name, scores in held.rivals.items()}
     scores = {name: table[evidence.rows] for name, table in {**earlier, **rivals}.items()}
     scores = {name: table for name, table in scores.items() if np.isfinite(table).all()}
@@ -58,6 +59,8 @@ def report_on(
     report["n_folds"] = held.n_folds
     if len(evidence.rows):
         report |= compare(plan, evidence, scores | {"adapted": own}, n_outcomes)
+        if has_stand_in:
+            report |= wording.against_start(report, plan.start_name)
     else:
         cause = "one group" if plan.may_test.any() else "seen" if plan.is_labelled.any() else "none"
         report |= wording.untested(cause)

@@ -1,6 +1,7 @@
 """One model and one report from those of several outcomes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from core.data.bags import Bags, outcome_names
 from core.errors import quote, quote_some
 from core.fit import wording
 from core.fit.aims import Aim
+from core.fit.goals import INHERITED
 from core.fit.report import Report
 from core.fit.round import Result
 from core.model.columns import like
@@ -34,7 +36,7 @@ def as_one(aims: Sequence[Aim], results: Sequence[Result], bags: Bags) -> Result
             }
             reports[aim.name] = counted | wording.passed_over(aim.lack, aim.source is not None)
             if aim.source is not None:
-                models[aim.name] = like(aim.source, results[0].model)
+                models[aim.name], reports[aim.name]["warnings"] = _kept(aim, aim.source, results)
     first = results[0].report
     shared = [
         text for text in first["warnings"] if all(text in r.report["warnings"] for r in results)
@@ -59,6 +61,17 @@ def as_one(aims: Sequence[Aim], results: Sequence[Result], bags: Bags) -> Result
     if any("verdict" in result.report for result in results):
         report |= wording.on_outcomes(reports)
     return Result(join_outcomes(models), report)
+
+
+def _kept(aim: Aim, source: Model, results: Sequence[Result]) -> tuple[Model, list[str]]:
+    """Return a passed-over outcome's model, which now counts as this site's, and warnings."""
+    goals, warnings = dict(source.record.goals), []
+    if unmet := [name for name in INHERITED if aim.params.get(name) not in (None, goals.get(name))]:
+        warnings.append(f"nothing was fitted, so these have no effect on it: {', '.join(unmet)}")
+    if not any(one.is_same_site for one in results) and goals.pop("class_shares", None):
+        warnings.append("the source's class_shares may be another site's, and are not handed on")
+    provenance = replace(source.provenance, records=(replace(source.record, goals=goals),))
+    return like(source.changed(provenance=provenance), results[0].model), warnings
 
 
 def _unused(aims: Sequence[Aim], bags: Bags) -> list[str]:

@@ -21,7 +21,7 @@ from core.fit.familiarity import fit_region
 from core.fit.goals import Goals, class_weights, site_shares
 from core.fit.history import History, Labels, Overlap
 from core.fit.problem import Outcome
-from core.fit.profiles import looks_the_same, summarise
+from core.fit.profiles import FEW_BAGS, looks_the_same, summarise
 from core.fit.scaling import SMALLEST_SPREAD
 from core.fit.sites import Sites
 from core.model.columns import narrow
@@ -104,6 +104,10 @@ class Plan:
         return self.start is not self.source
 
     @property
+    def start_name(self) -> str:
+        return str((self.start and self.start.model.metadata.get("ref")) or "an earlier model")
+
+    @property
     def is_labelled(self) -> Array:
         return self.outcome.targets >= 0
 
@@ -180,7 +184,7 @@ def _plan(
     aim: Aim, sample: Sample, labels: Labels, source: Earlier | None, start: Earlier | None
 ) -> Plan:
     is_same_site = source is not None and _is_same_site(source, sample)
-    if source is not None and is_same_site:
+    if source is not None and is_same_site and not _is_earlier_site(source, sample):
         aim = _with_shares(aim, source.model)
     known, given = labels.targets >= 0, sample.given.sample_weights
     weights = (
@@ -215,6 +219,20 @@ def _is_same_site(source: Earlier, sample: Sample) -> bool:
     known = source.narrowed.provenance.drift
     matters = "class_shares" in source.model.record.goals
     return matters and known is not None and looks_the_same(known, sample.pooled)
+
+
+def _is_earlier_site(source: Earlier, sample: Sample) -> bool:
+    """The source's last round had none of these bags but through an ancestor, and unlike ones."""
+    record, known = source.model.record, source.narrowed.provenance.drift
+    if "class_shares" not in record.goals or record.seen is None or known is None:
+        return False
+    met = record.seen.exact[source.known.entries[source.known.entries >= 0]]
+    start = start_of(source.model.parts)
+    before = start and start.provenance.records[0].seen
+    if not np.isin(met, before.exact if before else []).all():
+        return False
+    is_enough = min(len(sample.pooled), known.n_bags) >= FEW_BAGS
+    return is_enough and not looks_the_same(known, sample.pooled)
 
 
 def _with_shares(aim: Aim, source: Model) -> Aim:

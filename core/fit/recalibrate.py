@@ -51,7 +51,7 @@ def recalibrate(plan: Plan) -> Result:
     report |= changes_entry(by_class(before[~is_labelled]), by_class(after[~is_labelled]))
     doubts = cautions(plan, may_test, knows_source=True)
     report["warnings"] = [*doubts, *evidence.warnings, *decision.warnings, *warnings]
-    return Result(model, report)
+    return Result(model, report, plan.is_same_site)
 
 
 def _old_move(model: Model) -> Floats:

@@ -74,7 +74,7 @@ def plan_entries(plan: Plan, fit: Fit) -> Report:
     if plan.source is not None and plan.start is not None:
         report["n_seen"] = int(plan.source.known.is_seen[plan.is_labelled].sum())
         if plan.went_back:
-            report["started_from"] = plan.start.model.metadata.get("ref", "an earlier model")
+            report["started_from"] = plan.start_name
     return report | cast(Report, fit.details)
 
 

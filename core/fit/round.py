@@ -25,6 +25,8 @@ Solve = Callable[[Problem, Progress], Sequence[Fit]]
 class Result:
     model: Model
     report: Report
+    is_same_site: bool = False
+    """Whether the source is known to be of these bags' site."""
 
 
 def run_round(plans: Sequence[Plan], solve: Solve, progress: Progress) -> list[Result]:
@@ -78,4 +80,4 @@ def _conclude(plan: Plan, fit: Fit, n_outcomes: int) -> Result:
         *decision.warnings,
         *warnings,
     ]
-    return Result(model, report)
+    return Result(model, report, plan.is_same_site)

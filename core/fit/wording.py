@@ -19,6 +19,14 @@ _UNTESTED = {
     "one group": "Nothing could be held out to test the model: label bags from more groups, and "
     "adapt again.",
 }
+_FOR_ALL = {
+    "helped": "Use the adapted model: on held-out bags, every outcome gained.",
+    "no_gain": "This round clearly changed no outcome. Each report says if it is good enough.",
+    "too_few_labels": "No outcome has enough labels to tell whether adapting helped: label more "
+    "bags, from more groups if they have any, before you rely on this model.",
+    "unverified": "No label has tested any outcome, so each may be better or worse than its "
+    "source: label bags that it has not seen, and adapt again.",
+}
 _REMEDY = "set metric to balanced_accuracy, or min_recall, and label more of them"
 
 
@@ -47,7 +55,6 @@ def on_outcomes(reports: Mapping[str, Report]) -> Report:
         if "verdict" in report:
             named.setdefault(report["verdict"], []).append(name)
     counts = Counter({verdict: len(names) for verdict, names in named.items()})
-    title = f"Adapting helped {counts['helped']} of {len(reports)} outcomes"
     advice = " ".join(f"{TITLES[one]}: {quote_some(named[one])}." for one in TITLES if one in named)
     advice += " The report of each outcome says what to do about it."
     verdict: Verdict = "too_few_labels"
@@ -57,7 +64,16 @@ def on_outcomes(reports: Mapping[str, Report]) -> Report:
         verdict = "helped" if counts["helped"] else "worse"
     elif len(counts) == 1:
         verdict = next(iter(reports.values())).get("verdict", verdict)
-    title = title if verdict == "helped" else TITLES[verdict]
+    if len(counts) == 1 and (shared := _FOR_ALL.get(verdict)):
+        advice = shared
+    for name, report in reports.items():
+        estimate = (report.get("estimates") or {}).get("adapted")
+        if estimate and (missed := _missed(estimate)):
+            advice += f" For {quote(name)}, the adapted model {missed}."
+    title = TITLES[verdict]
+    if verdict in ("helped", "worse"):
+        some = f"{counts[verdict]} of {len(reports)} outcomes"
+        title = f"Adapting helped {some}" if verdict == "helped" else f"Adapting made {some} worse"
     return {"verdict": verdict, "title": title, "advice": advice}
 
 
@@ -81,13 +97,27 @@ def on_adaptation(report: Report, overall: Verdict | None, n_outcomes: int) -> R
             f"Use the adapted model: over all rounds, {_moves(report, 'start')}. "
             f"This round alone made no clear difference ({_spans(report)})."
         )
-    if missed := _missed(estimates["adapted"]):
-        advice += f" The adapted model {missed}" + (
-            "." if "at_goal" in report else f": if those matter, {_REMEDY}."
+    if "at_goal" in report:
+        rates = " and ".join(
+            f"{one['recall']:.0%} of the bags of {quote(one['label'])}"
+            for one in estimates["adapted"]["per_class"]
         )
+        advice += f" With the margin that it keeps for new bags, the adapted model finds {rates}."
+    elif missed := _missed(estimates["adapted"]):
+        remedy = f": if those matter, {_REMEDY}" * (_REMEDY not in advice)
+        advice += f" The adapted model {missed}{remedy}."
     if n_outcomes > 1 and verdict in ("no_gain", "too_few_labels"):
         advice += f" Among {n_outcomes} outcomes, a change must be clearer than for one alone."
     return {"title": title, "advice": advice}
+
+
+def against_start(report: Report, rival: str) -> Report:
+    """Reword a verdict whose rival is not the source, which had no fair scores, but its start."""
+    return {
+        "title": report["title"] + ", over all rounds",
+        "advice": f"The source had seen these labels, so here {rival}, from before them, stands "
+        f"in for it. {report['advice']}",
+    }
 
 
 def _advice(report: Report) -> str:
@@ -152,4 +182,5 @@ def _missed(estimate: Estimate) -> str:
     worst = min(tested, key=lambda one: one["recall"] or 0, default=None)
     if worst is None or (recall := worst["recall"] or 0) >= _MISSED:
         return ""
-    return f"finds only {recall:.0%} of the bags of {quote(worst['label'])}"
+    share = f"only {recall:.0%}" if recall >= 0.01 else "almost none" if recall else "none"
+    return f"finds {share} of the bags of {quote(worst['label'])}"

@@ -1,6 +1,7 @@
 """From models of one outcome each to one model of them all, and back."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
 from core.errors import InputError, quote, quote_some
@@ -21,10 +22,28 @@ def joined(models: Mapping[str, Parts]) -> Parts:
         replace(
             first.provenance,
             records=tuple(one.provenance.records[0] for one in models.values()),
-            start=packed(joined(starts)) if starts else None,
+            start=_joined_starts(starts) if starts else None,
         ),
         tuple(models),
     )
+
+
+def _joined_starts(starts: Mapping[str, Parts]) -> Start:
+    """Outcomes may have started from different versions. One file holds those with the commonest
+    layout of features, and has a name only if they all are of that version.
+    """
+    layouts = {name: _layout(one) for name, one in starts.items()}
+    commonest = Counter(layouts.values()).most_common(1)[0][0]
+    kept = {name: one for name, one in starts.items() if layouts[name] == commonest}
+    whole = joined(kept)
+    if len({str(one.provenance.metadata.get("ref")) for one in kept.values()}) > 1:
+        whole = replace(whole, provenance=replace(whole.provenance, metadata={}))
+    return packed(whole)
+
+
+def _layout(parts: Parts) -> Hashable:
+    columns = parts.features.columns
+    return parts.features.width, parts.features.names, None if columns is None else (*columns,)
 
 
 def one_outcome(parts: Parts, name: str) -> Parts:

@@ -10,6 +10,7 @@ from sklearn.model_selection import GroupKFold, cross_validate
 from core import DSVM, DTC, AutoAdapter, Bags, DictionaryClassifier, InputError, Model
 from core.data import of_outcome
 from core.methods.calibrate.estimator import Calibrator
+from core.model.outcomes import start_of
 
 GRADES = np.array(["high", "low", "mid"])
 
@@ -86,6 +87,34 @@ def test_an_outcome_with_too_few_labels_keeps_its_source(source, method):
 def test_with_no_labels_all_are_adapted(source):
     report = AutoAdapter(source).fit(Bags.from_list(site(60, 2))).report_
     assert {one["verdict"] for one in (report, *report["outcomes"].values())} == {"unverified"}
+    assert report["advice"].startswith("No label has tested any outcome")
+
+
+def test_a_round_goes_back_rightly_after_one_with_the_features_in_another_order():
+    def named(bags, order):
+        names = [f"f{k}" for k in order]
+        return Bags(
+            bags.instances[:, order], bags.offsets, outcomes=bags.outcomes, feature_names=names
+        )
+
+    forth, back = [*range(6)], [*range(5, -1, -1)]
+    model = DSVM(method="svm").fit(named(site(60, 0), forth)).model_
+    first = DTC(model).fit(named(site(30, 2), forth)).model_
+    second = DTC(first).fit(named(site(30, 3, {"a": 2}), back)).model_
+    test = named(site(20, 4), forth)
+    for name, origin in (("a", model), ("b", first)):
+        if (start := start_of(second.outcome(name).parts)) is not None:
+            wanted = origin.outcome(name).decision_function(test)
+            np.testing.assert_allclose(Model.of(start).decision_function(test), wanted, atol=1e-4)
+    assert start_of(second.outcome("b").parts)
+
+
+def test_an_outcome_that_is_passed_over_takes_no_shares_to_another_site(source):
+    rare = Calibrator(source, outcomes={"b": {"class_shares": {True: 0.05}}}).fit(site(40, 2))
+    moved = Calibrator(rare.model_, max_error=0.2).fit(site(40, 3, {"b": 2}, shift=2))
+    assert "no effect on it: max_error" in moved.report_["outcomes"]["b"]["warnings"][0]
+    again = Calibrator(moved.model_).fit(site(40, 3, shift=2)).report_["outcomes"]["b"]
+    assert "class_shares" not in again["params"]
 
 
 def test_goals_are_set_and_inherited_for_each(source):

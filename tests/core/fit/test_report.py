@@ -73,7 +73,7 @@ def test_finding_a_rare_class_is_a_gain_though_accuracy_stays():
 def test_accuracy_bought_with_a_rare_class_is_a_trade_off():
     report = compared(LOBULAR, calls(29, 60), calls(0, 0))
     assert (report["verdict"], report["title"]) == ("trade_off", "A trade-off")
-    assert "finds only 0% of the bags of 'lobular'" in report["advice"]
+    assert "finds none of the bags of 'lobular'" in report["advice"]
     assert (
         compared(LOBULAR, calls(29, 60), calls(0, 0), metric="balanced_accuracy")["verdict"]
         == "worse"
@@ -95,6 +95,7 @@ def test_a_goal_compares_both_models_at_that_goal():
     assert (report["verdict"], report["decided_by"]) == ("helped", ["specificity"])
     threshold = np.sort(after[:29])[2]
     assert report["at_goal"]["adapted"] == np.mean(after[29:] < threshold)
+    assert f"finds {np.mean(after[29:] < 0):.0%} of the bags of 'ductal'" in report["advice"]
 
 
 def test_among_many_outcomes_a_gain_must_be_clearer():

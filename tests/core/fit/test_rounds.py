@@ -292,3 +292,18 @@ def test_a_model_without_a_record_says_so_until_it_is_given_one(first):
     known = with_seen(old, remember(old, site(), None))
     assert evaluate(known, site(), include_seen=True)["n_seen"] == 40
     assert not warns(evaluate(known, site(), include_seen=True), "cannot be recognised")
+
+
+def test_class_shares_do_not_go_back_to_an_earlier_site(first):
+    bags = site(seed=3)
+    other = Bags(bags.instances + 3, bags.offsets, labels=bags.labels)
+    rare = DTC(first.model_, class_shares={1: 0.1}).fit(other).model_
+    report = DTC(rare).fit(site()).report_
+    assert "class_shares" not in report["params"]
+    assert warns(report, "class_shares were not taken over")
+
+
+def test_a_verdict_says_when_it_is_not_about_the_source(first):
+    report = DTC(exported(first.model_, private=False)).fit(site()).report_
+    assert report["title"].endswith("over all rounds")
+    assert "an earlier model, from before them, stands in" in report["advice"]
