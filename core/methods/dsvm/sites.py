@@ -83,7 +83,7 @@ def _tune_and_fit(
     may_silence = settings.gamma is None and settings.variance_floor is None
     first_rival = first_rival if may_silence else validator.n_trials
     chosen = search.tune_dictionary(validator, settings, plain, start.weights)
-    candidate, scores = chosen.candidate, validator.fair_scores(first_rival)
+    candidate, scores = chosen.candidate, validator.fair_scores(first_rival, chosen)
     if may_silence and not validator.beats(chosen, plain, tests_sites=True):
         gamma = max(candidate.gamma, 2 * silencing_gamma(start.weights, start.penalties))
         candidate = replace(

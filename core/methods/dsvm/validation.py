@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 
-from core.data.arrays import Array, Floats
+from core.data.arrays import Array, Floats, Ints
 from core.fit.calibration import brier_scores
 from core.fit.folds import group_codes, make_folds, run_each
 from core.fit.metrics import misranked, n_pairs
 from core.fit.progress import Progress
-from core.fit.validate import chosen_by_others
 from core.methods.dsvm.candidates import Candidate, DSVMParameters, fit_candidate
 from core.methods.dsvm.design import Design
 from core.methods.dsvm.solver import PARALLEL_VALUES, Solution
@@ -21,6 +20,7 @@ SearchGrid = dict[str, Sequence[float]]
 """The values, in order, that each of some fields of a candidate may take."""
 
 _MANY_BAGS = 2000  # above this, three folds judge as well as five
+_MOST_NESTED = 300  # chance flatters a search less on more bags, and nesting costs more
 _TOL = 1e-2  # a trial only has to rank candidates
 _TYPICAL_TRIALS = 12  # sets the pace of the progress bar
 _EVIDENCE = 0.15  # standard errors that a move must gain, even on very many bags
@@ -33,6 +33,7 @@ class Trial:
     """A candidate's out-of-fold scores, the loss of each bag, and each fold's solution."""
 
     candidate: Candidate
+    settings: DSVMParameters
     scores: Floats
     losses: Floats
     solutions: Sequence[Solution]
@@ -44,41 +45,28 @@ class Validator:
     def __init__(self, design: Design, progress: Progress) -> None:
         self.design, self._progress, problem = design, progress, design.problem
         self._trials: list[Trial] = []
+        self._blind: dict[int, list[Floats]] = {}
         strata = design.sites * (problem.strata.max() + 1) + problem.strata
         n_folds = 3 if len(strata) > _MANY_BAGS else 5
-        self._units = group_codes(problem.pooled)
-        self.folds = make_folds(strata, self._units, n_folds, problem.seed)
+        self.folds = make_folds(strata, group_codes(problem.pooled), n_folds, problem.seed)
         self.tests_sites = self._find_site_testers()
 
     def run(
         self, candidate: Candidate, settings: DSVMParameters, start: Trial | None = None
     ) -> Trial:
         """Fit and score each fold, starting from the solutions of `start`."""
-        done = 1 - np.exp(-(1 + len(self._trials)) / _TYPICAL_TRIALS)
-        progress = self._progress.part(done, done, objective=False)
         scores: Floats = np.zeros(self.design.signs.shape)
 
         def fit(fold: int, progress: Progress) -> Solution:
-            train, test = self.folds[fold]
-            found, terms = fit_candidate(
-                self.design,
-                train,
-                candidate,
-                settings,
-                start=start.solutions[fold] if start else None,
-                tol=max(_TOL, settings.tol or 0),
-                seed=self.design.problem.seed,
-                progress=progress,
-            )
-            sites = self.design.sites[test] * self.tests_sites[test]
-            scores[test] = self.design.scores(terms, test, sites, candidate)
+            bags, warm = self.folds[fold], start.solutions[fold] if start else None
+            found, scores[bags[1]] = self._fit(candidate, settings, bags, warm, progress)
             return found
 
         # With many classes, the solver already gives each its own thread.
         parallel = scores.shape[1] == 1 and self.design.prepare(candidate) > PARALLEL_VALUES
         jobs = [partial(fit, fold) for fold in range(len(self.folds))]
-        solutions = run_each(jobs, progress, parallel=parallel)
-        trial = Trial(candidate, scores, self._losses(scores), solutions)
+        solutions = run_each(jobs, self._paced(), parallel=parallel)
+        trial = Trial(candidate, settings, scores, self._losses(scores), solutions)
         self._trials.append(replace(trial, solutions=()))
         return trial
 
@@ -86,20 +74,69 @@ class Validator:
     def n_trials(self) -> int:
         return len(self._trials)
 
-    def fair_scores(self, first: int = 0) -> Floats:
-        """Return held-out scores that took no part in the search: each bag has those of the
-        candidate that the other bags would have kept, among the trials from `first` on.
-        """
-        rivals = self._trials[first:]
+    def fair_scores(self, first: int = 0, winner: Trial | None = None) -> Floats:
+        """Return held-out scores that took no part in the search: each fold has those of the
+        candidate that the other folds would have kept, among the trials from `first` on.
 
-        def choose(judges: Array) -> Trial:
+        Trials with a dictionary are slow, so only the first of them and the `winner` take part.
+        """
+        trials = self._trials[first:]
+        slow = [trial.candidate for trial in trials if trial.candidate.n_atoms][:1]
+        slow += [winner.candidate] if winner else []
+        rivals = [one for one in trials if not one.candidate.n_atoms or one.candidate in slow]
+        scores = rivals[0].scores.copy()
+        for fold, (judges, test) in enumerate(self.folds):
             best = rivals[0]
             for trial in rivals[1:]:
-                best = trial if _is_clear((best.losses - trial.losses)[judges]) else best
-            return best
+                gains = self._blind_losses(best)[fold] - self._blind_losses(trial)[fold]
+                best = trial if _is_clear(gains[judges]) else best
+            scores[test] = best.scores[test]
+        return scores
 
-        seed = self.design.problem.seed
-        return chosen_by_others(self._units, choose, lambda trial: trial.scores, seed)
+    def _blind_losses(self, trial: Trial) -> Sequence[Floats]:
+        """Return, for each fold, the other bags' losses under fits that lack this fold too.
+
+        Their usual scores come from fits on its labels, and so favour what suits those by chance.
+        """
+        count = len(self.folds)
+        if count < 3 or len(trial.scores) > _MOST_NESTED:
+            return [trial.losses] * count
+        if id(trial) not in self._blind:
+            tables = np.repeat(trial.scores[None], count, axis=0)
+            for one, other in combinations(range(count), 2):
+                (train, own), (rest, theirs) = self.folds[one], self.folds[other]
+                bags = np.intersect1d(train, rest), np.append(own, theirs)
+                scores = self._fit(trial.candidate, trial.settings, bags, None, self._paced())[1]
+                tables[other, own], tables[one, theirs] = np.split(scores, [len(own)])
+            self._blind[id(trial)] = list(map(self._losses, tables))
+        return self._blind[id(trial)]
+
+    def _fit(
+        self,
+        candidate: Candidate,
+        settings: DSVMParameters,
+        bags: tuple[Ints, Ints],
+        start: Solution | None,
+        progress: Progress,
+    ) -> tuple[Solution, Floats]:
+        """Fit on the first of the `bags`, and score the second."""
+        train, test = bags
+        found, terms = fit_candidate(
+            self.design,
+            train,
+            candidate,
+            settings,
+            start=start,
+            tol=max(_TOL, settings.tol or 0),
+            seed=self.design.problem.seed,
+            progress=progress,
+        )
+        sites = self.design.sites[test] * self.tests_sites[test]
+        return found, self.design.scores(terms, test, sites, candidate)
+
+    def _paced(self) -> Progress:
+        done = 1 - np.exp(-(1 + len(self._trials)) / _TYPICAL_TRIALS)
+        return self._progress.part(done, done, objective=False)
 
     def beats(self, trial: Trial, other: Trial, *, tests_sites: bool) -> bool:
         """Whether `trial` has clearly the lower loss, on the `tests_sites` bags or on all."""
