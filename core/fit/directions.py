@@ -3,18 +3,18 @@
 import numpy as np
 from scipy import sparse
 
-from core.data.arrays import Array, Floats
+from core.data.arrays import Array, Floats, Ints
 from core.data.bags import Bags
 from core.fit.scaling import column_units, inverse_spread
 
 _INSTANCES_PER_DIRECTION = 12  # enough to average out one instance's noise
-_MIN_CLUSTER = 3  # a smaller cluster's centre could give an instance away
+_MIN_CLUSTER = 3  # groups; the centre of fewer could give one patient's instances away
 _ROUNDS = 4  # directions need to spread over the instances, not to converge
 _SAME_UNITS = (0.01, 2.0)  # a quiet column is left quiet, unless it is so faint as to be lost
 
 
-def learn_directions(bags: Bags, count: int, seed: int) -> Floats:
-    """Return up to `count` codewords, each from several distinct instances, so none is one.
+def learn_directions(bags: Bags, groups: Ints, count: int, seed: int) -> Floats:
+    """Return up to `count` codewords, each from distinct instances of several of the `groups`.
 
     There are none for sparse bags, where they would be dense, or for bags of one, whose max is
     only their mean again.
@@ -23,7 +23,8 @@ def learn_directions(bags: Bags, count: int, seed: int) -> Floats:
     if bags.is_sparse or bags.n_instances == len(bags):
         return none
     rng = np.random.default_rng(seed)
-    points = _sample(bags, _INSTANCES_PER_DIRECTION * count, rng)
+    rows = _sample(bags, _INSTANCES_PER_DIRECTION * count, rng)
+    points = np.array(bags.instances[rows], np.float64)
     scale = _column_scale(points)
     points = (points - points.mean(axis=0)) * scale
     fingerprints = (points * rng.standard_normal(len(scale))).sum(axis=1)
@@ -31,16 +32,19 @@ def learn_directions(bags: Bags, count: int, seed: int) -> Floats:
     count = min(count, len(distinct) // _MIN_CLUSTER)
     if count == 0:
         return none
-    return np.asarray(_cluster(_unit(points[distinct].astype(np.float32)), count, rng) * scale)
+    # At a site of a few speakers or patients, single bags must do.
+    groups = groups if groups.max() >= 4 else np.arange(len(bags))
+    owners = groups[np.searchsorted(bags.offsets, rows[distinct], "right") - 1]
+    points = _unit(points[distinct].astype(np.float32))
+    return np.asarray(_shared_centres(points, _cluster(points, count, rng), owners) * scale)
 
 
-def _sample(bags: Bags, count: int, rng: np.random.Generator) -> Floats:
-    """Copy up to `count` instances, a small bag weighing as much as a large one."""
+def _sample(bags: Bags, count: int, rng: np.random.Generator) -> Ints:
+    """Pick up to `count` instances, a small bag weighing as much as a large one."""
     if bags.n_instances <= count:
-        return np.array(bags.instances, np.float64)
+        return np.arange(bags.n_instances)
     owners = rng.integers(len(bags), size=count)
-    rows = np.unique(bags.offsets[owners] + rng.integers(bags.sizes[owners]))
-    return np.array(bags.instances[rows], np.float64)
+    return np.unique(bags.offsets[owners] + rng.integers(bags.sizes[owners]))
 
 
 def _column_scale(points: Floats) -> Floats:
@@ -52,14 +56,26 @@ def _column_scale(points: Floats) -> Floats:
     return np.asarray(np.divide(1, units, out=np.zeros(len(units)), where=alive))
 
 
-def _cluster(points: Array, count: int, rng: np.random.Generator) -> Array:
-    """Run k-means on the unit sphere, and return the centres of the clusters that are not tiny."""
+def _cluster(points: Array, count: int, rng: np.random.Generator) -> Ints:
+    """Run k-means on the unit sphere, and return each point's cluster."""
     centres = points[rng.choice(len(points), count, replace=False)]
-    for _ in range(_ROUNDS):
-        owners = (points @ centres.T).argmax(axis=1)
-        marks = (np.ones(len(points), np.float32), (owners, np.arange(len(points))))
-        centres = _unit(sparse.csr_array(marks, (count, len(points))) @ points)
-    return np.asarray(centres[np.bincount(owners, minlength=count) >= _MIN_CLUSTER])
+    for _ in range(_ROUNDS - 1):
+        centres = _centres(points, (points @ centres.T).argmax(axis=1), np.ones(len(points)))
+    return np.asarray((points @ centres.T).argmax(axis=1))
+
+
+def _shared_centres(points: Array, clusters: Ints, owners: Ints) -> Array:
+    """Return the centres of the clusters that have several owners, with each counting once."""
+    pairs, places, sizes = np.unique(
+        np.column_stack([clusters, owners]), axis=0, return_inverse=True, return_counts=True
+    )
+    centres = _centres(points, clusters, 1 / sizes[places.ravel()])
+    return np.asarray(centres[np.bincount(pairs[:, 0]) >= _MIN_CLUSTER])
+
+
+def _centres(points: Array, clusters: Ints, weights: Floats) -> Array:
+    marks = (weights.astype(np.float32), (clusters, np.arange(len(points))))
+    return _unit(sparse.csr_array(marks) @ points)
 
 
 def _unit(rows: Array) -> Array:

@@ -13,6 +13,7 @@ from scipy import sparse
 from core.data.arrays import Floats, Matrix
 from core.data.pooled import Pooled
 from core.fit.directions import learn_directions
+from core.fit.folds import group_codes
 from core.fit.scaling import column_moments, inverse_spread
 from core.model.scorer import Scorer
 from core.model.terms import MaxTerm, MeanTerm
@@ -52,7 +53,8 @@ def pool_features(pooled: Pooled, source: Scorer | None, seed: int) -> BagFeatur
     """Pool some bags. The directions are placed by the whole set that they were selected from."""
     means, maxima = pooled.means, {}
     centre = None if pooled.whole.is_sparse else means.mean(axis=0)
-    named = {"directions": pooled.steady.of_all(learn_directions, _N_DIRECTIONS, seed)}
+    groups = group_codes(steady := pooled.steady)
+    named = {"directions": steady.of_all(learn_directions, groups, _N_DIRECTIONS, seed)}
     for name, codewords in (named | ({"source": source.dictionary} if source else {})).items():
         if len(codewords):
             pooled.keep_maxima(codewords)

@@ -13,6 +13,7 @@ from core.methods.dtc.estimator import as_scorer, make_dtc_problem
 from core.model.scorer import Scorer, by_class, to_rows
 
 _ROUNDS = 8  # the deciding instances are found by then; the rest only fits them closer
+_BLENDED = 3  # instances in a first codeword
 _VALUES_A_BAG = 1 << 16  # about how many numbers are kept of a slide
 
 
@@ -32,7 +33,9 @@ class Witnesses:
         task = make_dtc_problem(
             bags, outcome.signs, offsets, outcome.weights, DictionaryParameters()
         )
-        found = task.run(task.start(work.problem.seed), _ROUNDS, 0.003, progress)
+        # So few rounds leave a codeword near its start, which must then be no single instance.
+        starts = [task.start(work.problem.seed + turn) for turn in range(_BLENDED)]
+        found = task.run(np.mean(starts, axis=0), _ROUNDS, 0.003, progress)
         return as_scorer(found.point), found.objective
 
     def scores(self, change: Scorer, rows: Ints, quick: bool) -> Floats:

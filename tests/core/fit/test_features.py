@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from core.data import Pooled
+from core.data import Bags, Pooled
 from core.data.pooling import pool_max, pool_mean
 from core.fit import features
 from core.fit.directions import learn_directions
@@ -37,8 +37,19 @@ def test_a_block_has_unit_size_and_ignores_rounding():
 
 def test_no_direction_points_at_an_instance_even_among_copies():
     bags = make_bags(20).take(np.repeat(np.arange(20), 4))
-    directions = learn_directions(bags, 512, 0)
+    directions = learn_directions(bags, np.arange(80) // 4, 512, 0)
     centred = bags.instances - bags.instances.mean(axis=0)
     cosines = (directions / np.linalg.norm(directions, axis=1, keepdims=True)) @ centred.T
     assert len(directions) > 10
     assert (cosines / np.linalg.norm(centred, axis=1)).max() < 0.99
+
+
+def test_what_one_patient_alone_has_gives_no_direction():
+    rng = np.random.default_rng(0)
+    instances, own = rng.normal(size=(24, 30, 16)), 30 * np.eye(16)[0]
+    instances[:3, :15] += own
+    bags = Bags.from_list(instances, groups=np.arange(24) // 3)
+    directions = features.pool_features(Pooled(bags), None, 0).maxima["directions"][1]
+    unit = directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    assert len(unit) > 10
+    assert unit[:, 0].max() < 0.9
