@@ -20,6 +20,7 @@ CONFIDENCE = 0.9
 # few of them, and near the end on too many errors, so one start is not enough.
 _STARTS = (0.25, 0.5, 0.75)
 _MOST_STEPS = 200  # between the first start and all the bags; finer steps keep no more
+_BY_CHANCE = 0.05  # on scores of no worth, a promise failed in a quarter of the fits
 _NEVER = 2.0  # a confidence that no bag reaches
 
 
@@ -70,6 +71,13 @@ def choose_threshold(
                 move += sign * _relaxed(sign * (scores + move), own, bounds[-1].move - sign * move)
     if is_torn := len(bounds) == 2 and -move < bounds[0].move:
         warnings.append("no threshold reaches both min_recall and min_specificity: recall has won")
+    is_assured = all(bound.assured for bound in bounds) and not is_torn
+    if is_assured and _is_noise(scores, is_positive):
+        is_assured = False
+        warnings.append(
+            "the threshold is only an estimate: on held-out bags the scores are not clearly better "
+            "than chance, and such scores are spread differently by every fit"
+        )
     is_called = scores + move > 0
     outcome = {
         "moved_by": move,
@@ -77,7 +85,7 @@ def choose_threshold(
         "specificity": _share(~is_called, ~is_positive, evidence.weights),
         "n_positives": int(is_positive.sum()),
         "n_negatives": int(np.sum(~is_positive)),
-        "assured": all(bound.assured for bound in bounds) and not is_torn,
+        "assured": is_assured,
     }
     return side * move, outcome, warnings
 
@@ -128,6 +136,13 @@ def choose_band(
         "assured": assured,
     }
     return cut, outcome, warnings
+
+
+def _is_noise(scores: Floats, is_positive: Array) -> bool:
+    if is_positive.all() or not is_positive.any():
+        return False
+    test = stats.mannwhitneyu(scores[is_positive], scores[~is_positive], alternative="greater")
+    return not test.pvalue < _BY_CHANCE
 
 
 def _confidence(scores: Floats, head: Head) -> tuple[Ints, Floats]:

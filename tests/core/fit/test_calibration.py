@@ -232,3 +232,10 @@ def test_balanced_accuracy_moves_the_boundaries_and_not_the_probabilities(n_clas
     before, after = (evaluate(one.model_, Bags(values, labels=labels)) for one in (plain, even))
     assert after["balanced_accuracy"] > before["balanced_accuracy"] + 0.08
     assert even.predict_proba(values).mean(axis=0) == pytest.approx(shares, abs=0.03)
+
+
+def test_nothing_is_assured_on_scores_that_are_no_better_than_chance():
+    labels = np.arange(200) % 2
+    _, report, warnings = calibrated(draw(labels, gap=0.0), labels, min_recall=0.8)
+    assert not report["threshold"]["assured"]
+    assert any("chance" in text for text in warnings)
