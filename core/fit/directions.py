@@ -60,22 +60,32 @@ def _cluster(points: Array, count: int, rng: np.random.Generator) -> Ints:
     """Run k-means on the unit sphere, and return each point's cluster."""
     centres = points[rng.choice(len(points), count, replace=False)]
     for _ in range(_ROUNDS - 1):
-        centres = _centres(points, (points @ centres.T).argmax(axis=1), np.ones(len(points)))
+        centres = _unit(_sums(points, (points @ centres.T).argmax(axis=1), np.ones(len(points))))
     return np.asarray((points @ centres.T).argmax(axis=1))
 
 
 def _shared_centres(points: Array, clusters: Ints, owners: Ints) -> Array:
-    """Return the centres of the clusters that have several owners, with each counting once."""
+    """Return the centres of the clusters that are not tiny, with each owner counting once.
+
+    A cluster of too few owners takes in the nearest points of others. On slides most do.
+    """
     pairs, places, sizes = np.unique(
         np.column_stack([clusters, owners]), axis=0, return_inverse=True, return_counts=True
     )
-    centres = _centres(points, clusters, 1 / sizes[places.ravel()])
-    return np.asarray(centres[np.bincount(pairs[:, 0]) >= _MIN_CLUSTER])
+    sums = _sums(points, clusters, 1 / sizes[places.ravel()])
+    has_owner = sparse.csr_array((np.ones(len(pairs), bool), pairs.T)).toarray()
+    nearness = sums @ points.T
+    for _ in range(_MIN_CLUSTER - 1):
+        thin = np.flatnonzero(has_owner.sum(axis=1) < _MIN_CLUSTER)
+        nearest = np.where(has_owner[thin][:, owners], -np.inf, nearness[thin]).argmax(axis=1)
+        sums[thin] += points[nearest]
+        has_owner[thin, owners[nearest]] = True
+    return _unit(sums[np.minimum(np.bincount(clusters), has_owner.sum(axis=1)) >= _MIN_CLUSTER])
 
 
-def _centres(points: Array, clusters: Ints, weights: Floats) -> Array:
+def _sums(points: Array, clusters: Ints, weights: Floats) -> Array:
     marks = (weights.astype(np.float32), (clusters, np.arange(len(points))))
-    return _unit(sparse.csr_array(marks) @ points)
+    return np.asarray(sparse.csr_array(marks) @ points)
 
 
 def _unit(rows: Array) -> Array:
