@@ -5,6 +5,7 @@ from scipy import sparse
 
 from core.data.arrays import Array, Floats, Ints
 from core.data.bags import Bags
+from core.fit.folds import groups_or_bags
 from core.fit.scaling import column_units, inverse_spread
 
 _INSTANCES_PER_DIRECTION = 12  # enough to average out one instance's noise
@@ -32,9 +33,7 @@ def learn_directions(bags: Bags, groups: Ints, count: int, seed: int) -> Floats:
     count = min(count, len(distinct) // _MIN_CLUSTER)
     if count == 0:
         return none
-    # At a site of a few speakers or patients, single bags must do.
-    groups = groups if groups.max() >= 4 else np.arange(len(bags))
-    owners = groups[np.searchsorted(bags.offsets, rows[distinct], "right") - 1]
+    owners = groups_or_bags(groups)[np.searchsorted(bags.offsets, rows[distinct], "right") - 1]
     points = _unit(points[distinct].astype(np.float32))
     return np.asarray(_shared_centres(points, _cluster(points, count, rng), owners) * scale)
 

@@ -9,12 +9,12 @@ from sklearn.utils.extmath import randomized_svd
 
 from core.data.arrays import Floats, Ints, Matrix
 from core.data.pooled import Pooled
-from core.fit.folds import group_codes, make_folds
+from core.fit.folds import group_codes, groups_or_bags, make_folds
 from core.fit.profiles import at_most
 from core.fit.scaling import SMALLEST_SPREAD
 from core.model.familiar import Ellipsoid, Region, Vocabulary, polar
 
-_FEWEST_GROUPS = 10  # with fewer, no limit can be told, and the centre could give a bag away
+_FEWEST_BAGS = 10  # with fewer, no limit can be told, and the centre could give a bag away
 _OUTSIDE = 0.05  # of held-out bags; the last fit has more, so fewer of new ones lie outside
 _MOST_AXES = 96  # each costs every prediction a product
 _BAGS_AN_AXIS = 4  # an axis rests on several bags, so that none is one bag's
@@ -35,11 +35,9 @@ def fit_region(pooled: Pooled, columns: Ints | None) -> tuple[Region, float] | N
     lowest = float(np.floor((low - _WILD * (high - low)) / step) * step)
     highest = float(np.ceil((high + _WILD * (high - low)) / step) * step)
     some = at_most(pooled)
-    means, groups = some.means, group_codes(some)
-    # A site of a few speakers or patients is all that there is to hold out.
-    groups = groups if len(set(groups)) >= _FEWEST_GROUPS // 2 else np.arange(len(groups))
-    if len(some) < _FEWEST_GROUPS:
+    if len(some) < _FEWEST_BAGS:
         return None
+    means, groups = some.means, groups_or_bags(group_codes(some))
     shape: Callable[[Matrix], Region | None] = _vocabulary if sparse.issparse(means) else _ellipsoid
     held = np.empty(len(some))
     for train, test in make_folds(np.zeros(len(some), np.int64), groups, 5, 0):

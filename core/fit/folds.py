@@ -40,6 +40,11 @@ def group_codes(pooled: Pooled) -> Ints:
     return np.asarray(connected_components(graph, directed=False)[1], np.int64)
 
 
+def groups_or_bags(codes: Ints) -> Ints:
+    """Return `group_codes`, or single bags if there are under five: too few to leave one out."""
+    return codes if codes.max() >= 4 else np.arange(len(codes))
+
+
 def make_folds(strata: Ints, groups: Ints, n_folds: int, seed: int) -> Folds:
     """Return up to `n_folds` (train, test) pairs that test each bag once; none for one group.
 

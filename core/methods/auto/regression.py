@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from core.data.arrays import Array, Floats, Ints, Matrix
+from core.fit.folds import groups_or_bags
 from core.fit.space import Space
 from core.methods.auto.candidate import Candidate
 
@@ -108,7 +109,7 @@ def fit_ridge(values: Array, targets: Floats, weights: Floats) -> Floats:
 
 def _members_by_size(units: Ints) -> list[Ints]:
     """Return a matrix of groups × members for each size. With very few groups, take single bags."""
-    units = units if units.max() >= 4 else np.arange(len(units))
+    units = groups_or_bags(units)
     order = np.argsort(units, kind="stable")
     within = np.arange(len(units)) - np.searchsorted(units[order], units[order])
     pieces = np.cumsum(within % _LARGEST_GROUP == 0)

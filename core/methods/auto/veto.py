@@ -8,6 +8,7 @@ neither holds. One answer for all bags agrees perfectly, so these can veto, but 
 import numpy as np
 
 from core.data.arrays import Array, Floats, Ints
+from core.fit.folds import groups_or_bags
 
 _NEIGHBOURS = 10
 _MOST_BAGS = 2000  # whose neighbours are sought, among four times as many: enough for the mean
@@ -20,7 +21,7 @@ class Veto:
     def __init__(self, values: Array, units: Ints, seed: int) -> None:
         """Find nearest neighbours by the cosine, outside each bag's own group."""
         others = np.random.default_rng(seed).permutation(len(values))[: 4 * _MOST_BAGS]
-        units = units if units.max() >= 4 else np.arange(len(units))
+        units = groups_or_bags(units)
         points = values[others] - values.mean(axis=0)
         points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-15)
         self._rows, count = others[:_MOST_BAGS], min(_NEIGHBOURS, len(others) // 4)
